@@ -1,11 +1,13 @@
 """What users stored in each version of the formats still opens. Never remake these files: when a
 format changes, add a folder.
 
-The firmware is `nodestep-server firmware --board mps2-an386 --model model.tflite`, stripped. It
-holds an image, and speaks the link and the command set of its day.
+Each firmware is `nodestep-server firmware --board mps2-an386`, stripped: with `--model` and the
+model of the same prefix, or with `--arena 128K` for the loader. It speaks the link and the command
+set of its day. The manifest is that of `export --cpu cortex-m4 --model model.tflite`.
 """
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ import pytest
 import nodestep
 from support.boards import running_board
 from support.servers import run_command
+from support.tflite_micro_oracle import Oracle
 from support.tools import M4
 
 pytestmark = pytest.mark.parametrize(
@@ -21,16 +24,53 @@ pytestmark = pytest.mark.parametrize(
 )
 
 
-def test_flashed_firmware_gives_the_dumps_tensors(stored):
-    dump = np.load(stored / "dump.npz")
+MODELS = {"": "model.tflite", "onnx_": "onnx_model.onnx", "stateful_": "stateful_model.tflite"}
+
+
+def expect_dump(session, file):
+    dump = np.load(file)
+    inputs = [dump[f"input:{index}"] for index in range(len(session.inputs))]
+    for node, (output,) in session.trace(inputs):
+        np.testing.assert_array_equal(output, dump[f"{node.index}:0"], strict=True)
+
+
+@pytest.mark.parametrize("prefix", MODELS)
+def test_flashed_firmware_gives_the_dumps_tensors(stored, prefix):
     with (
-        running_board("mps2-an386", stored / "firmware.elf") as board,
-        nodestep.open(stored / "model.tflite", board.url) as session,
+        running_board("mps2-an386", stored / f"{prefix}firmware.elf") as board,
+        nodestep.open(stored / MODELS[prefix], board.url) as session,
     ):
-        for node, (output,) in session.trace([dump["input:0"]]):
-            np.testing.assert_array_equal(output, dump[f"{node.index}:0"], strict=True)
+        expect_dump(session, stored / f"{prefix}dump.npz")
         assert session.run_individual_node(0).instructions > 0
         assert not nodestep.compare(session, check_memory=True).wrong
+
+
+def test_flashed_firmware_carries_state_from_pass_to_pass(stored):
+    model, dump = stored / MODELS["stateful_"], np.load(stored / "stateful_dump.npz")
+    oracle = Oracle(model.read_bytes())
+    with (
+        running_board("mps2-an386", stored / "stateful_firmware.elf") as board,
+        nodestep.open(model, board.url) as session,
+    ):
+        for _ in range(4):
+            oracle.check(session, [dump["input:0"], dump["input:1"]])
+
+
+def test_firmware_without_a_model_takes_each(stored):
+    with running_board("mps2-an386", stored / "loader_firmware.elf") as board:
+        for prefix, model in MODELS.items():
+            with nodestep.open(stored / model, board.url) as session:
+                expect_dump(session, stored / f"{prefix}dump.npz")
+
+
+def test_an_export_is_replaced_by_the_next(stored, tmp_path):
+    shutil.copy(stored / "nodestep-export.json", tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    options = "--cpu", "cortex-m4", "--model", stored / "model.tflite", "-o", tmp_path
+    result = run_command("export", *options, module="nodestep_server")
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "generated" / "model.c").is_file()
+    assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
 @pytest.mark.parametrize(("option", "name"), [("--against", "dump.npz"), ("--log", "tap.txt")])
