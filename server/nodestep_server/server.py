@@ -26,6 +26,8 @@ _OPTIONS = [
     ("grpc.enable_channelz", 0),
     ("grpc.keepalive_time_ms", 15_000),
     ("grpc.keepalive_timeout_ms", 15_000),
+    # gRPC waits this long for the answer to a ping, whatever the keepalive timeout says.
+    ("grpc.http2.ping_timeout_ms", 15_000),
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
 ]
