@@ -1,5 +1,4 @@
 /* Sums a tensor up where it lies, and stops a pass on what the sums show. */
-#include <math.h>
 #include <string.h>
 
 #include "../core/internal.h"
@@ -26,13 +25,40 @@ typedef struct {
     double first, sum, squares;
 } moments;
 
+typedef enum { FINITE, NOT_A_NUMBER, PLUS_INFINITY, MINUS_INFINITY } value_kind;
+
+static value_kind kind_of_bits(uint64_t bits, uint64_t sign, uint64_t infinity) {
+    const uint64_t magnitude = bits & (sign - 1);
+    if (magnitude != infinity) {
+        return magnitude < infinity ? FINITE : NOT_A_NUMBER;
+    }
+    return bits & sign ? MINUS_INFINITY : PLUS_INFINITY;
+}
+
+/* By the bits, because -ffast-math lets the compiler assume that every float is finite. */
+static value_kind kind_at(const ns_tensor *tensor, uint32_t index) {
+    const uint8_t *data = tensor->data;
+    uint32_t single;
+    uint64_t twice;
+    switch (tensor->dtype) {
+    case NS_DTYPE_FLOAT16:
+        return kind_of_bits(((const uint16_t *)tensor->data)[index], 0x8000u, 0x7C00u);
+    case NS_DTYPE_FLOAT32:
+        memcpy(&single, data + index * sizeof single, sizeof single);
+        return kind_of_bits(single, 0x80000000u, 0x7F800000u);
+    case NS_DTYPE_FLOAT64:
+        memcpy(&twice, data + index * sizeof twice, sizeof twice);
+        return kind_of_bits(twice, UINT64_C(1) << 63, UINT64_C(0x7FF) << 52);
+    default:
+        return FINITE;
+    }
+}
+
+/* For a finite value. */
 static double half_to_double(uint16_t half) {
     const uint32_t exponent = (half >> 10) & 31u, fraction = half & 1023u;
-    double size = fraction ? (double)NAN : (double)INFINITY;
-    if (exponent != 31) {
-        const uint32_t steps = exponent ? fraction + 1024 : 2 * fraction;
-        size = (double)steps * (double)(UINT32_C(1) << exponent) / (double)(UINT32_C(1) << 25);
-    }
+    const uint32_t steps = exponent ? fraction + 1024 : 2 * fraction;
+    const double size = (double)steps * (double)(UINT32_C(1) << exponent) / 0x1p25;
     return half & 0x8000u ? -size : size;
 }
 
@@ -93,11 +119,12 @@ static moments sum_wide(const ns_tensor *tensor, double zero, ns_statistics *fou
     const double lowest = limits[tensor->dtype].lowest, highest = limits[tensor->dtype].highest;
     moments total = {0, 0, 0, 0};
     for (uint32_t i = 0; i < tensor->count; i++) {
-        const double value = wide_at(tensor, i);
-        if (isnan(value) || isinf(value)) {
-            *(isnan(value) ? &found->nans : &found->infinities) += 1;
+        const value_kind kind = kind_at(tensor, i);
+        if (kind != FINITE) {
+            *(kind == NOT_A_NUMBER ? &found->nans : &found->infinities) += 1;
             continue;
         }
+        const double value = wide_at(tensor, i);
         if (total.count++ == 0) {
             total.first = found->minimum = found->maximum = value;
         }
@@ -143,10 +170,16 @@ static bool is_outside(const ns_watchpoint *point, double value) {
     return value < point->minimum || value > point->maximum;
 }
 
+static value_kind kind_of_bound(double bound) {
+    return kind_at(&(ns_tensor){.data = &bound, .dtype = NS_DTYPE_FLOAT64}, 0);
+}
+
 static bool leaves_range(ns_session *session, const ns_watchpoint *point, const ns_tensor *tensor,
                          const ns_statistics *found) {
     for (uint32_t i = 0; found->infinities != 0 && i < tensor->count; i++) {
-        if (isinf(wide_at(tensor, i)) && is_outside(point, wide_at(tensor, i))) {
+        const value_kind kind = kind_at(tensor, i);
+        if ((kind == PLUS_INFINITY && kind_of_bound(point->maximum) != kind) ||
+            (kind == MINUS_INFINITY && kind_of_bound(point->minimum) != kind)) {
             return true;
         }
     }

@@ -27,9 +27,9 @@ static float combine_floats(uint32_t operation, float a, float b) {
     case NS_BINARY_FLOOR_MOD:
         return floor_mod(a, b);
     case NS_BINARY_MAXIMUM:
-        return a > b || isnan(a) ? a : b;
+        return a > b || ns_is_nan(a) ? a : b;
     case NS_BINARY_MINIMUM:
-        return a < b || isnan(a) ? a : b;
+        return a < b || ns_is_nan(a) ? a : b;
     case NS_BINARY_SQUARED_DIFFERENCE:
         return (a - b) * (a - b);
     case NS_BINARY_POW:

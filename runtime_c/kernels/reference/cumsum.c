@@ -3,6 +3,7 @@
 #include "reference/checks.h"
 #include "reference/elements.h"
 #include "reference/fixed_point.h"
+#include "reference/sum.h"
 #include "reference/walk.h"
 
 static bool shapes_are_valid(const ns_call *call, const ns_along_axis *along, ns_dtype dtype) {
@@ -29,11 +30,12 @@ static ns_status run_cumsum_f32(const ns_call *call) {
     const float *x = ns_input(call, 0).data;
     float *y = ns_output(call, 0).data;
     for (uint32_t line = 0; line < params->along.outer * params->along.inner; line++) {
-        float sum = 0.0f;
+        ns_sum sum = {0};
         for (uint32_t step = 0; step < params->along.size; step++) {
             const uint32_t i = index_at(params, line, step);
-            y[i] = params->exclusive ? sum : sum + x[i];
-            sum += x[i];
+            const float before = ns_sum_value(&sum);
+            ns_sum_add(&sum, x[i]);
+            y[i] = params->exclusive ? before : ns_sum_value(&sum);
         }
     }
     return NS_OK;

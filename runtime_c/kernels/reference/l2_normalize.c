@@ -5,6 +5,7 @@
 #include "reference/checks.h"
 #include "reference/fixed_point.h"
 #include "reference/fixed_point_functions.h"
+#include "reference/sum.h"
 
 static bool check_l2_normalize_f32(const ns_call *call) {
     return ns_has_signature(call, 1, 1, 0) &&
@@ -18,11 +19,11 @@ static ns_status run_l2_normalize_f32(const ns_call *call) {
     const float *x = input.data;
     float *y = ns_output(call, 0).data;
     for (uint32_t start = 0; start < input.count; start += depth) {
-        float squares = 0.0f;
+        ns_sum squares = {0};
         for (uint32_t i = start; i < start + depth; i++) {
-            squares += x[i] * x[i];
+            ns_sum_add(&squares, x[i] * x[i]);
         }
-        const float length = sqrtf(squares);
+        const float length = sqrtf(ns_sum_value(&squares));
         for (uint32_t i = start; i < start + depth; i++) {
             y[i] = x[i] / (length < least_length ? least_length : length);
         }

@@ -6,6 +6,7 @@
 #include "reference/checks.h"
 #include "reference/fixed_point.h"
 #include "reference/floating_point.h"
+#include "reference/sum.h"
 #include "reference/window.h"
 
 /* Each reduces one channel of a patch with at least one tap. `input` starts at that channel. */
@@ -27,13 +28,13 @@ static int32_t average_s8(const int8_t *input, const ns_patch *patch) {
 }
 
 static float average_f32(const float *input, const ns_patch *patch) {
-    float sum = 0.0f;
+    ns_sum sum = {0};
     for (int32_t row = patch->rows.first; row < patch->rows.end; row++) {
         for (int32_t column = patch->columns.first; column < patch->columns.end; column++) {
-            sum += input[ns_patch_index(patch, row, column)];
+            ns_sum_add(&sum, input[ns_patch_index(patch, row, column)]);
         }
     }
-    return sum / (float)ns_patch_tap_count(patch);
+    return ns_sum_value(&sum) / (float)ns_patch_tap_count(patch);
 }
 
 static int32_t maximum_s8(const int8_t *input, const ns_patch *patch) {
@@ -59,14 +60,14 @@ static float maximum_f32(const float *input, const ns_patch *patch) {
 }
 
 static float root_mean_square_f32(const float *input, const ns_patch *patch) {
-    float sum = 0.0f;
+    ns_sum sum = {0};
     for (int32_t row = patch->rows.first; row < patch->rows.end; row++) {
         for (int32_t column = patch->columns.first; column < patch->columns.end; column++) {
             const float value = input[ns_patch_index(patch, row, column)];
-            sum += value * value;
+            ns_sum_add(&sum, value * value);
         }
     }
-    return sqrtf(sum / (float)ns_patch_tap_count(patch));
+    return sqrtf(ns_sum_value(&sum) / (float)ns_patch_tap_count(patch));
 }
 
 static int32_t reduce_s16(const int16_t *input, const ns_patch *patch, bool averages) {

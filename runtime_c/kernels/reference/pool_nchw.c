@@ -3,7 +3,9 @@
 
 #include "params/nchw.h"
 #include "reference/checks.h"
+#include "reference/floating_point.h"
 #include "reference/nchw.h"
+#include "reference/sum.h"
 
 /* Each reduces a patch of one channel, which is given as an image of its own. */
 typedef float (*reducer)(const float *plane, const ns_patch *patch,
@@ -16,23 +18,20 @@ static int32_t taps_before(const ns_taps *taps, int32_t size, int32_t end) {
 }
 
 static float average(const float *plane, const ns_patch *patch, const ns_pool_nchw_params *params) {
-    float sum = 0.0f;
+    ns_sum sum = {0};
     for (int32_t row = patch->rows.first; row < patch->rows.end; row++) {
-        /* A sum per row keeps the rounding error of a large window small. */
-        float row_sum = 0.0f;
         for (int32_t column = patch->columns.first; column < patch->columns.end; column++) {
-            row_sum += plane[ns_patch_index(patch, row, column)];
+            ns_sum_add(&sum, plane[ns_patch_index(patch, row, column)]);
         }
-        sum += row_sum;
     }
     if (!params->counts_padding) {
-        return sum / (float)ns_patch_tap_count(patch);
+        return ns_sum_value(&sum) / (float)ns_patch_tap_count(patch);
     }
     const int32_t rows = taps_before(&patch->rows, params->window.height.size,
                                      patch->input.height + params->padding_below);
     const int32_t columns = taps_before(&patch->columns, params->window.width.size,
                                         patch->input.width + params->padding_right);
-    return sum / ((float)rows * (float)columns);
+    return ns_sum_value(&sum) / ((float)rows * (float)columns);
 }
 
 /* A NaN passes through, so that it can be traced back to the node that made it. */
@@ -42,7 +41,7 @@ static float maximum(const float *plane, const ns_patch *patch, const ns_pool_nc
     for (int32_t row = patch->rows.first; row < patch->rows.end; row++) {
         for (int32_t column = patch->columns.first; column < patch->columns.end; column++) {
             const float value = plane[ns_patch_index(patch, row, column)];
-            if (isnan(value)) {
+            if (ns_is_nan(value)) {
                 return value;
             }
             largest = value > largest ? value : largest;

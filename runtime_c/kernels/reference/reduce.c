@@ -5,6 +5,8 @@
 #include "reference/checks.h"
 #include "reference/elements.h"
 #include "reference/fixed_point.h"
+#include "reference/floating_point.h"
+#include "reference/sum.h"
 #include "reference/walk.h"
 
 static bool groups_are_valid(const ns_call *call, const ns_groups *groups) {
@@ -23,32 +25,47 @@ static int32_t member(const ns_groups *groups, uint32_t group, uint32_t step) {
     return ns_walk_offset(&groups->kept, group) + ns_walk_offset(&groups->reduced, step);
 }
 
-static float fold_float(uint32_t operation, float total, float x) {
+/* An operation uses one of the two. */
+typedef struct {
+    ns_sum sum;
+    float folded;
+} float_total;
+
+static void fold_float(uint32_t operation, float_total *total, float x) {
     switch (operation) {
     case NS_REDUCE_MAX:
-        return x > total || isnan(x) ? x : total;
+        total->folded = x > total->folded || ns_is_nan(x) ? x : total->folded;
+        break;
     case NS_REDUCE_MIN:
-        return x < total || isnan(x) ? x : total;
+        total->folded = x < total->folded || ns_is_nan(x) ? x : total->folded;
+        break;
     case NS_REDUCE_PROD:
-        return total * x;
+        total->folded *= x;
+        break;
     case NS_REDUCE_L1:
-        return total + fabsf(x);
+        ns_sum_add(&total->sum, fabsf(x));
+        break;
     case NS_REDUCE_SUM_SQUARE:
     case NS_REDUCE_L2:
-        return total + x * x;
+        ns_sum_add(&total->sum, x * x);
+        break;
     default:
-        return total + x;
+        ns_sum_add(&total->sum, x);
     }
 }
 
-static float finish_float(uint32_t operation, float total, uint32_t size) {
+static float finish_float(uint32_t operation, const float_total *total, uint32_t size) {
     switch (operation) {
+    case NS_REDUCE_MAX:
+    case NS_REDUCE_MIN:
+    case NS_REDUCE_PROD:
+        return total->folded;
     case NS_REDUCE_MEAN:
-        return total / (float)size;
+        return ns_sum_value(&total->sum) / (float)size;
     case NS_REDUCE_L2:
-        return sqrtf(total);
+        return sqrtf(ns_sum_value(&total->sum));
     default:
-        return total;
+        return ns_sum_value(&total->sum);
     }
 }
 
@@ -70,14 +87,14 @@ static ns_status run_reduce_f32(const ns_call *call) {
     float *y = output.data;
     for (uint32_t group = 0; group < output.count; group++) {
         const uint32_t size = input.count / output.count;
-        float total = identities[params->operation];
+        float_total total = {.folded = identities[params->operation]};
         for (uint32_t step = 0; step < size; step += row.size) {
             const float *x = (const float *)input.data + member(&params->groups, group, step);
             for (int32_t i = 0; i < (int32_t)row.size; i++) {
-                total = fold_float(params->operation, total, x[i * row.stride]);
+                fold_float(params->operation, &total, x[i * row.stride]);
             }
         }
-        y[group] = finish_float(params->operation, total, size);
+        y[group] = finish_float(params->operation, &total, size);
     }
     return NS_OK;
 }

@@ -6,6 +6,7 @@
 #include "reference/elements.h"
 #include "reference/fixed_point.h"
 #include "reference/fixed_point_functions.h"
+#include "reference/sum.h"
 
 enum { SUM_INTEGER_BITS = 12 };
 
@@ -182,13 +183,14 @@ static void softmax_row_f32(const float *input, float *output, uint32_t depth, f
     for (uint32_t i = 1; i < depth; i++) {
         maximum = input[i] > maximum ? input[i] : maximum;
     }
-    float sum = 0.0f;
+    ns_sum sum = {0};
     for (uint32_t i = 0; i < depth; i++) {
         output[i] = expf((input[i] - maximum) * beta);
-        sum += output[i];
+        ns_sum_add(&sum, output[i]);
     }
+    const float total = ns_sum_value(&sum);
     for (uint32_t i = 0; i < depth; i++) {
-        output[i] /= sum;
+        output[i] /= total;
     }
 }
 
@@ -221,11 +223,11 @@ static ns_status run_log_softmax_f32(const ns_call *call) {
         for (uint32_t i = start; i < start + depth; i++) {
             maximum = x[i] > maximum ? x[i] : maximum;
         }
-        float sum = 0.0f;
+        ns_sum sum = {0};
         for (uint32_t i = start; i < start + depth; i++) {
-            sum += expf(x[i] - maximum);
+            ns_sum_add(&sum, expf(x[i] - maximum));
         }
-        const float log_of_sum = logf(sum);
+        const float log_of_sum = logf(ns_sum_value(&sum));
         for (uint32_t i = start; i < start + depth; i++) {
             y[i] = x[i] - maximum - log_of_sum;
         }

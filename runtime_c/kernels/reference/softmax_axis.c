@@ -3,6 +3,7 @@
 
 #include "params/softmax_axis.h"
 #include "reference/checks.h"
+#include "reference/sum.h"
 
 static void softmax_line(const float *x, float *y, const ns_softmax_axis_params *params) {
     const uint32_t step = params->step;
@@ -13,11 +14,12 @@ static void softmax_line(const float *x, float *y, const ns_softmax_axis_params 
     }
     /* Leaving out the peak's term, which is 1, keeps a logarithm near 0 precise. */
     const float largest = x[peak];
-    float others = 0.0f;
+    ns_sum sum = {0};
     for (uint32_t i = 0; i < end; i += step) {
         y[i] = expf(x[i] - largest);
-        others += i == peak ? 0.0f : y[i];
+        ns_sum_add(&sum, i == peak ? 0.0f : y[i]);
     }
+    const float others = ns_sum_value(&sum);
     const float log_sum = log1pf(others);
     for (uint32_t i = 0; i < end; i += step) {
         y[i] = params->logarithm ? x[i] - largest - log_sum : y[i] / (1.0f + others);

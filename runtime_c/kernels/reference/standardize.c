@@ -3,25 +3,20 @@
 
 #include "params/standardize.h"
 #include "reference/checks.h"
+#include "reference/sum.h"
 
 typedef struct {
     float mean;
     float inverse_deviation;
 } moments;
 
-/* Sums in blocks, which keeps the rounding error of a long row small without doubles. */
 static float mean_power(const float *x, uint32_t count, float centre, bool squared) {
-    enum { BLOCK = 64 };
-    float total = 0.0f;
-    for (uint32_t start = 0; start < count; start += BLOCK) {
-        float sum = 0.0f;
-        for (uint32_t i = start; i < count && i < start + BLOCK; i++) {
-            const float distance = x[i] - centre;
-            sum += squared ? distance * distance : distance;
-        }
-        total += sum;
+    ns_sum sum = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        const float distance = x[i] - centre;
+        ns_sum_add(&sum, squared ? distance * distance : distance);
     }
-    return total / (float)count;
+    return ns_sum_value(&sum) / (float)count;
 }
 
 static moments moments_of(const float *x, uint32_t count, float epsilon) {
@@ -150,11 +145,11 @@ static ns_status run_lrn_nchw(const ns_call *call) {
         const uint32_t channel = i / plane % channels;
         const uint32_t first = i - at_most(params->channels_before, channel) * plane;
         const uint32_t last = i + at_most(params->channels_after, channels - 1 - channel) * plane;
-        float sum = 0.0f;
+        ns_sum sum = {0};
         for (uint32_t j = first; j <= last; j += plane) {
-            sum += x[j] * x[j];
+            ns_sum_add(&sum, x[j] * x[j]);
         }
-        y[i] = x[i] / powf(params->bias + params->alpha * sum, params->beta);
+        y[i] = x[i] / powf(params->bias + params->alpha * ns_sum_value(&sum), params->beta);
     }
     return NS_OK;
 }

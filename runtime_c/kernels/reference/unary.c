@@ -114,9 +114,9 @@ static ns_status run_non_finite_f32(const ns_call *call) {
     const float *x = input.data;
     uint8_t *y = ns_output(call, 0).data;
     for (uint32_t i = 0; i < input.count; i++) {
-        y[i] = (params->not_a_number && isnan(x[i])) ||
-               (params->positive_infinity && x[i] == INFINITY) ||
-               (params->negative_infinity && x[i] == -INFINITY);
+        const bool wanted_sign =
+            x[i] > 0.0f ? params->positive_infinity : params->negative_infinity;
+        y[i] = ns_is_nan(x[i]) ? params->not_a_number != 0 : !ns_is_finite(x[i]) && wanted_sign;
     }
     return NS_OK;
 }

@@ -136,7 +136,7 @@ static ns_status run_quantize(const ns_call *call) {
         const float steps =
             ns_clamp_float(roundf(x[i] / params->scale), (ns_float_range){-limit, limit});
         const int32_t stored =
-            ns_wrapping_add(isnan(steps) ? 0 : (int32_t)steps, params->stored.zero_point);
+            ns_wrapping_add(ns_is_nan(steps) ? 0 : (int32_t)steps, params->stored.zero_point);
         ns_store_int(output.data, output.dtype, i, ns_clamp_int(stored, params->stored.range));
     }
     return NS_OK;

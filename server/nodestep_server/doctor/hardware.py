@@ -18,6 +18,7 @@ _RATE_TOLERANCE = 0.03
 """An uncalibrated RC oscillator is about this far off."""
 _SHORT_WRAP_S = 2
 _USUAL_ALIGNMENT = 16
+_FAST_MATH = {"-Ofast", "-ffast-math", "-ffinite-math-only", "-funsafe-math-optimizations"}
 
 
 class _Reading(NamedTuple):
@@ -29,6 +30,12 @@ class _Reading(NamedTuple):
 def build(info: types.TargetInfo) -> pb.Check:
     known = [info.facts[key] for key in ("cpu", "compiler", "flags") if info.facts.get(key)]
     summary = "; ".join(known) or "the firmware states nothing of its build"
+    if info.facts.get("fast_math") == "yes" or _FAST_MATH & {*info.facts.get("flags", "").split()}:
+        advice = (
+            "Its float kernels may lose a NaN, and long sums drift. Compile the nodestep library "
+            "with -O2, and without -Ofast or -ffast-math"
+        )
+        return failed("build", f"built with fast math: {summary}", advice)
     if info.facts.get("optimized") == "no":
         advice = "Its times are several times too long. Compile the nodestep library with -O2"
         return warning("build", f"unoptimised: {summary}", advice)

@@ -71,6 +71,9 @@ static const char *const facts[] = {{
 #if defined(__GNUC__) && !defined(__OPTIMIZE__)
     "optimized=no",
 #endif
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || __FINITE_MATH_ONLY__ + 0
+    "fast_math=yes",
+#endif
     NULL}};
 
 ns_agent_config ns_firmware_agent_config(void) {{

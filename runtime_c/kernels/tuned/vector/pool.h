@@ -5,6 +5,7 @@
 #include <float.h>
 
 #include "params/pool.h"
+#include "reference/sum.h"
 #include "reference/window.h"
 #include "tuned/vector/results.h"
 #include "tuned/vector/same_operands.h"
@@ -40,20 +41,45 @@ INLINE void pool_patch_s8(const pooling *p, const ns_patch *patch, int32_t chann
     vi_store_s8((int8_t *)p->output + at, clamp_int(result, &bounds), count);
 }
 
+/* An ns_sum in each lane. */
+typedef struct {
+    int32_t terms;
+    vf block, total, excess;
+} vector_sum;
+
+INLINE vf vector_sum_value(const vector_sum *sum) {
+    return sum->total + (sum->block - sum->excess);
+}
+
+INLINE void vector_sum_add(vector_sum *sum, vf term) {
+    sum->block += term;
+    if (++sum->terms == NS_SUM_BLOCK_TERMS) {
+        const vf total = vector_sum_value(sum);
+        const vi excess = (vi)((total - sum->total) - (sum->block - sum->excess));
+        const vi is_finite = (excess & INT32_MAX) < (int32_t)NS_INFINITY_BITS;
+        *sum = (vector_sum){.total = total, .excess = (vf)(excess & is_finite)};
+    }
+}
+
 INLINE void pool_patch_f32(const pooling *p, const ns_patch *patch, int32_t channel, int32_t at) {
     const ns_pool_float_params *params = p->params;
     const float_bounds bounds = float_bounds_of(params->range);
     const float *input = (const float *)p->input + channel;
     const int32_t count = p->to.channels - channel;
-    vf result = vf_splat(p->averages ? 0.0f : -FLT_MAX);
+    vf result = vf_splat(-FLT_MAX);
+    vector_sum sum = {0};
     for (int32_t row = patch->rows.first; row < patch->rows.end; row++) {
         for (int32_t column = patch->columns.first; column < patch->columns.end; column++) {
             const vf value = vf_load_part(input + ns_patch_index(patch, row, column), count);
-            result = p->averages ? result + value : vf_max(value, result);
+            if (p->averages) {
+                vector_sum_add(&sum, value);
+            } else {
+                result = vf_max(value, result);
+            }
         }
     }
     if (p->averages) {
-        result /= (float)ns_patch_tap_count(patch);
+        result = vector_sum_value(&sum) / (float)ns_patch_tap_count(patch);
     }
     vf_store_part((float *)p->output + at, clamp_float(result, &bounds), count);
 }
