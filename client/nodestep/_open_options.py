@@ -9,17 +9,15 @@ import shlex
 import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nodestep_proto.errors import UsageError
+from nodestep_proto.kernel_files import read_kernels
 
 if TYPE_CHECKING:
     from nodestep_proto.generated import types_pb2 as types
 
 FilePath = str | os.PathLike[str]
-
-_KERNEL_SETS = ("reference", "tuned")
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,9 @@ class OpenOptions:
     def _message(self) -> types.ModelOptions:
         from nodestep_proto.generated import types_pb2 as types
 
-        kernel_set, files = self._kernels()
+        kernel_set, files = read_kernels(
+            [self.kernels] if isinstance(self.kernels, str | os.PathLike) else self.kernels or []
+        )
         if not isinstance(self.threads, int) or self.threads < 1:
             raise UsageError(f"threads must be a whole number from 1, not {self.threads!r}")
         if not self.wait >= 0 or not (
@@ -69,27 +69,6 @@ class OpenOptions:
             node_timeout_seconds=self.node_timeout,
             client_name=_client_name(),
         )
-
-    def _kernels(self) -> tuple[str, dict[str, bytes]]:
-        given = (
-            [self.kernels] if isinstance(self.kernels, str | os.PathLike) else self.kernels or []
-        )
-        sets = {each for each in given if isinstance(each, str) and each in _KERNEL_SETS}
-        if len(sets) > 1:
-            raise UsageError("choose one built-in set of kernels: reference or tuned")
-        files: dict[str, bytes] = {}
-        for path in (Path(each) for each in given if each not in sets):
-            if path.suffix not in (".c", ".h"):
-                raise UsageError(
-                    f"kernels are reference, tuned, or .c and .h files, not {str(path)!r}"
-                )
-            if path.name in files:
-                raise UsageError(f"two kernel files are named {path.name}")
-            try:
-                files[path.name] = path.read_bytes()
-            except OSError as error:
-                raise UsageError(f"cannot read the kernels {path}: {error.strerror}") from error
-        return "".join(sets), files
 
 
 def _arguments(flags: str | Sequence[str] | None) -> Sequence[str]:
