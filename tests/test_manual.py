@@ -33,6 +33,7 @@ def test_the_grpcurl_recipe(digits):
     (recipe,) = (block for block in code_blocks("docs/server.md", "sh") if "grpcurl" in block)
     with running_server(digits) as server, nodestep.open(target=server.url) as session:
         environment = {**os.environ, "ADDRESS": server.url.removeprefix("grpc://")}
+        environment["TOKEN"] = server.token
         output = subprocess.check_output(
             ["bash", "-ec", recipe], cwd=ROOT, env=environment, text=True
         )

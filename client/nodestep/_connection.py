@@ -125,8 +125,8 @@ class Connection:
             )
         if code == grpc.StatusCode.UNAUTHENTICATED:
             return AccessError(
-                f"{self._name} refused the call: {details}. Set NODESTEP_TOKEN, or add "
-                "?token_file=FILE; it is sent only over grpcs:// or to loopback"
+                f"{self._name} refused the call: {details}. Add ?token=TOKEN or ?token_file=FILE "
+                "to the URL, or set NODESTEP_TOKEN; it is sent only over grpcs:// or to loopback"
             )
         if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
             return LimitError(f"{self._name} refused the call: {details}")

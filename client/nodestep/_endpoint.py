@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 import grpc
 
-from nodestep_proto import access
+from nodestep._url_token import UrlWithToken
+from nodestep_proto import access, token_files
 from nodestep_proto.errors import UsageError
 
 _FILE_OPTIONS = ("ca", "cert", "key", "token_file")
+_LOCALHOST_ADDRESSES = ("127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,9 @@ def parse_endpoint(target: str) -> Endpoint:
         raise UsageError("a server's address is grpc://HOST:PORT or grpcs://HOST:PORT")
     query = dict(parse_qsl(url.query.replace("+", "%2B"), keep_blank_values=True))
     if query.keys() - set(_FILE_OPTIONS):
-        raise UsageError(f"the options of {shown} can be {', '.join(_FILE_OPTIONS)}, each a file")
+        raise UsageError(
+            f"the options of {shown} can be token, or a file as {', '.join(_FILE_OPTIONS)}"
+        )
     files = {
         name: query.get(name) or os.environ.get(f"NODESTEP_{name.upper()}")
         for name in _FILE_OPTIONS
@@ -54,10 +59,31 @@ def parse_endpoint(target: str) -> Endpoint:
     elif query.keys() - {"token_file"}:
         raise UsageError(f"{shown} does not use TLS: write grpcs:// to give certificates")
 
-    # A token never crosses a network in the clear.
-    may_send_token = credentials or access.is_loopback(url.hostname or "")
-    if "token_file" in query and not may_send_token:
-        raise UsageError("a token is sent only over grpcs://, or to loopback")
-    header = access.token_header(files["token_file"]) if may_send_token else None
-    metadata = ((access.TOKEN_HEADER, header),) if header else ()
-    return Endpoint(url.netloc, f"the server at {shown}", credentials, metadata)
+    token = target.token if isinstance(target, UrlWithToken) else None
+    is_named = token is not None or "token_file" in query
+    address, is_loopback = url.netloc, access.is_loopback(url.hostname or "")
+    if not (credentials or is_loopback):
+        # A token never crosses a network in the clear.
+        if is_named:
+            raise UsageError("a token is sent only over grpcs://, or to loopback")
+    elif is_loopback and not is_named and (own := _own_server(url.hostname or "", url.port or 0)):
+        token = own.token
+        # "localhost" could also lead to another user's listener. TLS checks the name itself.
+        address = address if credentials else own.address
+    elif token is None:
+        token = access.given_token(files["token_file"])
+    metadata = () if token is None else ((access.TOKEN_HEADER, access.token_header(token)),)
+    return Endpoint(address, f"the server at {shown}", credentials, metadata)
+
+
+class _OwnServer(NamedTuple):
+    address: str
+    token: str
+
+
+def _own_server(host: str, port: int) -> _OwnServer | None:
+    """A running server of this user's that made its own token."""
+    for each in _LOCALHOST_ADDRESSES if host == "localhost" else [host]:
+        if token := token_files.find_token(each, port):
+            return _OwnServer(f"[{each}]:{port}" if ":" in each else f"{each}:{port}", token)
+    return None

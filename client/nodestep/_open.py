@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from nodestep._bundle import ModelSource, read_bundle
 from nodestep._open_options import FilePath, OpenOptions
 from nodestep._private_server import PrivateServer
+from nodestep._url_token import hide_token
 from nodestep_proto.errors import UsageError
 
 if TYPE_CHECKING:
@@ -101,6 +102,7 @@ def connect(target: str, elf: FilePath | None = None) -> Iterator[Connection]:
     """A connection to the server that `target` names, or to a private one for any other target."""
     if not isinstance(target, str):
         raise UsageError(f"a target is text, such as 'local' or 'grpc://HOST:PORT', not {target!r}")
+    target = hide_token(target)
     with ExitStack() as resources:
         server = None
         if not is_server(target):

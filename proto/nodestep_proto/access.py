@@ -26,13 +26,14 @@ def read_credential(what: str, path: str | os.PathLike[str]) -> bytes:
         raise UsageError(f"cannot read the {what} {os.fspath(path)}: {error.strerror}") from error
 
 
-def token_header(token_file: str | os.PathLike[str] | None) -> str | None:
-    """The header's value for the token in this file, or else in the environment."""
-    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+def given_token(token_file: str | os.PathLike[str] | None) -> str | None:
+    """The token in this file, or else in the environment."""
     if token_file:
-        token = read_credential("token file", token_file).decode("utf-8-sig", "replace").strip()
-    elif not token:
-        return None
+        return read_credential("token file", token_file).decode("utf-8-sig", "replace").strip()
+    return os.environ.get(TOKEN_VARIABLE, "").strip() or None
+
+
+def token_header(token: str) -> str:
     if not token or not token.isascii() or not token.isprintable():
         raise UsageError("a token must be one line of printable ASCII")
     return f"Bearer {token}"

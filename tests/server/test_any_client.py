@@ -12,13 +12,17 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from support.graphs import chain
+from support.servers import running_server
 
 SERVICE = "nodestep.v1.DebuggerService"
 
 
-@pytest.fixture
-def channel(server):
-    with grpc.insecure_channel(server.url.removeprefix("grpc://")) as opened:
+@pytest.fixture(scope="module")
+def channel():
+    with (
+        running_server("--no-token") as server,
+        grpc.insecure_channel(server.url.removeprefix("grpc://")) as opened,
+    ):
         yield opened
 
 

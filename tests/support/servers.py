@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from support.tools import need
@@ -16,6 +17,15 @@ ROOT = Path(__file__).resolve().parents[2]
 class Server:
     def __init__(self, process, url):
         self.process, self.url = process, url
+
+    @cached_property
+    def tunnel_url(self):
+        """The URL with the token, which a server that made one prints second."""
+        return self.process.stdout.readline().split()[-1]
+
+    @property
+    def token(self):
+        return self.tunnel_url.partition("?token=")[2]
 
     def workers(self):
         return children_of(self.process.pid)

@@ -14,6 +14,7 @@ import click
 from nodestep._inputs.conversion import LAYOUTS, PIXEL_RANGES, RESIZE_MODES, Conversion
 from nodestep._open import is_server
 from nodestep._open_options import OpenOptions
+from nodestep._url_token import hide_token
 
 if TYPE_CHECKING:
     from nodestep._inputs.samples import Sample
@@ -84,10 +85,17 @@ class InputOptions:
 
 model_argument = click.argument("model", required=False)
 
+
+def without_token(_context: object, _option: object, given: str | None) -> str | None:
+    """For every option that can name a server, since commands print what they were given."""
+    return given and hide_token(given)
+
+
 target_option = click.option(
     "-t",
     "--target",
     default="local",
+    callback=without_token,
     show_default=True,
     help="local, grpc[s]://HOST:PORT, serial://DEVICE, tcp://HOST:PORT or qemu:BOARD.",
 )

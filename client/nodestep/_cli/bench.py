@@ -11,6 +11,7 @@ import click
 
 from nodestep._cli import _files, _options
 from nodestep._open_options import OpenOptions
+from nodestep._url_token import hide_token
 from nodestep_proto.command_line import EXIT_FOUND_DIFFERENCE, EXIT_TROUBLE
 from nodestep_proto.errors import UsageError
 from nodestep_proto.text import printable_lines
@@ -24,9 +25,9 @@ def _parse_targets(_context: object, _option: object, given: tuple[str, ...]) ->
     for text in given:
         # A URL has a colon before any "=" of its own, as in serial:///dev/ttyACM0?baud=9600.
         named = re.fullmatch(r"([^:=]*)=(.*)", text, re.DOTALL)
-        name, url = named.groups() if named else (text, text)
+        name, url = map(hide_token, named.groups() if named else (text, text))
         if not name or not url:
-            raise click.BadParameter(f"{text!r} is neither TARGET nor NAME=TARGET")
+            raise click.BadParameter(f"{hide_token(text)!r} is neither TARGET nor NAME=TARGET")
         if name in targets:
             raise click.BadParameter(f"two targets are named {name!r}: give each as NAME=TARGET")
         targets[name] = url

@@ -20,6 +20,7 @@ from nodestep._open import connect
 from nodestep._open_options import OpenOptions
 from nodestep._session import Session
 from nodestep._tvm_dump import is_tvm_dump, read_tvm_dump
+from nodestep._url_token import hide_token
 from nodestep_proto.errors import Error, UsageError
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ def open_other(
     session: Session, against: Against, *, intermediates: bool = True
 ) -> Iterator[Other]:
     """A name wins over a file of that name, which can be given as ./NAME."""
+    if isinstance(against, str):
+        against = hide_token(against)
     with ExitStack() as resources:
         if isinstance(against, Session):
             yield _other_session(session, against, against.target.name)

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import logging
+import os
+import stat
+import sys
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -39,6 +43,7 @@ def _parse_limits(_context: object, _option: object, given: tuple[str, ...]) -> 
 @click.option("--tls-key", metavar="FILE", help="Its private key, as PEM.")
 @click.option("--client-ca", metavar="FILE", help="Require client certificates signed by this CA.")
 @click.option("--token-file", metavar="FILE", help="The token for clients. Or set NODESTEP_TOKEN.")
+@click.option("--no-token", is_flag=True, help="Let in every user of this machine.")
 @click.option("--insecure", is_flag=True, help="Listen beyond loopback without TLS and a token.")
 def command(
     model: Path | None,
@@ -56,11 +61,13 @@ def command(
     tls_key: str | None,
     client_ca: str | None,
     token_file: str | None,
+    no_token: bool,
     insecure: bool,
 ) -> None:
     """Serve a target over gRPC. The first line printed is its address.
 
-    Clients bring their own model, or use MODEL.
+    Clients bring their own model, or use MODEL. Only your own clients get in: they find the
+    server's token by themselves, or through an SSH tunnel take the second URL printed.
     """
     from nodestep_server import limits
     from nodestep_server.access import configure_access
@@ -75,7 +82,10 @@ def command(
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     host = _host_of(listen)
-    access = configure_access(host, tls_cert, tls_key, client_ca, token_file, insecure)
+    access = configure_access(host, tls_cert, tls_key, client_ca, token_file, insecure, no_token)
+    if access.made_token and host == "localhost":
+        # The name stands for two addresses, and another user could be listening on one of them.
+        listen = listen.replace(host, "127.0.0.1")
     limits.configure(limit)
 
     if (params or lib) and not model:
@@ -90,13 +100,25 @@ def command(
         session_timeout,
         allow_native_code,
     )
-    serve(
-        state,
-        listen,
-        access,
-        lambda port: click.echo(f"{access.scheme}://{host}:{port}"),
-        threading.Event(),
-    )
+    with ExitStack() as while_serving:
+
+        def announce(port: int) -> None:
+            url = f"{access.scheme}://{host}:{port}"
+            lines = [url]
+            if access.made_token:
+                while_serving.enter_context(access.keeping_token(_host_of(listen), port))
+                if _is_output_kept():
+                    lines.append(access.where_the_token_is())
+                else:
+                    lines.append(f"Through an SSH tunnel: {url}?token={access.token}")
+            click.echo("\n".join(lines))
+
+        serve(state, listen, access, announce, threading.Event())
+
+
+def _is_output_kept() -> bool:
+    """A file or a service's journal is a log, which other users may be able to read."""
+    return not (sys.stdout.isatty() or stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode))
 
 
 def _host_of(listen: str) -> str:

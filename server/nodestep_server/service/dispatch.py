@@ -9,7 +9,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import grpc
 from google.protobuf.message import Message
@@ -19,12 +19,14 @@ from nodestep_proto.errors import Error, ExpiredError
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.methods import METHODS, SERVICES, Method
+from nodestep_proto.text import printable
 from nodestep_server import limits
 from nodestep_server.agent import Cancelled
 from nodestep_server.service.cpu_queue import CpuQueue, Turn
 from nodestep_server.service.state import OpenSession, ServerState
 
 _log = logging.getLogger(__name__)
+_OPENING_METHODS = ("UploadModel", "OpenSession")
 # A call is timing if its request says how to time.
 _TIMING_REQUESTS = frozenset(
     method.request
@@ -118,6 +120,13 @@ def _for_client(method: Method, error: Exception) -> Error:
     return Error(f"the server failed in {method.name}, which is a bug: {error!r}")
 
 
+def _fail(context: grpc.ServicerContext, method: Method, cause: Exception) -> NoReturn:
+    error = _for_client(method, cause)
+    if method.name in _OPENING_METHODS:
+        _log.info("session refused to %s: %s", context.peer(), printable(str(error)))
+    status.abort(context, error)
+
+
 def _serialize(reply: Message | bytes) -> bytes:
     return reply if isinstance(reply, bytes) else reply.SerializeToString()
 
@@ -129,7 +138,7 @@ def _bind(method: Method, server: ServerState) -> Any:
         try:
             return handler(Call(server, context), request)
         except Exception as error:
-            status.abort(context, _for_client(method, error))
+            _fail(context, method, error)
 
     def streaming(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
         replies = handler(Call(server, context), request)
@@ -137,7 +146,7 @@ def _bind(method: Method, server: ServerState) -> Any:
             for reply in replies:  # noqa: UP028 - closing must not turn into a status
                 yield reply
         except Exception as error:
-            status.abort(context, _for_client(method, error))
+            _fail(context, method, error)
         finally:
             # The caller has gone, and with it any use for an error.
             with suppress(Error, Cancelled, OSError):

@@ -112,12 +112,13 @@ def _load(call: Call, request: pb.OpenSessionRequest, events: Events) -> str:
         runner.abandoned = call.abandoned
         runner.synchronise()
         undo.pop_all()
-        return server.add_session(Session(runner), target)
+        client = options.client_name or "a client"
+        return server.add_session(Session(runner), target, f"{bundle.name} for {client}")
 
 
 @rpc
 def close_session(call: Call, request: pb.CloseSessionRequest) -> pb.CloseSessionResponse:
-    call.server.close_session(request.session_id)
+    call.server.close_session(request.session_id, "its client ended it")
     return pb.CloseSessionResponse()
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import itertools
 import logging
 import secrets
 import threading
@@ -14,6 +15,7 @@ from dataclasses import dataclass, field
 from google.protobuf.message import Message
 
 from nodestep_proto.errors import AccessError, ExpiredError, UsageError
+from nodestep_proto.text import printable
 from nodestep_server import limits
 from nodestep_server.agent import Cancelled
 from nodestep_server.bundle import Bundle
@@ -32,6 +34,8 @@ _STALLED_CALL_S = 5
 class OpenSession:
     session: Session
     cpu: CpuQueue
+    number: int
+    """For the log, which must not give away the session's id."""
     last_seen: float = field(default_factory=time.monotonic)
     staged: dict[str, bytes] = field(default_factory=dict)
     """Tensors from WriteTensor that no call has used yet."""
@@ -79,6 +83,7 @@ class ServerState:
         self._uploads: dict[str, tuple[Bundle, float]] = {}
         self._sessions: dict[str, OpenSession] = {}
         self.cpu = CpuQueue()
+        self._numbers = itertools.count(1)
         self._opening = 0
         self._has_garbage = False
         self._arriving_bytes = 0
@@ -147,11 +152,13 @@ class ServerState:
         self._uploads[model_id] = upload[0], time.monotonic()
         return upload[0]
 
-    def add_session(self, session: Session, target: Target) -> str:
+    def add_session(self, session: Session, target: Target, description: str) -> str:
         session_id = secrets.token_hex(16)
         # A board has a CPU of its own.
         cpu = self.cpu if isinstance(target, LocalTarget) else CpuQueue()
-        self._sessions[session_id] = OpenSession(session, cpu)
+        opened = OpenSession(session, cpu, next(self._numbers))
+        _log.info("session %d opened: %s", opened.number, printable(description))
+        self._sessions[session_id] = opened
         return session_id
 
     def session(self, session_id: str) -> OpenSession:
@@ -163,15 +170,16 @@ class ServerState:
             )
         return found
 
-    def close_session(self, session_id: str) -> None:
+    def close_session(self, session_id: str, reason: str) -> None:
         if found := self._sessions.pop(session_id, None):
+            _log.info("session %d closed: %s", found.number, reason)
             found.close()
             self._has_garbage = True
 
     def close(self) -> None:
         self._stopping.set()
         for session_id in list(self._sessions):
-            self.close_session(session_id)
+            self.close_session(session_id, "the server is stopping")
         self.target.close()
 
     def _sweep(self) -> None:
@@ -189,8 +197,7 @@ class ServerState:
                 self._uploads.pop(model_id, None)
         for session_id, found in list(self._sessions.items()):
             if found.last_seen < now - self._timeout_s and not found.turn.locked():
-                _log.info("closing a session whose client has vanished")
-                self.close_session(session_id)
+                self.close_session(session_id, "its client has vanished")
 
 
 def _same_files(a: Bundle, b: Bundle) -> bool:

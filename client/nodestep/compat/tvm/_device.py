@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from nodestep._open_options import OpenOptions
+from nodestep._url_token import hide_token
 from nodestep.compat.tvm._errors import CallError
 
 
@@ -36,7 +37,7 @@ def cpu(dev_id: int = 0, *, target: str = "local", **options: Any) -> Device:
     threads = os.environ.get("TVM_NUM_THREADS", "")
     if target == "local" and threads.isdecimal() and int(threads) > 0:
         options.setdefault("threads", int(threads))
-    return Device(target, options)
+    return Device(hide_token(target), options)
 
 
 def only_device(device: Device | Sequence[Device]) -> Device:
