@@ -38,7 +38,7 @@ BEYOND_LIMITS = {
     r"training": "training mode",
     r"_(max|min)_example": "one or two inputs",
     r"pow_types_float32_": "all float32",
-    r"resize.*(antialias|tf_crop)": "antialias|tf_crop",
+    r"resize.*(antialias|extrapolation)": "antialias|extrapolation",
     r"scatternd_(add|batched_token_add|multiply|max|min|mean)": "its reduction is",
     r"quantizelinear_blocked": "blocked quantization",
 }

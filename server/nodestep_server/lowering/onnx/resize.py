@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from fractions import Fraction
 
 import numpy as np
 
@@ -10,6 +10,13 @@ from nodestep_server.graph import Array, Node, Tensor
 from nodestep_server.lowering.binding import Binding, Unsupported
 from nodestep_server.lowering.onnx.operands import choice, distinct_axes, setting
 from nodestep_server.lowering.onnx.registry import lowers_onnx
+from nodestep_server.lowering.onnx.resize_positions import (
+    ROUNDINGS,
+    TRANSFORMATIONS,
+    Positions,
+    ResizedAxis,
+    simplest_fraction,
+)
 from nodestep_server.lowering.operands import expect_elements, required_inputs, shared_type
 from nodestep_server.lowering.resize import (
     bind_resize_cubic,
@@ -17,22 +24,12 @@ from nodestep_server.lowering.resize import (
     bind_resize_nearest,
 )
 
-_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda position: np.ceil(position - 0.5),
-    "round_prefer_ceil": lambda position: np.floor(position + 0.5),
-    "floor": np.floor,
-    "ceil": np.ceil,
-}
-_TRANSFORMATIONS = (
-    *("asymmetric", "align_corners", "half_pixel", "half_pixel_symmetric"),
-    *("pytorch_half_pixel", "tf_half_pixel_for_nn"),
-)
-
 
 @lowers_onnx(
     "Resize",
     "Upsample",
-    note="two adjacent axes; nearest, or linear and cubic in float32; no antialiasing or cropping",
+    note="two adjacent axes; nearest, or linear and cubic in float32; "
+    "no antialiasing or extrapolation",
 )
 def lower_resize(node: Node) -> Binding:
     (x,) = required_inputs(node, 1, optional=3)
@@ -43,14 +40,13 @@ def lower_resize(node: Node) -> Binding:
     mode = choice(node, "mode", modes)
     if node.attrs.get("antialias"):
         raise Unsupported("antialiasing is not supported")
-    scales = _scales(node, x)
-    resized = [axis for axis, scale in enumerate(scales) if scale != 1]
+    sources = [_sources(node, each) for each in _axes(node, x, output)]
+    # A scale of 1 does not tell: a crop or a half-pixel shift moves pixels all the same.
+    resized = [k for k, size in enumerate(x.shape) if not _is_unchanged(sources[k], size)]
     axis = min([*resized, len(x.shape) - 2])
     if axis < 0 or max(resized, default=axis) > axis + 1:
         raise Unsupported(f"expected it to resize two adjacent axes of {x}, found axes {resized}")
-    rows, columns = (
-        _sources(node, x.shape[each], output.shape[each], scales[each]) for each in (axis, axis + 1)
-    )
+    rows, columns = sources[axis : axis + 2]
     if mode == "nearest":
         return bind_resize_nearest(x, output, axis, rows, columns)
     shared_type("float32", x)
@@ -64,40 +60,59 @@ def _since_opset_11(node: Node) -> bool:
     return node.op == "Resize" and int(node.attrs["opset"]) >= 11
 
 
-def _scales(node: Node, x: Tensor) -> Array:
-    """In float32, like the positions: which pixel is nearest can depend on the last bit."""
-    axes = distinct_axes(x, node.attrs.get("axes") or range(len(x.shape)))
-    scales = np.ones(len(x.shape), np.float32)
+def _is_unchanged(sources: Array, size: int) -> bool:
+    return len(sources) == size and (size == 1 or np.array_equal(sources, np.arange(size)))
+
+
+def _axes(node: Node, x: Tensor, output: Tensor) -> list[ResizedAxis]:
+    named = distinct_axes(x, node.attrs.get("axes") or range(len(x.shape)))
+    scales, regions = _scales(node, x, named), _regions(node, named)
+    return [
+        ResizedAxis(size, output.shape[k], scales.get(k, Fraction(1)), *regions.get(k, ()))
+        for k, size in enumerate(x.shape)
+    ]
+
+
+def _scales(node: Node, x: Tensor, axes: list[int]) -> dict[int, Fraction]:
     if given := setting(node, "scales", 2 if _since_opset_11(node) else 1):
-        scales[axes] = given
-        return scales
-    scales[axes] = np.divide(setting(node, "sizes", 3) or [], np.take(x.shape, axes))
+        return dict(zip(axes, _fractions(given, "scales", len(axes)), strict=True))
+    sizes = setting(node, "sizes", 3) or []
+    scales = {k: Fraction(size, x.shape[k]) for k, size in zip(axes, sizes, strict=True)}
     policies = ("stretch", "not_larger", "not_smaller")
-    if (policy := choice(node, "keep_aspect_ratio_policy", policies, "stretch")) != "stretch":
-        scales[axes] = scales[axes].min() if policy == "not_larger" else scales[axes].max()
-    return scales
+    policy = choice(node, "keep_aspect_ratio_policy", policies, "stretch")
+    if policy == "stretch":
+        return scales
+    return dict.fromkeys(axes, (min if policy == "not_larger" else max)(scales.values()))
 
 
-def _sources(node: Node, size: int, new_size: int, scale: np.float32) -> Array:
-    if scale == 1:
-        return np.arange(size)
-    mode = choice(node, "coordinate_transformation_mode", _TRANSFORMATIONS, "asymmetric")
-    positions = _positions(mode, size, new_size, scale)
+def _regions(node: Node, axes: list[int]) -> dict[int, tuple[Fraction, Fraction]]:
+    """The start and end of the crop along each axis."""
+    if node.attrs.get("coordinate_transformation_mode") != "tf_crop_and_resize":
+        return {}
+    bounds = _fractions(setting(node, "roi", 1) or [], "roi", 2 * len(axes))
+    regions = {axis: (bounds[k], bounds[len(axes) + k]) for k, axis in enumerate(axes)}
+    if setting(node, "scales", 2) and any(end - start != 1 for start, end in regions.values()):
+        raise Unsupported(
+            "it crops and has scales, for which ONNX's specification and ONNX Runtime give "
+            "different shapes: export it with sizes"
+        )
+    return regions
+
+
+def _fractions(values: list[float], name: str, count: int) -> list[Fraction]:
+    if len(values) != count or not np.isfinite(np.array(values, np.float32)).all():
+        raise Unsupported(f"expected {count} finite values in its {name}, found {values}")
+    return [simplest_fraction(value) for value in values]
+
+
+def _sources(node: Node, axis: ResizedAxis) -> Array:
+    """For each pixel of the output, its position in the input."""
+    transformation = choice(node, "coordinate_transformation_mode", TRANSFORMATIONS, "asymmetric")
+    positions = Positions.along(axis, transformation)
+    if transformation == "tf_crop_and_resize" and not positions.lie_within(axis.size):
+        raise Unsupported("its roi reaches beyond the input, and extrapolation is not supported")
     if node.attrs["mode"] != "nearest":
-        return positions
-    before_opset_11 = "floor" if scale > 1 else "ceil"
-    return _ROUNDINGS[choice(node, "nearest_mode", _ROUNDINGS, before_opset_11)](positions)
-
-
-def _positions(mode: str, size: int, new_size: int, scale: np.float32) -> Array:
-    pixels: Array = np.arange(new_size, dtype=np.float32)
-    if new_size == 1 and mode in ("align_corners", "pytorch_half_pixel"):
-        return pixels
-    if mode == "asymmetric":
-        return pixels / scale
-    if mode == "align_corners":
-        return np.asarray(pixels * (size - 1) / (new_size - 1))
-    centres = (pixels + 0.5) / scale
-    if mode == "half_pixel_symmetric":
-        centres += np.float32(size / 2 * (1 - new_size / (size * scale)))
-    return centres if mode == "tf_half_pixel_for_nn" else centres - 0.5
+        return positions.real()
+    before_opset_11 = "floor" if axis.scale >= 1 else "ceil"
+    nearest = positions.rounded(choice(node, "nearest_mode", ROUNDINGS, before_opset_11))
+    return np.clip(nearest, 0, axis.size - 1)
