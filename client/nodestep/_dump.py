@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nodestep._file_kinds import DUMP
 from nodestep._model import Array
 from nodestep._reports.cells import node_as_json, tensor_as_json
 from nodestep._session import Session
@@ -28,7 +29,7 @@ def write_dump(path: str | os.PathLike[str], session: Session, inputs: Sequence[
         "nodes": [node_as_json(node) for node in model.nodes],
         "tensors": [tensor_as_json(tensor) for tensor in model.tensors],
     }
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(path, DUMP) as file, zipfile.ZipFile(file, "w") as archive:
 
         def add(key: str, array: Array) -> None:
             with archive.open(f"{key}.npy", "w", force_zip64=True) as member:

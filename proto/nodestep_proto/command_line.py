@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import copy
 import gc
 import importlib
 import os
 import pkgutil
 import signal
 import sys
-from typing import NoReturn
+from collections import Counter
+from typing import Any, NoReturn
 
 import click
 
 from nodestep_proto import VERSION
 from nodestep_proto.errors import Error
+from nodestep_proto.file_options import check_files
 from nodestep_proto.text import printable_lines
 
 EXIT_FOUND_DIFFERENCE = 1
 EXIT_TROUBLE = 2
 
 
-class _Subcommands(click.Group):
+class Subcommands(click.Group):
     """One module of `package` per subcommand, imported only when it is used."""
 
     package: str
@@ -35,9 +38,35 @@ class _Subcommands(click.Group):
         command: click.Command = importlib.import_module(f"{self.package}.{cmd_name}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Every command passes through here, so none can miss these checks."""
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and (work := command.callback):
+            _refuse_repeats(click.Context(command, ctx, name, resilient_parsing=True), rest)
+
+            def checked_work(**given: Any) -> Any:
+                check_files(click.get_current_context())
+                return work(**given)
+
+            command = copy.copy(command)
+            command.callback = checked_work
+        return name, command, rest
+
+
+def _refuse_repeats(context: click.Context, arguments: list[str]) -> None:
+    """click would keep the last value, and drop the others without a word."""
+    _, _, given = context.command.make_parser(context).parse_args(list(arguments))
+    for option, count in Counter(given).items():
+        is_single = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+        if is_single and count > 1:
+            message = f"{option.opts[-1]} takes one value, but was given {count} times."
+            raise click.UsageError(message, context)
+
 
 def run_program(name: str, package: str, summary: str) -> NoReturn:
-    group = _Subcommands(
+    group = Subcommands(
         name, help=summary, context_settings={"help_option_names": ["-h", "--help"]}
     )
     group.package = package

@@ -30,8 +30,11 @@ def test_the_walk_through(tmp_path):
         subprocess.run(["sh", tmp_path / "test" / "build.sh", "-O0", *flags], check=True)
         assert subprocess.run([tmp_path / "test" / "node_test"]).returncode == status
 
+    assert run_command(*arguments, "--reproduce", tmp_path / "test").returncode == 1
+    (tmp_path / "test" / "build.sh").write_text("mine")
     again = run_command(*arguments, "--reproduce", tmp_path / "test")
-    assert again.returncode == 2 and "is not empty" in again.stderr
+    assert again.returncode == 2 and "edited or added there: build.sh" in again.stderr
+    assert (tmp_path / "test" / "build.sh").read_text() == "mine"
 
     fixed = run_command(*arguments, "--cflags", "-DFIXED", "--json")
     result = json.loads(fixed.stdout)

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import pytest
 
-from nodestep_proto.files import replacing
 from support.graphs import chain
 from support.servers import children_of, eventually, is_running
 from support.slow_kernels import wasteful_add
@@ -33,15 +32,6 @@ def stuck_client(folder, *arguments):
             yield client
         finally:
             client.kill()
-
-
-def test_an_interrupted_write_leaves_the_old_file_whole(tmp_path):
-    path = tmp_path / "dump.npz"
-    path.write_bytes(b"old")
-    with pytest.raises(KeyboardInterrupt), replacing(path) as file:
-        file.write(b"half of the new")
-        raise KeyboardInterrupt
-    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"old"]
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])

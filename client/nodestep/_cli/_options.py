@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -15,6 +16,7 @@ from nodestep._inputs.conversion import LAYOUTS, PIXEL_RANGES, RESIZE_MODES, Con
 from nodestep._open import is_server
 from nodestep._open_options import OpenOptions
 from nodestep._url_token import hide_token
+from nodestep_proto.file_options import Reads
 
 if TYPE_CHECKING:
     from nodestep._inputs.samples import Sample
@@ -83,7 +85,7 @@ class InputOptions:
         return {"files": self.files, "random_seed": None if self.files else self.seed}
 
 
-model_argument = click.argument("model", required=False)
+model_argument = click.argument("model", type=Reads(), required=False)
 
 
 def without_token(_context: object, _option: object, given: str | None) -> str | None:
@@ -111,6 +113,8 @@ def _parse_shapes(
         name, _, sizes = text.rpartition("=")
         if not name or not re.fullmatch(r"\d+([,x]\d+)*", sizes.replace(" ", "")):
             raise click.BadParameter(f"{text!r} is not like NAME=1,3,224,224")
+        if name in shapes:
+            raise click.BadParameter(f"{name!r} is given twice")
         shapes[name] = [int(size) for size in re.split("[,x]", sizes)]
     return shapes
 
@@ -120,6 +124,7 @@ open_options = option_group(
     OpenOptions,
     click.option(
         "--kernels",
+        type=Reads(),
         multiple=True,
         metavar="SET|FILE.c",
         help="tuned (the default), reference, or your own. Repeatable.",
@@ -138,15 +143,27 @@ open_options = option_group(
         help="Fix an input's dynamic dimensions.",
     ),
     click.option("--signature", help="The TFLite signature to run."),
-    click.option("--params", metavar="FILE", help="The parameters of a TVM graph.json."),
-    click.option("--lib", metavar="FILE", help="The operators of a TVM graph.json."),
+    click.option(
+        "--params", type=Reads(), metavar="FILE", help="The parameters of a TVM graph.json."
+    ),
+    click.option("--lib", type=Reads(), metavar="FILE", help="The operators of a TVM graph.json."),
     click.option("--workspace-bytes", type=click.IntRange(0), help="Per TVM operator."),
     click.option("--wait", default=0.0, metavar="SECONDS", help="Wait for a board that is in use."),
     click.option("--node-timeout", type=float, metavar="SECONDS", help="When a node is a hang."),
     click.option(
-        "--elf", metavar="FILE", help="The board's firmware, to give faults a source line."
+        "--elf",
+        type=Reads(),
+        metavar="FILE",
+        help="The board's firmware, to give faults a source line.",
     ),
 )
+
+
+def _input_paths(argument: str) -> list[str]:
+    """Both NAME and FILE may contain "=", so every reading of NAME=FILE counts."""
+    starts = [0, *(match.end() for match in re.finditer("=", argument))]
+    return [os.path.expanduser(argument[start:]) for start in starts if argument[start:]]
+
 
 input_options = option_group(
     "inputs",
@@ -155,6 +172,7 @@ input_options = option_group(
         "-i",
         "--input",
         "files",
+        type=Reads(paths=_input_paths),
         multiple=True,
         metavar="[NAME=]FILE",
         help=".npy, .npz, .bin, .pb, CSV, a C array or an image. Without any, inputs are random.",

@@ -14,6 +14,8 @@ from nodestep._cli import _comparing, _files, _options, _other_comparisons
 from nodestep._open import is_server
 from nodestep._open_options import OpenOptions
 from nodestep_proto.command_line import EXIT_FOUND_DIFFERENCE
+from nodestep_proto.file_options import Reads, Writes
+from nodestep_proto.folders import NODE_TEST
 from nodestep_proto.text import printable
 
 if TYPE_CHECKING:
@@ -27,12 +29,15 @@ if TYPE_CHECKING:
 @_options.model_argument
 @click.option(
     "--against",
+    type=_files.AGAINST,
     default="reference",
     show_default=True,
     metavar="WHAT",
     help=_comparing.AGAINST_HELP + " Or a float model, to rank what quantization costs.",
 )
-@click.option("--log", metavar="FILE|serial://..", help="Judge what the tap printed instead.")
+@click.option(
+    "--log", type=Reads(), metavar="FILE|serial://..", help="Judge what the tap printed instead."
+)
 @_options.input_options
 @_comparing.samples_option
 @_options.target_option
@@ -49,7 +54,7 @@ if TYPE_CHECKING:
 @click.option("--check-memory", is_flag=True, help="Also look for stray writes and stale reads.")
 @click.option(
     "--reproduce",
-    type=click.Path(path_type=Path),
+    type=Writes(NODE_TEST, Path),
     metavar="FOLDER",
     help="Write the first wrong node as a C test.",
 )
@@ -75,10 +80,9 @@ def command(
 ) -> int:
     """Find the first wrong node, and say why it is wrong."""
     _options.require_model(model, target)
-    _files.spare_sources(html)
     from nodestep._compare.against import is_recording
     from nodestep._compare.compare import Plan, compare_session
-    from nodestep._compare.reproduce import require_empty, write_test
+    from nodestep._compare.reproduce import write_test
     from nodestep._compare.rules import Rules
 
     plan = Plan(Rules(exact, tolerance, steps), stress, first, check_memory, inputs.seed)
@@ -105,8 +109,6 @@ def command(
             )
         return 0
 
-    if reproduce:
-        require_empty(reproduce)
     recorded = is_recording(against) and inputs == _options.InputOptions((), 0) and not samples
     with nodestep.open(model, target, **opening.keywords()) as session:
         data = [] if recorded else inputs.samples(session._model, samples)

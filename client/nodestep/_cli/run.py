@@ -8,8 +8,10 @@ import click
 
 import nodestep
 from nodestep._cli import _files, _options
+from nodestep._file_kinds import DUMP
 from nodestep._open_options import OpenOptions
 from nodestep_proto.command_line import EXIT_FOUND_DIFFERENCE
+from nodestep_proto.file_options import Writes
 
 if TYPE_CHECKING:
     from nodestep._inspection import MemoryCheck
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 @_options.input_options
 @_options.target_option
 @_options.open_options
-@click.option("--dump", metavar="FILE.npz", help="Save every tensor.")
+@click.option("--dump", type=Writes(DUMP), metavar="FILE.npz", help="Save every tensor.")
 @click.option("--repeat", type=click.IntRange(1), help="Timed runs per node.  [default: 10]")
 @click.option("--sort", is_flag=True, help="List the slowest nodes first.")
 @click.option("--costs", is_flag=True, help="List each node's multiply-accumulates and bytes.")
@@ -55,7 +57,6 @@ def command(
 ) -> int:
     """Run a model, and print its outputs and the time of each node."""
     _options.require_model(model, target)
-    _files.spare_sources(dump, *vars(reports).values())
     with nodestep.open(model, target, **opening.keywords()) as session:
         described = session._model
         values = inputs.load(described)

@@ -8,12 +8,13 @@ from pathlib import Path
 import click
 
 import nodestep
-from nodestep._cli import _comparing, _options
+from nodestep._cli import _comparing, _files, _options
 from nodestep._open_options import OpenOptions
 from nodestep_proto.command_line import EXIT_FOUND_DIFFERENCE
+from nodestep_proto.file_options import Reads
 from nodestep_proto.text import printable
 
-_FILE = click.Path(path_type=Path)
+_FILE = Reads(Path)
 
 
 @click.command("validate")
@@ -22,7 +23,7 @@ _FILE = click.Path(path_type=Path)
 @_comparing.samples_option
 @click.option("--expected", type=_FILE, metavar="FILE", help="Outputs, in an .npy or .npz file.")
 @click.option("--labels", type=_FILE, metavar="FILE", help="Classes, in an .npy or a text file.")
-@click.option("--against", metavar="WHAT", help=_comparing.AGAINST_HELP)
+@click.option("--against", type=_files.AGAINST, metavar="WHAT", help=_comparing.AGAINST_HELP)
 @_options.target_option
 @_options.open_options
 @_comparing.tolerance_option

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 
@@ -13,20 +13,11 @@ from nodestep._compare.rules import Rules
 from nodestep._model import Array, TensorInfo
 from nodestep._session import Session
 from nodestep_proto.errors import LinkError, UsageError
-from nodestep_proto.files import replacing
+from nodestep_proto.folders import NODE_TEST, stays_inside
 from nodestep_proto.generated import comparison_pb2 as pb
 
 _VALUES_PER_LINE = 16
 _C_TYPES = {"float32": "float", "float64": "double", "bool": "uint8_t"}
-
-
-def require_empty(folder: Path) -> None:
-    """An earlier test in it may hold the user's edits."""
-    try:
-        if folder.exists() and any(folder.iterdir()):
-            raise UsageError(f"{folder} is not empty: give a new folder for the test")
-    except OSError as error:
-        raise UsageError(f"cannot write a test to {folder}: {error.strerror}") from error
 
 
 def write_test(folder: Path, session: Session, result: NodeComparison, rules: Rules) -> None:
@@ -45,17 +36,9 @@ def write_test(folder: Path, session: Session, result: NodeComparison, rules: Ru
         path = response.path or path
         files.setdefault(path, bytearray()).extend(response.data)
     for name in files:
-        # Windows' rules see every way out of a folder that POSIX's do, and more.
-        parsed = PureWindowsPath(name)
-        if not parsed.parts or parsed.anchor or ".." in parsed.parts or not name.isprintable():
+        if not stays_inside(name):
             raise LinkError(f"the server sent a file named {name!r}, which is no relative path")
-    for name, data in files.items():
-        try:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise UsageError(f"cannot write a test to {folder}: {error.strerror}") from error
-        with replacing(folder / name) as file:
-            file.write(data)
+    NODE_TEST.write(folder, {name: bytes(data) for name, data in files.items()})
 
 
 def _tensors_source(result: NodeComparison, rules: Rules) -> Iterator[str]:

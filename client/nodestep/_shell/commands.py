@@ -9,6 +9,7 @@ import click
 import numpy as np
 
 from nodestep._dump import write_dump
+from nodestep._file_kinds import ARRAY
 from nodestep._inspection import Watchpoint
 from nodestep._model import Array
 from nodestep._reports import summary
@@ -178,7 +179,7 @@ class Shell:
         if file := parsing.parse_file(argument, ".npy"):
             selection = self._select(file[1])
             array = selection.of(self._tensors.read(selection.tensor))
-            with replacing(file[0]) as stream:
+            with replacing(file[0], ARRAY) as stream:
                 np.save(stream, array)
         elif (file := parsing.parse_file(argument, ".npz")) and not file[1]:
             write_dump(file[0], self._session, self._tensors.inputs)

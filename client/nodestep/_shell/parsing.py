@@ -16,6 +16,7 @@ from nodestep._inspection import Watchpoint
 from nodestep._model import Array, Model, Node, TensorInfo
 from nodestep._reports import abbreviations
 from nodestep_proto.errors import UsageError
+from nodestep_proto.files import protect
 
 _INTEGER = r"[-+]?[0-9]{1,18}"
 _WATCH_FORMS = "watch nan, watch range LOW HIGH or watch saturation 10%, and then perhaps a node"
@@ -127,6 +128,7 @@ def parse_value(text: str, dtype: np.dtype[Any]) -> Array:
         array = read_arrays(file[0]).get(None)
         if array is None or array.dtype != dtype:
             raise UsageError(f"{text} must hold one array of {dtype.name}")
+        protect([file[0]])
         return array
     spelled = re.sub(r"\bnan\b", "NaN", re.sub(r"\binf\b", "Infinity", text.lower()))
     try:

@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nodestep_proto.errors import UsageError
+from nodestep_proto.file_options import Reads
+from nodestep_proto.kernel_files import read_kernels
 from nodestep_proto.text import printable
 from nodestep_server.cli._sizes import parse_size
 
@@ -23,10 +25,9 @@ if TYPE_CHECKING:
     from nodestep_server.firmware.contents import Contents
     from nodestep_server.options import ModelOptions
 
-_KERNEL_SETS = ("reference", "tuned")
 _DEFAULT_ARENA_BYTES = 128 << 10
 _MAX_ARENA_BYTES = 1 << 30
-_FILE = click.Path(path_type=Path)
+_FILE = Reads(Path)
 
 _OPTIONS = [
     click.option("--model", type=_FILE, help="Link this model into flash."),
@@ -38,6 +39,7 @@ _OPTIONS = [
     ),
     click.option(
         "--kernels",
+        type=Reads(),
         multiple=True,
         metavar="SET|FILE.c",
         help="tuned (the default), reference, or your own. Repeatable.",
@@ -100,12 +102,10 @@ class ContentOptions:
     def _model_options(self) -> ModelOptions:
         from nodestep_server.options import ModelOptions
 
-        sets = {each for each in self.kernels if each in _KERNEL_SETS}
-        if len(sets) > 1:
-            raise UsageError("choose one built-in set of kernels: reference or tuned")
+        kernel_set, kernel_files = read_kernels(self.kernels)
         return ModelOptions(
-            kernel_set="".join(sets),
-            kernel_files=_read_kernels([Path(each) for each in self.kernels if each not in sets]),
+            kernel_set=kernel_set,
+            kernel_files=kernel_files,
             cflags=_split("--cflags", self.cflags),
             ldflags=_split("--ldflags", self.ldflags),
             shapes=dict(map(_parse_shape, self.shape)),
@@ -146,20 +146,6 @@ def report(contents: Contents, output: Path, as_json: bool, **sizes: int) -> Non
     parts = [held, f"{len(contents.kernels)} kernels", f"arena {contents.memory_bytes:,} B"]
     parts += [f"{name.removesuffix('_bytes')} {size:,} B" for name, size in sizes.items()]
     click.echo(printable(f"{output}: {', '.join(parts)}"))
-
-
-def _read_kernels(paths: list[Path]) -> dict[str, bytes]:
-    files: dict[str, bytes] = {}
-    for path in paths:
-        if path.suffix not in (".c", ".h"):
-            raise UsageError(f"kernels are reference, tuned, or .c and .h files, not {str(path)!r}")
-        if path.name in files:
-            raise UsageError(f"two kernel files are named {path.name}")
-        try:
-            files[path.name] = path.read_bytes()
-        except OSError as error:
-            raise UsageError(f"cannot read the kernels {path}: {error.strerror}") from error
-    return files
 
 
 def _split(option: str, flags: str | None) -> tuple[str, ...]:

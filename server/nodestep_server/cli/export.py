@@ -8,17 +8,21 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
+from nodestep_proto.file_options import Writes
+from nodestep_proto.folders import RUNTIME_EXPORT, TAP_EXPORT, FolderKind
 from nodestep_proto.text import printable
 from nodestep_server.c_sources import runtime_folder
 from nodestep_server.cli._contents import ContentOptions, content_options, report
 from nodestep_server.firmware.boards import CPUS
+
+_FOLDER = Writes(lambda given: TAP_EXPORT if given["tap"] else RUNTIME_EXPORT, Path)
 
 
 @click.command("export")
 @click.option("--cpu", type=click.Choice(list(CPUS)), help="It picks the kernels.")
 @click.option("--tap", is_flag=True, help="Write only the tap, for another runtime's firmware.")
 @content_options
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), metavar="FOLDER")
+@click.option("-o", "--output", required=True, type=_FOLDER, metavar="FOLDER")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def command(
     cpu: str | None, tap: bool, chosen: ContentOptions, output: Path, as_json: bool
@@ -27,7 +31,7 @@ def command(
 
     Without --model they have every kernel, and take models into RAM.
     """
-    from nodestep_server.firmware.export import export_files, write_export
+    from nodestep_server.firmware.export import export_files
 
     if tap:
         _export_tap(output, as_json)
@@ -35,20 +39,27 @@ def command(
     if cpu is None:
         raise click.UsageError("give --cpu, or --tap.")
     contents = chosen.contents(CPUS[cpu])
-    write_export(export_files(contents), output)
+    _write(RUNTIME_EXPORT, output, export_files(contents))
     report(contents, output, as_json)
 
 
-def _export_tap(output: Path, as_json: bool) -> None:
-    from nodestep_server.firmware.export import write_export
+def _write(kind: FolderKind, output: Path, files: dict[str, bytes]) -> None:
+    if archive := kind.write(output, files):
+        said = (
+            "The earlier export did not record what it wrote, so your edits cannot be told apart. "
+            f"Every file that was replaced or removed is kept in {archive}."
+        )
+        click.echo(printable(said), err=True)
 
+
+def _export_tap(output: Path, as_json: bool) -> None:
     context = click.get_current_context()
     for option in context.command.params:
         given = context.get_parameter_source(option.name or "") == ParameterSource.COMMANDLINE
         if given and option.name not in ("tap", "output", "as_json"):
             raise click.UsageError(f"{option.opts[0]} does not apply: the tap suits any firmware.")
     files = {path.name: path.read_bytes() for path in sorted(runtime_folder().glob("tap/*.[ch]"))}
-    write_export(files, output)
+    _write(TAP_EXPORT, output, files)
     said = printable(f"Wrote {' and '.join(files)} to {output}.")
     result = {"format_version": 1, "output": str(output), "files": list(files)}
     click.echo(json.dumps(result, indent=2) if as_json else said)

@@ -4,15 +4,28 @@ from __future__ import annotations
 
 import dataclasses
 import io
+import mmap
 import tempfile
 from pathlib import Path
 
 import click
 
-from nodestep_proto.files import replacing
+from nodestep_proto.file_options import Writes
+from nodestep_proto.files import FileKind, write_file
 from nodestep_proto.text import printable_lines
 from nodestep_server.cli._contents import ContentOptions, content_options, report
 from nodestep_server.firmware.boards import BOARDS
+
+_ELF_MAGIC, _MACH_O_MAGIC = b"\x7fELF", b"\xcf\xfa\xed\xfe"
+
+
+def _is_our_firmware(data: mmap.mmap) -> bool:
+    """It has the fact that names its board, which a user's own build of an export lacks."""
+    facts = (f"board={name}\0".encode() for name in BOARDS)
+    return data[:4] in (_ELF_MAGIC, _MACH_O_MAGIC) and any(data.find(each) >= 0 for each in facts)
+
+
+_FIRMWARE = FileKind("firmware that nodestep built", _is_our_firmware, executable=True)
 
 
 @click.command("firmware")
@@ -25,7 +38,7 @@ from nodestep_server.firmware.boards import BOARDS
     type=click.IntRange(64, 16384),
     help="The longest frame on the link.",
 )
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), metavar="FILE.elf")
+@click.option("-o", "--output", required=True, type=Writes(_FIRMWARE, Path), metavar="FILE.elf")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def command(
     board: str, chosen: ContentOptions, frame_bytes: int, output: Path, as_json: bool
@@ -44,10 +57,7 @@ def command(
         built = Path(folder, "firmware.elf")
         build_firmware(BOARDS[board], contents, built, events)
         data = built.read_bytes()
-        with replacing(output) as file:
-            file.write(data)
-        if output.is_file():
-            output.chmod(built.stat().st_mode)
+    write_file(output, _FIRMWARE, data)
     for event in events.take(0):
         if event.kind == types.EVENT_KIND_NOTICE:
             click.echo(printable_lines(event.text), err=True)

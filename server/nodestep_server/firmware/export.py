@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
-from nodestep_proto import VERSION
 from nodestep_proto.errors import UsageError
-from nodestep_proto.files import replacing
 from nodestep_server.c_sources import runtime_folder
 from nodestep_server.firmware.contents import Contents
 from nodestep_server.firmware.objects import with_headers
-
-MANIFEST = "nodestep-export.json"
 
 _RUNTIME_SOURCES = ("core/*.c", "link/*.c", "commands/*.c")
 
@@ -78,52 +73,6 @@ def export_files(contents: Contents, extra: Mapping[str, bytes] | None = None) -
     ).encode()
     template = sorted(runtime.glob("ports/template/*"))
     return files | {f"template/{path.name}": path.read_bytes() for path in template}
-
-
-def write_export(files: Mapping[str, bytes], folder: Path) -> None:
-    """Replaces an earlier export, and leaves all else alone."""
-    if strange := [name for name in files if not _stays_inside(name)]:
-        raise UsageError(f"{strange[0]!r} cannot be the name of a source file")
-    try:
-        earlier = _earlier_files(folder)
-        # First, so that a run that is interrupted can be repeated.
-        _write(folder / MANIFEST, _manifest([*files, *earlier]))
-        for name, data in files.items():
-            _write(folder / name, data)
-        for name in earlier - files.keys():
-            (folder / name).unlink(missing_ok=True)
-        _write(folder / MANIFEST, _manifest(files))
-    except OSError as error:
-        raise UsageError(f"cannot write {error.filename or folder}: {error.strerror}") from error
-
-
-def _earlier_files(folder: Path) -> set[str]:
-    if not folder.exists() or not any(folder.iterdir()):
-        return set()
-    try:
-        return set(filter(_stays_inside, json.loads((folder / MANIFEST).read_bytes())["files"]))
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        raise UsageError(
-            f"{folder} has files that are no earlier export: give a new or an empty folder"
-        ) from None
-
-
-def _stays_inside(name: str) -> bool:
-    path = PurePosixPath(name)
-    return bool(path.parts) and not path.is_absolute() and ".." not in path.parts
-
-
-def _manifest(names: Iterable[str]) -> bytes:
-    fields = {"format_version": 1, "nodestep": VERSION, "files": sorted(set(names))}
-    return json.dumps(fields, indent=2).encode() + b"\n"
-
-
-def _write(path: Path, data: bytes) -> None:
-    """A file that is unchanged keeps its date, so that the user's build does not redo it."""
-    if not path.is_file() or path.read_bytes() != data:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
-            file.write(data)
 
 
 def _words(texts: Iterable[str]) -> str:

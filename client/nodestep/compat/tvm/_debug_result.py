@@ -16,8 +16,9 @@ from nodestep._model import Array
 from nodestep.compat.tvm import nd
 from nodestep.compat.tvm._device import Device
 from nodestep.compat.tvm._errors import CallError
-from nodestep_proto.files import replacing
+from nodestep_proto.files import FileKind, starting_with, write_file
 from nodestep_proto.text import printable
+from nodestep_proto.tvm import PARAMS_MAGIC
 from nodestep_proto.tvm.graph_json import GraphJson, GraphNode
 from nodestep_proto.tvm.params import write_params
 
@@ -31,6 +32,11 @@ _HEADINGS = (
     "Outputs",
     "Measurements(us)",
 )
+_KINDS = {
+    dump.GRAPH_FILE: FileKind("a graph of TVM's", starting_with(rb'\s*\{.*"arg_nodes"')),
+    dump.TENSORS_FILE: FileKind("a file of TVM's tensors", lambda data: data[:8] == PARAMS_MAGIC),
+    dump.TRACE_FILE: FileKind("a trace", starting_with(rb'\s*\{.*"traceEvents"')),
+}
 
 
 class DebugResult:
@@ -147,8 +153,7 @@ class DebugResult:
                     self._folders.append(folder)
         except OSError as error:
             raise CallError(f"cannot make {self._dump_path}: {error.strerror}") from error
-        with replacing(self._dump_path / name) as file:
-            file.write(data)
+        write_file(self._dump_path / name, _KINDS[name], data)
         self._files.add(self._dump_path / name)
 
     def _remove(self) -> None:

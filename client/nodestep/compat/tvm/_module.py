@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 import tempfile
 from collections.abc import Callable
@@ -14,11 +15,16 @@ from nodestep.compat.tvm import nd
 from nodestep.compat.tvm._device import Device
 from nodestep.compat.tvm._errors import CallError, NotFoundError
 from nodestep_proto.errors import ModelError
-from nodestep_proto.files import replacing
+from nodestep_proto.files import FileKind, write_file
 from nodestep_proto.tvm import is_tvm_file
 from nodestep_proto.tvm.export import Export, read_export
 
 _ARCHIVE_LIMIT = 2 << 30
+
+
+def _magic(library: bytes | mmap.mmap) -> bytes:
+    """A tar file has its signature after the name of its first member."""
+    return b"ustar" if library[257:262] == b"ustar" else library[:3]
 
 
 class Module:
@@ -62,8 +68,10 @@ class Module:
 
     def export_library(self, file_name: str | os.PathLike[str]) -> None:
         """Writes the file that was loaded."""
-        with replacing(file_name) as file:
-            file.write(self._data)
+        kind = FileKind(
+            "a library of the same format", lambda data: _magic(data) == _magic(self._data)
+        )
+        write_file(file_name, kind, self._data)
 
     def _compiled(self) -> Export:
         if self._export is None:
