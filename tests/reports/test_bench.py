@@ -77,7 +77,10 @@ def test_baselines_are_matched_by_name_and_model(bench, saved, folder, server):
     assert result.returncode == 0
     renamed, grown, other = (each["baseline"] for each in json.loads(result.stdout)["results"])
     assert (renamed["status"], renamed["notes"]) == ("compared", [])
-    assert grown["notes"] == ["the model's graph changed, so only the whole run is compared"]
+    assert grown["notes"] == [
+        "the model's graph changed, so only the whole run is compared",
+        "the outputs were not compared, since the model changed",
+    ]
     assert other["status"] == "missing"
 
 
@@ -140,6 +143,10 @@ def test_no_result_leaves_the_old_baseline(bench, saved, folder, server):
         (["--baseline", "base.json", "--fail-over", "0.05"], "not a percentage"),
         (["-t", "local", "-t", "local"], "two targets are named 'local'"),
         (["--save", "nowhere/base.json"], "there is no folder 'nowhere'"),
+        (["--max-time", "5"], "not a time with its unit"),
+        (["--max-time", "0ms"], "not a time with its unit"),
+        (["--max-time", "5ms", "--max-time", "1s"], "at most one time"),
+        (["--max-arena", "lots"], "not a size"),
         (["--baseline", "absent.json"], "cannot read the baseline"),
     ],
 )
@@ -157,6 +164,8 @@ def test_bad_arguments(bench, arguments, message):
         ('"format_version": 1', '"format_version": 2', "format version 2"),
         ('"whole"', '"hole"', "'whole' is missing"),
         ('"results_seconds": [', '"results_seconds": [NaN, ', "are not times"),
+        ('"mean_seconds": [', '"mean_seconds": [0, ', "are not times"),
+        ('"values": [', '"values": [null, ', "is damaged"),
         ('"nodes": [', '"nodes": [3, ', "is damaged"),
     ],
 )

@@ -6,7 +6,7 @@ import pytest
 import nodestep
 from nodestep._bench.baseline import read_baselines
 from nodestep._bench.measuring import Plan, run_jobs
-from nodestep._bench.results import Job
+from nodestep._bench.results import Budgets, Job
 from nodestep._cli._options import InputOptions
 from nodestep._open_options import OpenOptions
 from support.graphs import chain
@@ -53,13 +53,16 @@ def test_a_slow_kernel_trips_the_gate_at_its_node(folder):
 
 def test_twenty_unchanged_runs_never_trip_it(folder):
     baselines = read_baselines(str(folder / "base.json"))
-    plan = Plan(InputOptions((), 0), OpenOptions(), 1, None, None, 0, None, baselines, limit=0.01)
+    plan = Plan(
+        InputOptions((), 0), OpenOptions(), 1, None, None, 0, None, baselines, 0.01, Budgets()
+    )
     with running_server("--target", M4) as lab:
         job = Job("m4", lab.url, str(folder / "chain.tflite"))
         for _ in range(20):
-            (result,) = run_jobs([job], plan, in_turn=False).results
+            report = run_jobs([job], plan, in_turn=False)
+            (result,) = report.results
             assert [change.verdict for change in result.check.nodes] == ["fine"] * 4
-            assert not result.check.regressed
+            assert report.passed
 
 
 @pytest.mark.parametrize("target", ["local", M4])

@@ -1,15 +1,18 @@
-"""Reads what `nodestep bench --save` wrote."""
+"""Reads what `nodestep bench --save` wrote, finds a result's entry in it, and updates it."""
 
 from __future__ import annotations
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from nodestep._bench.document import FORMAT, FORMAT_VERSION, result_as_json
-from nodestep._bench.results import Result, Samples
+from nodestep._bench.document import FORMAT, FORMAT_VERSION, report_as_json, result_as_json
+from nodestep._bench.outputs import Output
+from nodestep._bench.results import Job, Report, Result, Samples
+from nodestep._bench.yardstick import Yardstick
 from nodestep._timing import Clock
 from nodestep_proto.errors import UsageError
 
@@ -21,6 +24,7 @@ class Baseline:
     """As much of a result as the gate looks at."""
 
     target: str
+    url: str
     model: str
     path: str | None
     digest: str
@@ -31,6 +35,18 @@ class Baseline:
     kernels: list[str]
     whole: Samples
     alone: list[Samples]
+    sizes: dict[str, int]
+    """The bytes of the arena and of the image."""
+    inputs_digest: str | None
+    """None, with no outputs and no yardstick, if release 0.1.0 saved it."""
+    outputs: list[Output]
+    yardstick: Yardstick | None
+    saved: dict[str, Any]
+    """The whole entry, as the file has it."""
+
+    @property
+    def job(self) -> Job:
+        return Job(self.target, self.url, self.path)
 
 
 def read_baselines(path: str) -> list[Baseline]:
@@ -61,12 +77,51 @@ def baseline_of(result: Result) -> Baseline:
     return _baseline(json.loads(json.dumps(result_as_json(result))))
 
 
+def find_baseline(result: Result, baselines: Sequence[Baseline]) -> Baseline | str:
+    """A model is known by its path, else its content, else its file's name. Or says why not."""
+    target, name = result.job.name, result.model.name
+    on_target = [each for each in baselines if each.target == target]
+    if not on_target:
+        known = ", ".join(dict.fromkeys(repr(each.target) for each in baselines)) or "none"
+        return f"the baseline has no target named {target!r}; it has {known}"
+    for key, wanted in ("path", result.job.model), ("digest", result.model.digest), ("model", name):
+        matches = [each for each in on_target if wanted and getattr(each, key) == wanted]
+        if len(matches) == 1 or (matches and key == "digest"):
+            return matches[0]
+    if matches:
+        return f"the baseline has several models named {name!r}, and none at this path"
+    return f"the baseline has no result for {name!r} on {target!r}"
+
+
+def left_out(baselines: Sequence[Baseline], report: Report) -> list[Baseline]:
+    """The entries that no result stands for. A model that failed has no stand-in."""
+    found = [find_baseline(result, baselines) for result in report.results]
+    failed = {(each.job.name, each.job.model) for each in report.failures}
+    return [
+        each
+        for each in baselines
+        if (each.target, each.path) in failed or not any(each is other for other in found)
+    ]
+
+
+def updated_baseline(path: str, report: Report) -> tuple[str, list[Job]]:
+    """The text to save at `path`, and the entries of the file there that it keeps."""
+    try:
+        kept = left_out(read_baselines(path), report) if Path(path).is_file() else []
+    except UsageError:  # An empty or damaged file has no entries to keep.
+        kept = []
+    document = report_as_json(report)
+    document["results"] += [each.saved for each in kept]
+    return json.dumps(document, indent=1) + "\n", [each.job for each in kept]
+
+
 def _baseline(saved: Any) -> Baseline:
     model, clock, nodes = saved["model"], saved["clock"], _typed(saved["nodes"], list)
     return Baseline(
         target=_typed(saved["target"]["name"], str),
+        url=_typed(saved["target"]["url"], str),
         model=_typed(model["name"], str),
-        path=model["path"],
+        path=None if model["path"] is None else _typed(model["path"], str),
         digest=_typed(model["digest"], str),
         clock=Clock(_typed(clock["name"], str), _typed(clock["hz"], int), clock["virtual"]),
         setup={
@@ -77,7 +132,22 @@ def _baseline(saved: Any) -> Baseline:
         kernels=[node["kernel"] for node in nodes],
         whole=_samples(saved["whole"]),
         alone=[_samples(node["alone"]) for node in nodes],
+        sizes={part: _typed(model[f"{part}_bytes"], int) for part in ("arena", "image")},
+        inputs_digest=saved.get("inputs_digest"),
+        outputs=[
+            Output(_typed(each["digest"], str), tuple(map(float, _typed(each["values"], list))))
+            for each in _typed(saved.get("outputs", []), list)
+        ],
+        yardstick=_yardstick(saved["yardstick"]) if saved.get("yardstick") else None,
+        saved=saved,
     )
+
+
+def _yardstick(saved: Any) -> Yardstick:
+    medians, means = (_typed(saved[key], list) for key in ("median_seconds", "mean_seconds"))
+    if not all(0 < each < math.inf for each in medians + means):
+        raise ValueError(f"the yardstick's {medians + means!r:.60} are not times")
+    return Yardstick(_typed(saved["name"], str), tuple(medians), tuple(means))
 
 
 def _samples(saved: Any) -> Samples:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import asdict
 from datetime import datetime, timezone
 from typing import Any
 
-from nodestep._bench.results import Change, Report, Result, Samples
+from nodestep._bench.results import Change, Check, Job, Report, Result, Samples
 from nodestep._reports import cells
 from nodestep._reports.spreadsheet import render_csv
 from nodestep._reports.summary import model_as_json
@@ -28,16 +29,12 @@ def report_as_json(report: Report) -> dict[str, Any]:
         "nodestep_version": VERSION,
         "created": datetime.now(timezone.utc).isoformat(timespec="seconds"),
         "fail_over": report.limit,
+        "budgets": asdict(report.budgets),
         "regressed": report.regressed,
+        "too_noisy": report.too_noisy,
         "results": [result_as_json(result) for result in report.results],
-        "failures": [
-            {
-                "target": {"name": each.job.name, "url": each.job.url},
-                "model": {"path": each.job.model},
-                "error": each.message,
-            }
-            for each in report.failures
-        ],
+        "failures": [{**_job(each.job), "error": each.message} for each in report.failures],
+        "not_compared": [_job(each) for each in report.not_compared],
     }
 
 
@@ -56,8 +53,18 @@ def result_as_json(result: Result) -> dict[str, Any]:
         "cflags": result.cflags,
         "inputs": result.inputs,
         "method": {**asdict(result.method), "attempts": result.attempts},
-        "baseline": check
-        and {"status": check.status, "notes": check.notes, "slower_nodes": check.slower_nodes},
+        "inputs_digest": result.inputs_digest,
+        "outputs": [
+            {
+                "digest": each.digest,
+                "values": [value if math.isfinite(value) else str(value) for value in each.values],
+            }
+            for each in result.outputs
+        ],
+        "yardstick": result.yardstick and {**asdict(result.yardstick), "drift": result.drift},
+        "over_budget": result.over_budget,
+        "too_noisy": result.too_noisy,
+        "baseline": check and _check(check),
         "whole": {
             **_samples(result.whole, clock),
             "change": _change(check.whole if check else None),
@@ -96,6 +103,15 @@ def report_as_csv(report: Report) -> str:
         ]
     header = ["target", "model", "measurement", *_NODE_KEYS, *_SAMPLE_KEYS]
     return render_csv([*header, *_CHANGE_KEYS], rows)
+
+
+def _job(job: Job) -> dict[str, Any]:
+    return {"target": {"name": job.name, "url": job.url}, "model": {"path": job.model}}
+
+
+def _check(check: Check) -> dict[str, Any]:
+    keys = "status", "notes", "slower_nodes", "larger", "changed_outputs"
+    return {key: getattr(check, key) for key in keys}
 
 
 def _samples(samples: Samples, clock: Clock) -> dict[str, Any]:

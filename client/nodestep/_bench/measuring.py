@@ -8,15 +8,18 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import nodestep
-from nodestep._bench.baseline import Baseline
-from nodestep._bench.gate import check, confirmed
-from nodestep._bench.results import Failure, Job, Method, Report, Result, Samples
-from nodestep._cli import _progress
-from nodestep._cli._options import InputOptions
+from nodestep._bench import outputs
+from nodestep._bench.baseline import Baseline, left_out
+from nodestep._bench.gate import assess, looks_slow
+from nodestep._bench.results import Budgets, Failure, Job, Method, Report, Result, Samples
+from nodestep._bench.yardstick import YardstickReader
 from nodestep._collectors import count_in_sequence
 from nodestep._events import notice
+from nodestep._listeners import subject
+from nodestep._model import Array, Model
 from nodestep._open_options import OpenOptions
 from nodestep._timing import Clock
 from nodestep_proto.errors import Error, TargetError
@@ -26,9 +29,15 @@ _MIN_REPEAT_MS = 1
 _PAUSES_BEFORE_RETRIES_S = (0.5, 2)
 
 
+class Inputs(Protocol):
+    def load(self, model: Model) -> list[Array]: ...
+
+    def as_json(self) -> dict[str, Any]: ...
+
+
 @dataclass(frozen=True)
 class Plan:
-    inputs: InputOptions
+    inputs: Inputs
     opening: OpenOptions
     number: int
     repeat: int | None
@@ -37,6 +46,7 @@ class Plan:
     prepare: str | None
     baselines: Sequence[Baseline] | None
     limit: float | None
+    budgets: Budgets
 
     def method(self, clock: Clock) -> Method:
         """An emulator counts the same instructions every time, so once is enough."""
@@ -57,7 +67,7 @@ def run_jobs(jobs: Sequence[Job], plan: Plan, *, in_turn: bool) -> Report:
 
     def work(queue: list[Job]) -> None:
         for job in queue:
-            _progress.subject.name = job.name
+            subject.name = job.name
             try:
                 outcomes[job] = _run(job, plan)
             except Error as error:
@@ -73,28 +83,30 @@ def run_jobs(jobs: Sequence[Job], plan: Plan, *, in_turn: bool) -> Report:
         while thread.is_alive():
             thread.join(0.2)  # On Windows, a wait without a limit cannot be interrupted.
     ordered = [outcomes[job] for job in jobs]
-    return Report(
+    report = Report(
         plan.limit,
         [each for each in ordered if isinstance(each, Result)],
         [each for each in ordered if isinstance(each, Failure)],
+        plan.budgets,
     )
+    targets = {job.name for job in jobs}
+    expected = [each for each in plan.baselines or () if each.target in targets]
+    return replace(report, not_compared=tuple(each.job for each in left_out(expected, report)))
 
 
 def _run(job: Job, plan: Plan) -> Result:
     if plan.prepare:
         _prepare(job, plan.prepare)
-    result = _measure(job, plan)
-    if plan.baselines is None:
-        return result
-    found = check(result, plan.baselines, plan.limit)
+    attempts = [_measure(job, plan)]
+    result = assess(attempts, plan.baselines, plan.limit, plan.budgets)
     # A busy moment passes, and a new session gets other pages and perhaps another core.
     for pause_s in () if result.clock.virtual else _PAUSES_BEFORE_RETRIES_S:
-        if found.regressed:
-            notice(f"{job} looks slower than its baseline; measuring again")
+        if looks_slow(result, plan.budgets):
+            notice(f"{job} looks slower than allowed; measuring again")
             time.sleep(pause_s)
-            result = replace(_measure(job, plan), attempts=result.attempts + 1)
-            found = confirmed(found, check(result, plan.baselines, plan.limit))
-    return replace(result, check=found)
+            attempts.append(_measure(job, plan))
+            result = assess(attempts, plan.baselines, plan.limit, plan.budgets)
+    return result
 
 
 def _prepare(job: Job, command: str) -> None:
@@ -134,13 +146,19 @@ def _measure(job: Job, plan: Plan) -> Result:
         clock = session.target.clock
         if clock is None:
             raise TargetError("the target has no clock, so nothing can be timed on it")
-        for index, value in enumerate(plan.inputs.load(session._model)):
+        inputs = plan.inputs.load(session._model)
+        for index, value in enumerate(inputs):
             session.set_input(index, value)
+        recorded = tuple(map(outputs.record, session.run()))
         method = plan.method(clock)
         counts = method.number, method.repeat, method.min_repeat_ms
+        yardstick = YardstickReader(session, plan.opening.threads)
+        yardstick.read()
         whole = session.benchmark(*counts, cooldown_interval_ms=method.cooldown_ms)
+        yardstick.read()
         in_sequence = count_in_sequence(session, clock.name, method.repeat, method.cooldown_ms)
         alone = session.run_individual(*counts, cooldown_interval_ms=method.cooldown_ms)
+        yardstick.read()
     return Result(
         job=job,
         model=session._model,
@@ -155,4 +173,7 @@ def _measure(job: Job, plan: Plan) -> Result:
         in_sequence=tuple(
             Samples(tuple(ticks / clock.hz for ticks in each)) for each in in_sequence
         ),
+        inputs_digest=outputs.digest_of(inputs),
+        outputs=recorded,
+        yardstick=yardstick.result(),
     )

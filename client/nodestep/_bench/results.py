@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from nodestep._bench.outputs import Output
+from nodestep._bench.yardstick import Yardstick
 from nodestep._model import Model
 from nodestep._reports.costs import Costs
 from nodestep._target import TargetInfo
@@ -28,6 +30,17 @@ class Job:
 
     def __str__(self) -> str:
         return f"{self.model} on {self.name}" if self.model else self.name
+
+
+@dataclass(frozen=True)
+class Budgets:
+    """The most that any model may take, whatever its baseline says."""
+
+    seconds: float | None = None
+    instructions: int | None = None
+    """Stands for the time on an emulator, whose seconds are no chip's."""
+    arena_bytes: int | None = None
+    image_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -72,8 +85,9 @@ class Samples:
 class Change:
     before: Samples
     after: Samples
-    verdict: Literal["slower", "noise", "fine"]
-    """ "noise": the median is over the limit, but the repeats do not bear that out."""
+    verdict: Literal["slower", "too noisy", "noise", "fine"]
+    """With "noise", the median is over the limit but the repeats do not bear that out. With
+    "too noisy" they do, but the machine was slower too."""
 
     @property
     def growth(self) -> float | None:
@@ -90,14 +104,16 @@ class Check:
     whole: Change | None = None
     nodes: tuple[Change, ...] = ()
     """Empty if the graphs differ."""
+    larger: tuple[str, ...] = ()
+    """How the arena and the image have grown, if by more than the limit."""
+    changed_outputs: tuple[str, ...] = ()
+
+    def has(self, verdict: str) -> bool:
+        return any(each.verdict == verdict for each in (self.whole, *self.nodes) if each)
 
     @property
     def slower_nodes(self) -> list[int]:
         return [index for index, change in enumerate(self.nodes) if change.verdict == "slower"]
-
-    @property
-    def regressed(self) -> bool:
-        return bool(self.slower_nodes or (self.whole and self.whole.verdict == "slower"))
 
 
 @dataclass(frozen=True)
@@ -115,8 +131,16 @@ class Result:
     """Each node called again and again, so with its own data in the caches."""
     in_sequence: tuple[Samples, ...]
     """Each node within whole passes."""
+    inputs_digest: str
+    outputs: tuple[Output, ...]
+    yardstick: Yardstick | None
     check: Check | None = None
     attempts: int = 1
+    drift: float = 0
+    """How much slower the yardstick was than it can be, as a share."""
+    over_budget: tuple[str, ...] = ()
+    too_noisy: bool = False
+    """Whether a time was over its limit or budget, but the machine may be the cause."""
 
     @cached_property
     def costs(self) -> Costs:
@@ -135,10 +159,30 @@ class Report:
     """The slowdown that counts as a regression, as a share. None only compares."""
     results: list[Result] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
+    budgets: Budgets = Budgets()
+    not_compared: tuple[Job, ...] = ()
+    """The baseline's entries for these targets that no result was set against."""
+
+    @property
+    def is_gated(self) -> bool:
+        return self.limit is not None or self.budgets != Budgets()
+
+    def has_regressed(self, result: Result) -> bool:
+        check = result.check if self.limit is not None else None
+        is_worse = check and (check.has("slower") or check.larger or check.changed_outputs)
+        return bool(is_worse or result.over_budget)
 
     @property
     def regressed(self) -> bool:
-        return any(each.check.regressed for each in self.results if each.check)
+        return any(map(self.has_regressed, self.results))
+
+    @property
+    def too_noisy(self) -> bool:
+        return any(each.too_noisy for each in self.results)
+
+    @property
+    def passed(self) -> bool:
+        return not (self.regressed or self.too_noisy or self.unguarded or self.failures)
 
     @property
     def unguarded(self) -> bool:
@@ -148,4 +192,5 @@ class Report:
         get into the next baseline.
         """
         statuses = {each.check.status for each in self.results if each.check}
-        return self.limit is not None and ("clock changed" in statuses or statuses == {"missing"})
+        has_gap = bool(self.not_compared) or "clock changed" in statuses or statuses == {"missing"}
+        return self.limit is not None and has_gap

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from nodestep._bench.results import Change, Report, Result, Samples
+from nodestep._bench.results import Budgets, Change, Check, Report, Result, Samples
 from nodestep._reports import cells
 from nodestep._reports.costs import EMULATOR_CAVEAT
 from nodestep._reports.table import Column, paragraph, render_table
@@ -24,7 +24,7 @@ def report_as_text(report: Report, *, brief: bool) -> str:
         ]
         rows = [summary_row(result) for result in report.results]
         parts.append(render_table(columns[: len(rows[0])], rows))
-    if findings := [line for result in report.results for line in findings_of(result)]:
+    if findings := all_findings(report):
         parts.append("\n".join(map(paragraph, findings)))
     if verdict := conclusion(report):
         parts.append(paragraph(verdict))
@@ -46,28 +46,73 @@ def summary_row(result: Result) -> list[str]:
 
 
 def conclusion(report: Report) -> str:
-    asked = len(report.results) + len(report.failures)
-    failed = f"{len(report.failures)} of {asked} benchmarks failed." * bool(report.failures)
-    if report.limit is None:
-        return failed
-    limit = f"{report.limit * 100:g}%"
-    compared = sum(bool(each.check and each.check.whole) for each in report.results)
+    sentences = list(_verdicts(report))
+    if report.failures:
+        asked = len(report.results) + len(report.failures)
+        sentences.append(f"{len(report.failures)} of {asked} benchmarks failed.")
+    return " ".join(sentences)
+
+
+def _verdicts(report: Report) -> Iterator[str]:
     if report.regressed:
-        verdict = f"REGRESSION: slower than the baseline by more than {limit}."
-    elif compared:
-        scope = f" in the {compared} of {asked} that could be compared" * (compared < asked)
-        verdict = f"No regression over {limit}{scope}."
-    else:
-        verdict = "Nothing could be compared with the baseline."
-    return f"{verdict} {failed}".strip()
+        yield f"REGRESSION: {'; '.join(_regressions(report))}."
+    if report.too_noisy:
+        yield "The machine was too noisy to tell whether times grew: run again when it is quiet."
+    if report.limit is not None and report.not_compared:
+        yield (
+            f"INCOMPLETE: {len(report.not_compared)} of the baseline's entries could not be "
+            "compared. Give those models too or, if they are retired, save a new baseline."
+        )
+    if report.regressed or report.too_noisy:
+        return
+    if report.limit is not None and not report.not_compared:
+        asked = len(report.results) + len(report.failures)
+        compared = sum(bool(each.check and each.check.whole) for each in report.results)
+        scope = f" in the {compared} of {asked} that could be compared" if compared < asked else ""
+        if compared:
+            yield f"No regression over {report.limit * 100:g}%{scope}."
+        else:
+            yield "No time could be compared with the baseline."
+    if report.budgets != Budgets() and not report.failures:
+        yield "Within budget."
+
+
+def _regressions(report: Report) -> Iterator[str]:
+    if report.limit is not None:
+        checks = [each.check for each in report.results if each.check]
+        if any(each.has("slower") for each in checks):
+            yield f"slower than the baseline by more than {report.limit * 100:g}%"
+        if any(each.larger for each in checks):
+            yield f"larger than the baseline by more than {report.limit * 100:g}%"
+        if any(each.changed_outputs for each in checks):
+            yield "outputs differ from the baseline's"
+    if any(each.over_budget for each in report.results):
+        yield "over budget"
+
+
+def all_findings(report: Report) -> list[str]:
+    return [
+        *(line for result in report.results for line in findings_of(result)),
+        *(f"Not compared: the baseline's {job}" for job in report.not_compared),
+    ]
 
 
 def findings_of(result: Result) -> Iterator[str]:
-    check = result.check
-    if check is None:
-        return
     subject = f"{result.model.name} on {result.job.name}"
+    if result.check:
+        yield from _changes(result, result.check, subject)
+    yield from (f"Over budget: {subject}: {each}" for each in result.over_budget)
+    if result.too_noisy:
+        yield (
+            f"Too noisy: {subject}: it took too long, but a fixed yardstick beside it was "
+            f"{result.drift:.0%} slower too"
+        )
+
+
+def _changes(result: Result, check: Check, subject: str) -> Iterator[str]:
     yield from (f"Note: {subject}: {note}." for note in check.notes)
+    yield from (f"Larger: {subject}: {each}" for each in check.larger)
+    yield from (f"Changed: {subject}: {each}" for each in check.changed_outputs)
 
     def slower(what: str, found: Change) -> str:
         costs = (format_cost(each.median, result.clock) for each in (found.before, found.after))
@@ -100,7 +145,10 @@ def spread(samples: Samples) -> str:
 
 
 def change(found: Change) -> str:
-    return _growth(found) + {"slower": " !", "noise": " ?", "fine": "  "}[found.verdict]
+    return (
+        _growth(found)
+        + {"slower": " !", "too noisy": " ?", "noise": " ?", "fine": "  "}[found.verdict]
+    )
 
 
 def in_sequence(result: Result, index: int) -> str:

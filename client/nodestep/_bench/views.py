@@ -29,17 +29,17 @@ def report_as_trace(report: Report) -> str:
 
 
 def report_as_page(report: Report, inputs: str) -> str:
-    views = [_view(result) for result in report.results]
-    if len(views) > 1 or report.failures:
+    views = [_view(result, report.has_regressed(result)) for result in report.results]
+    if len(views) > 1 or report.failures or report.not_compared:
         summary = View("Summary")
         rows = [text.summary_row(result) for result in report.results]
         summary.add_table("Whole runs", text.SUMMARY_TITLES[: len(rows[0])], rows, labels=2)
         summary.notes += [f"Failed: {each.job}: {each.message}" for each in report.failures]
-        summary.notes += [line for result in report.results for line in text.findings_of(result)]
+        summary.notes += text.all_findings(report)
         views.insert(0, summary)
     views[0].notes.insert(0, f"Inputs: {inputs}")
     views[0].verdict = text.conclusion(report)
-    views[0].is_bad = report.regressed or report.unguarded or bool(report.failures)
+    views[0].is_bad = not report.passed
     return render_page("bench", views)
 
 
@@ -47,7 +47,7 @@ def _title(result: Result) -> str:
     return f"{result.model.name} on {result.job.name}"
 
 
-def _view(result: Result) -> View:
+def _view(result: Result, has_regressed: bool) -> View:
     clock, check = result.clock, result.check
     view = model_view(_title(result), result.model)
     view.facts |= {**result.target.facts, "threads": str(result.threads), "clock": str(clock)}
@@ -70,7 +70,6 @@ def _view(result: Result) -> View:
         growths = [each.growth for each in check.nodes]
         view.columns.insert(1, Series("change", growths, [*map(text.change, check.nodes)]))
         view.flag(check.slower_nodes, "slower")
-    if check:
-        view.is_bad = check.regressed
+    view.is_bad = has_regressed
     view.charts.insert(0, time_chart(bars, clock, text.describe_method(result)))
     return view

@@ -8,16 +8,13 @@ import sys
 import threading
 from typing import TYPE_CHECKING, Any, TextIO
 
-from nodestep._listeners import progress_listeners
+from nodestep._listeners import progress_listeners, subject
 from nodestep_proto.text import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
 _DELAY_S = 0.4
-
-subject = threading.local()
-"""A thread that works beside others sets `subject.name`, which then labels its bars."""
 
 
 def show_progress_on_terminal() -> None:

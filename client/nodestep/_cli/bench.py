@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import math
+import os
 import re
 from typing import TYPE_CHECKING
 
@@ -14,10 +14,13 @@ from nodestep._open_options import OpenOptions
 from nodestep._url_token import hide_token
 from nodestep_proto.command_line import EXIT_FOUND_DIFFERENCE, EXIT_TROUBLE
 from nodestep_proto.errors import UsageError
+from nodestep_proto.sizes import parse_size
 from nodestep_proto.text import printable_lines
 
 if TYPE_CHECKING:
     from nodestep._bench.results import Report
+
+_SECONDS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 
 def _parse_targets(_context: object, _option: object, given: tuple[str, ...]) -> dict[str, str]:
@@ -43,6 +46,25 @@ def _parse_limit(_context: object, _option: object, given: str | None) -> float 
     return float(given[:-1]) / 100
 
 
+def _parse_times(
+    _context: object, _option: object, given: tuple[str, ...]
+) -> tuple[float | None, int | None]:
+    """The seconds for real clocks, and the instructions for emulators."""
+    seconds, instructions = [], []
+    for text in given:
+        if count := re.fullmatch(r"([1-9][\d_]{0,24}) ?instr(uctions)?", text):
+            instructions.append(int(count[1].replace("_", "")))
+        elif (time := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([mun]?s)", text)) and float(time[1]):
+            seconds.append(float(time[1]) * _SECONDS[time[2]])
+        else:
+            raise click.BadParameter(
+                f"{text!r} is not a time with its unit, such as 20ms, 500us or 2000000instr"
+            )
+    if len(seconds) > 1 or len(instructions) > 1:
+        raise click.BadParameter("give at most one time, and one count of instructions")
+    return next(iter(seconds), None), next(iter(instructions), None)
+
+
 def _finite(_context: object, _option: object, given: float | None) -> float | None:
     if given is not None and not 0 <= given < math.inf:
         raise click.BadParameter(f"{given} is not a number of milliseconds")
@@ -65,7 +87,16 @@ def _finite(_context: object, _option: object, given: float | None) -> float | N
 @click.option("--prepare", metavar="COMMAND", help="Run this first, for each target and model.")
 @click.option("--save", type=_files.NEW_FILE, help="Write the results as a baseline, in JSON.")
 @click.option("--baseline", metavar="FILE", help="Compare with saved results.")
-@click.option("--fail-over", metavar="5%", callback=_parse_limit, help="Exit 1 if so much slower.")
+@click.option("--fail-over", metavar="5%", callback=_parse_limit, help="Exit 1 if so much worse.")
+@click.option(
+    "--max-time",
+    multiple=True,
+    metavar="20ms",
+    callback=_parse_times,
+    help="Exit 1 if a whole run takes longer. For an emulator, such as 2000000instr.",
+)
+@click.option("--max-arena", type=parse_size, metavar="BYTES", help="Exit 1 if an arena is larger.")
+@click.option("--max-image", type=parse_size, metavar="BYTES", help="Exit 1 if an image is larger.")
 @click.option("--repeat", type=click.IntRange(1), help="Results per measurement.  [default: 10]")
 @click.option("--number", default=1, type=click.IntRange(1), help="The least calls per repeat.")
 @click.option(
@@ -85,6 +116,9 @@ def command(
     save: str | None,
     baseline: str | None,
     fail_over: float | None,
+    max_time: tuple[float | None, int | None],
+    max_arena: int | None,
+    max_image: int | None,
     repeat: int | None,
     number: int,
     min_repeat_ms: float | None,
@@ -95,7 +129,7 @@ def command(
     opening: OpenOptions,
     as_json: bool,
 ) -> int:
-    """Time models on one target or several, and check them against a baseline."""
+    """Time models on one target or several, and check them against a baseline or budgets."""
     if fail_over is not None and baseline is None:
         raise click.UsageError("--fail-over needs a --baseline to compare with.")
     paths: list[str | None] = [*dict.fromkeys(models)] or [None]
@@ -106,7 +140,7 @@ def command(
     from nodestep._bench import document, text
     from nodestep._bench.baseline import read_baselines
     from nodestep._bench.measuring import Plan, run_jobs
-    from nodestep._bench.results import Job
+    from nodestep._bench.results import Budgets, Job
 
     plan = Plan(
         inputs=inputs,
@@ -118,11 +152,15 @@ def command(
         prepare=prepare,
         baselines=None if baseline is None else read_baselines(baseline),
         limit=fail_over,
+        budgets=Budgets(*max_time, max_arena, max_image),
     )
     jobs = [Job(name, url, path) for path in paths for name, url in targets.items()]
     report = run_jobs(jobs, plan, in_turn=in_turn)
 
     problems = [f"{each.job}: {each.message}" for each in report.failures]
+    if save and baseline and report.is_gated and not report.passed and _is_same(save, baseline):
+        problems.append(f"the gate did not pass, so {save} was left as it was")
+        save = None
     try:
         # With no result at all, an earlier baseline is worth more than a new one.
         if report.results:
@@ -138,14 +176,23 @@ def command(
         click.echo(f"nodestep: {printable_lines(problem)}", err=True)
     if report.regressed:
         return EXIT_FOUND_DIFFERENCE
-    return EXIT_TROUBLE if problems or report.unguarded else 0
+    return EXIT_TROUBLE if problems or not report.passed else 0
+
+
+def _is_same(path: str, other: str) -> bool:
+    return os.path.exists(path) and os.path.samefile(path, other)
 
 
 def _write_files(report: Report, save: str | None, files: _files.ReportFiles, inputs: str) -> None:
     from nodestep._bench import document, views
+    from nodestep._bench.baseline import updated_baseline
 
     if save:
-        _files.write_text(save, json.dumps(document.report_as_json(report), indent=1) + "\n")
+        text, kept = updated_baseline(save, report)
+        _files.write_text(save, text)
+        for job in kept:
+            note = f"{save} keeps its earlier result for {job}"
+            click.echo(f"nodestep: {printable_lines(note)}", err=True)
     if files.csv:
         _files.write_csv(files.csv, document.report_as_csv(report))
     if files.chrome_trace:

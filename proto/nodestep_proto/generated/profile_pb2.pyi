@@ -23,3 +23,19 @@ class CountNodesResponse(_message.Message):
     counter: _types_pb2.Counter
     counts: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, counter: _Optional[_Union[_types_pb2.Counter, _Mapping]] = ..., counts: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class TimeYardstickRequest(_message.Message):
+    __slots__ = ("threads",)
+    THREADS_FIELD_NUMBER: _ClassVar[int]
+    threads: int
+    def __init__(self, threads: _Optional[int] = ...) -> None: ...
+
+class TimeYardstickResponse(_message.Message):
+    __slots__ = ("name", "median_seconds", "mean_seconds")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    MEDIAN_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    MEAN_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    median_seconds: float
+    mean_seconds: float
+    def __init__(self, name: _Optional[str] = ..., median_seconds: _Optional[float] = ..., mean_seconds: _Optional[float] = ...) -> None: ...

@@ -17,8 +17,8 @@ import click
 from nodestep_proto.errors import UsageError
 from nodestep_proto.file_options import Reads
 from nodestep_proto.kernel_files import read_kernels
+from nodestep_proto.sizes import parse_size
 from nodestep_proto.text import printable
-from nodestep_server.cli._sizes import parse_size
 
 if TYPE_CHECKING:
     from nodestep_server.firmware.boards import Cpu

@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 
 from nodestep_proto.errors import UsageError
-from nodestep_server.cli._sizes import parse_size
+from nodestep_proto.sizes import parse_size
 
 _PATH = click.Path(path_type=Path)
 _SECONDS = click.FloatRange(0, min_open=True)
