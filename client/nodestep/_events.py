@@ -14,14 +14,15 @@ from nodestep._listeners import progress_listeners
 from nodestep_proto.errors import Error, ExpiredError
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
-from nodestep_proto.text import printable, printable_lines
+from nodestep_proto.text import printable
 
 _notices = logging.getLogger("nodestep")
 _target_log = logging.getLogger("nodestep.target")
 
 
 def notice(text: str) -> None:
-    _notices.warning("%s", printable_lines(text))
+    """One line, so that a name with a newline in it cannot pass for another notice."""
+    _notices.warning("%s", printable(text))
 
 
 def report_progress(work: str, done: int, total: int) -> None:

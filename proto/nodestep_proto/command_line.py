@@ -9,6 +9,7 @@ import os
 import pkgutil
 import signal
 import sys
+import tempfile
 from collections import Counter
 from typing import Any, NoReturn
 
@@ -16,7 +17,8 @@ import click
 
 from nodestep_proto import VERSION
 from nodestep_proto.errors import Error
-from nodestep_proto.file_options import check_files
+from nodestep_proto.file_options import check_files, read_files
+from nodestep_proto.shortages import DISK_FULL, out_of_memory
 from nodestep_proto.text import printable_lines
 
 EXIT_FOUND_DIFFERENCE = 1
@@ -47,8 +49,12 @@ class Subcommands(click.Group):
             _refuse_repeats(click.Context(command, ctx, name, resilient_parsing=True), rest)
 
             def checked_work(**given: Any) -> Any:
-                check_files(click.get_current_context())
-                return work(**given)
+                context = click.get_current_context()
+                check_files(context)
+                try:
+                    return work(**given)
+                except MemoryError as error:
+                    raise out_of_memory(", ".join(read_files(context)) or "this command") from error
 
             command = copy.copy(command)
             command.callback = checked_work
@@ -92,12 +98,19 @@ def run_program(name: str, package: str, summary: str) -> NoReturn:
         status = EXIT_TROUBLE
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        status = _fail(name, str(error))
+        status = _fail(name, _describe(error))
     except Exception:
         sys.excepthook(*sys.exc_info())
         status = _fail(name, "that is a bug in nodestep; please report it")
     gc.freeze()  # Or Python would spend its last 40 ms looking for garbage among the modules.
     sys.exit(status)
+
+
+def _describe(error: OSError) -> str:
+    if error.errno in DISK_FULL and not error.filename:
+        places = f"the standard output, or a temporary file in {tempfile.gettempdir()}"
+        return f"cannot write {places}: {error.strerror}"
+    return str(error)
 
 
 def _fail(name: str, message: str) -> int:

@@ -88,6 +88,17 @@ def check_files(context: click.Context) -> None:
         writers[place] = option
 
 
+def read_files(context: click.Context) -> list[str]:
+    """The files and folders that the command was given to read."""
+    return [
+        path
+        for parameter, value in _given(context)
+        if isinstance(parameter.type, Reads)
+        for path in parameter.type.paths(value)
+        if os.path.exists(path)
+    ]
+
+
 def write_result(path: files.FilePath, data: bytes) -> None:
     """Writes the file that an option of this command names, as the kind that it declares."""
     for parameter, value in _given(click.get_current_context()):

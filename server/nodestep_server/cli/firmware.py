@@ -12,7 +12,7 @@ import click
 
 from nodestep_proto.file_options import Writes
 from nodestep_proto.files import FileKind, write_file
-from nodestep_proto.text import printable_lines
+from nodestep_proto.text import printable
 from nodestep_server.cli._contents import ContentOptions, content_options, report
 from nodestep_server.firmware.boards import BOARDS
 
@@ -60,7 +60,7 @@ def command(
     write_file(output, _FIRMWARE, data)
     for event in events.take(0):
         if event.kind == types.EVENT_KIND_NOTICE:
-            click.echo(printable_lines(event.text), err=True)
+            click.echo(printable(event.text), err=True)
     sizes = {"flash_bytes": _flash_bytes(data)} if BOARDS[board].emulator else {}
     report(contents, output, as_json, **sizes)
 

@@ -100,8 +100,8 @@ def _native_objects(board: Board, code: NativeCode, folder: Path, events: Events
             said = file != path and run_compiler([*board.compiler, *flags, "-c", file, "-o", path])
         except CompilerFailed as failure:
             raise CompilerFailed(str(failure).replace(f"{folder}{os.sep}", "")) from None
-        if said:
-            events.notice(said.replace(f"{folder}{os.sep}", ""))
+        for line in (said or "").splitlines():
+            events.notice(line.replace(f"{folder}{os.sep}", ""))
     return objects
 
 

@@ -65,8 +65,8 @@ def _build(code: NativeCode, folder: Path, events: Events) -> Path:
         lines[_MAX_LINES:] = [f"(and {len(lines) - _MAX_LINES:,} more lines)"]
     if status != 0:
         raise UsageError("\n".join(["the kernels do not compile:", *lines]))
-    if lines:
-        events.notice("\n".join(lines))
+    for line in lines:
+        events.notice(line)
     return library
 
 
