@@ -1,6 +1,6 @@
 """Writes microsoft/resnet-50, with its ImageNet weights, as an ONNX model. It needs no PyTorch.
 
-    pip install 'nodestep[onnx]' huggingface_hub safetensors
+    pip install onnx huggingface_hub safetensors
     python examples/export_resnet50.py resnet50.onnx
     nodestep run resnet50.onnx
 

@@ -12,6 +12,7 @@ from nodestep._bench.gate import assess, confirmed, judge
 from nodestep._bench.measuring import Plan, run_jobs
 from nodestep._bench.outputs import difference, record
 from nodestep._bench.results import Budgets, Check, Job, Samples
+from nodestep._bench.text import findings_of
 from nodestep._bench.yardstick import Yardstick
 from nodestep._cli._options import InputOptions
 from nodestep._open_options import OpenOptions
@@ -111,6 +112,14 @@ def test_without_a_matching_yardstick_other_processes_are_still_seen(measured):
     baselines = [baseline_of(taking(measured, 1, name="other work"))]
     assert assess([taking(measured, 2, (5, 10))], baselines, 0.05, Budgets()).too_noisy
     assert not assess([taking(measured, 2, (5, 5))], baselines, 0.05, Budgets()).too_noisy
+
+
+def test_times_from_a_busy_machine_are_marked(measured):
+    def findings(yardstick):
+        return list(findings_of(assess([taking(measured, 1, yardstick)], None, None, Budgets())))
+
+    assert findings((1, 1.02)) == []
+    assert "yardstick ran 100% slower" in findings((1, 2))[0]
 
 
 @pytest.mark.parametrize("size", [10, 100_000])

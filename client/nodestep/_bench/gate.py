@@ -10,15 +10,13 @@ from dataclasses import replace
 from nodestep._bench.baseline import Baseline, baseline_of, find_baseline
 from nodestep._bench.outputs import difference
 from nodestep._bench.results import Budgets, Change, Check, Result, Samples
+from nodestep._bench.yardstick import QUIET_DRIFT
 from nodestep._timing import Clock, format_seconds
 from nodestep_proto.errors import UsageError
 
 # Smaller slowdowns come and go with the placement of code and the reading of the clock.
 _LEAST_SECONDS = 1e-6
 _LEAST_INSTRUCTIONS = 8
-# The yardstick of a quiet machine stays within this. Beyond it, a model may suffer far more than
-# the yardstick does, so its slowdown cannot be corrected for.
-_QUIET_DRIFT = 0.1
 
 
 def assess(
@@ -127,7 +125,7 @@ def _is_explained(growth: float | None, limit: float, drift: float) -> bool:
     """Whether a machine that was slower by `drift` can be why a time grew past the limit."""
     if not drift or growth is None:
         return False
-    return drift > max(limit, _QUIET_DRIFT) or (1 + growth) / (1 + drift) <= 1 + limit
+    return drift > max(limit, QUIET_DRIFT) or (1 + growth) / (1 + drift) <= 1 + limit
 
 
 def _time_over_budget(attempts: Sequence[Result], budgets: Budgets) -> tuple[float, str] | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from nodestep._bench.results import Budgets, Change, Check, Report, Result, Samples
+from nodestep._bench.yardstick import QUIET_DRIFT
 from nodestep._reports import cells
 from nodestep._reports.costs import EMULATOR_CAVEAT
 from nodestep._reports.table import Column, paragraph, render_table
@@ -106,6 +107,11 @@ def findings_of(result: Result) -> Iterator[str]:
         yield (
             f"Too noisy: {subject}: it took too long, but a fixed yardstick beside it was "
             f"{result.drift:.0%} slower too"
+        )
+    elif result.drift > QUIET_DRIFT:
+        yield (
+            f"Note: {subject}: a fixed yardstick ran {result.drift:.0%} slower than it can, so "
+            "these times may be too high for a baseline."
         )
 
 

@@ -10,6 +10,10 @@ from nodestep_proto.generated import profile_pb2 as pb
 if TYPE_CHECKING:
     from nodestep._session import Session
 
+QUIET_DRIFT = 0.1
+"""A quiet machine's yardstick stays within this. Beyond it, a model may suffer far more than the
+yardstick does, so its slowdown cannot be corrected for."""
+
 
 @dataclass(frozen=True)
 class Yardstick:

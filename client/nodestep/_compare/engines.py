@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import pickle
 import signal
 import subprocess
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 from nodestep._compare.sides import Other, Outputs
 from nodestep._model import Array, Model, TensorInfo
 from nodestep_proto.errors import ModelError, UsageError
+from nodestep_proto.extras import require_module
 from nodestep_proto.tensors import describe
 
 
@@ -44,8 +44,7 @@ class Engine(Other):
             raise UsageError(
                 f"{name} runs {package.model_format} models, and {model.name} is {model.format}"
             )
-        if importlib.util.find_spec(package.module) is None:
-            raise UsageError(f"{name} is not installed: pip install 'nodestep[{name}]'")
+        require_module(package.module, f"comparing with {name}")
         self.name, self._model, self._files = name, model, files
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts until close()
         self._process = subprocess.Popen(
