@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Iterator, Mapping
+import os
+from collections.abc import Generator, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import grpc
 from google.protobuf.message import Message
 
+from nodestep._call_thread import CallThread
 from nodestep._endpoint import Endpoint
 from nodestep_proto import API_REVISION, CHUNK_BYTES, VERSION, status
 from nodestep_proto.errors import AccessError, Error, LimitError, LinkError
@@ -31,6 +33,7 @@ _OPTIONS = [
     # Notices a server whose machine has gone without closing the connection.
     ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
     ("grpc.http2.max_pings_without_data", 0),
 ]
 
@@ -69,6 +72,8 @@ class Connection:
             for method in METHODS.values()
         }
         self.server_version = ""
+        self._process = os.getpid()
+        self._thread = CallThread()
 
     def greet(self) -> None:
         request = pb.GetServerInfoRequest(client_version=VERSION, api_revision=API_REVISION)
@@ -91,26 +96,26 @@ class Connection:
         response: type[_Response],
         timeout_s: float | None = None,
     ) -> _Response:
-        try:
-            reply: _Response = self._calls[response](request, timeout_s, self._metadata)
-        except grpc.RpcError as failure:
-            raise self._error(failure) from None
+        start = self._calls[response].future
+        reply: _Response = self._thread.call(
+            lambda: start(request, timeout_s, self._metadata), self._translate
+        )
         return reply
 
     def stream(
         self, request: Message, response: type[_Response]
     ) -> Generator[_Response, None, None]:
         """Closing the generator cancels the call."""
-        replies: Iterator[_Response] = self._calls[response](request, None, self._metadata)
-        try:
-            yield from replies
-        except grpc.RpcError as failure:
-            raise self._error(failure) from None
-        finally:
-            replies.cancel()  # type: ignore[attr-defined]
+        start = self._calls[response]
+        return self._thread.stream(lambda: start(request, None, self._metadata), self._translate)
 
     def close(self) -> None:
-        self._channel.close()
+        # A forked child would wait for ever on threads that only its parent has.
+        if os.getpid() == self._process:
+            self._thread.run(self._channel.close, self._translate)
+
+    def _translate(self, failure: Exception) -> Exception:
+        return self._error(failure) if isinstance(failure, grpc.RpcError) else failure
 
     def _error(self, failure: grpc.RpcError) -> Error:
         if sent := status.sent_error(failure):

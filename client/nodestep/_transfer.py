@@ -13,6 +13,7 @@ from nodestep._model import Array, Node, TensorInfo
 from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import LinkError, UsageError
 from nodestep_proto.generated import debugger_pb2 as pb
+from nodestep_proto.generated import passes_pb2
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.tensors import chunks, dtype_from_wire, dtype_to_wire, require_match, wire_bytes
 
@@ -100,6 +101,16 @@ class Transfer:
         for response in self._connection.stream(request, pb.ReadTensorResponse):
             assembly.add(response.data)
         return assembly.finish()
+
+    def inputs(self, infos: tuple[TensorInfo, ...]) -> dict[int, Array]:
+        request = passes_pb2.GetInputsRequest(session_id=self._session_id)
+        inputs: dict[int, _Assembly] = {}
+        for response in self._connection.stream(request, passes_pb2.GetInputsResponse):
+            if response.input not in inputs:
+                info = infos[response.input]
+                inputs[response.input] = _Assembly(info.dtype, info.shape)
+            inputs[response.input].add(response.data)
+        return {index: assembly.finish() for index, assembly in inputs.items()}
 
     def weights(self) -> dict[str, Array]:
         request = pb.GetGraphParamsRequest(session_id=self._session_id)

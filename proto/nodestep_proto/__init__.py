@@ -2,7 +2,7 @@
 
 VERSION = "0.1.0"
 
-API_REVISION = 1
+API_REVISION = 2
 """Raised whenever the .proto files gain something."""
 
 CHUNK_BYTES = 1 << 20

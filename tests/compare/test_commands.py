@@ -106,7 +106,7 @@ def test_validate_reports_agreement_accuracy_and_the_worst(server, open_model, t
 
 def test_validate_runs_each_sample_once(open_model):
     session = open_model(MODEL)
-    samples = data_sets.given_samples(session, digit_samples(5))
+    samples = list(data_sets.given_samples(session, digit_samples(5)))
     validation.validate(session, samples, None, None, Rules())
     assert session.nodes_executed == 5 * len(session.nodes)
 

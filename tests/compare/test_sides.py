@@ -123,6 +123,8 @@ def test_a_dump_with_other_scales_is_compared_by_real_values(open_model, dump_of
 
 def test_no_replaced_tensor_outlasts_a_comparison(open_model):
     session, other = open_model(adding(1, 5)), open_model(adding(2, 5))
+    session.set_input(0, X)
+    other.set_input(0, X)
     nodestep.compare(session, other, [X], stress=True)
     assert session.run()[0].tolist() == (X + 6).tolist()
     nodestep.compare(session, other, [X])
@@ -206,7 +208,6 @@ def test_the_inputs_that_are_set_are_the_default(open_model):
     given[:] = 0
     found = nodestep.compare(session)
     assert np.array_equal(found.nodes[0].inputs[0], X) and "random" not in found.table()
-    assert np.array_equal(session.get_output(0), X + 2)
 
 
 def test_a_target_that_is_compared_with_its_like_is_pointed_out(open_model):

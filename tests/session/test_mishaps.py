@@ -84,16 +84,17 @@ def test_timing_stops_at_its_limit():
 def test_a_forked_child_and_a_half_read_trace_end_quietly(tmp_path):
     (tmp_path / "m.tflite").write_bytes(chain(40, 1 << 18))
     script = """if True:
-        import atexit, os, numpy, nodestep
+        import os, sys, numpy, nodestep
         session = nodestep.open("m.tflite")
         if os.fork() == 0:
-            atexit._run_exitfuncs()
-            os._exit(0)
+            sys.exit()
         os.wait()
         steps = session.trace([numpy.zeros((1, 1 << 18), "f")])
         print(next(steps)[1][0][0, 0])
     """
     environment = {**os.environ, "GRPC_ENABLE_FORK_SUPPORT": "0"}
     command = [sys.executable, "-W", "ignore", "-c", script]
-    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    result = subprocess.run(
+        command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=120
+    )
     assert (result.stdout, result.stderr) == ("1.0\n", "")

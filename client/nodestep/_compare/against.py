@@ -49,7 +49,6 @@ def open_other(
     with ExitStack() as resources:
         if isinstance(against, Session):
             yield _other_session(session, against, against.target.name)
-            against.reset_state()  # Drops the subject's values that it was fed.
         elif not isinstance(against, str | os.PathLike):
             raise UsageError(f"against is a name, a target, a path or a session, not {against!r}")
         elif against == "reference":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -22,7 +23,7 @@ from nodestep._compare.stress import PATTERNS, stress_value
 from nodestep._compare.walk import Judge
 from nodestep._events import report_progress
 from nodestep._inputs.samples import Sample
-from nodestep._session import Inputs, Session
+from nodestep._session import Inputs, Session, borrows_sessions, inputs_of
 from nodestep_proto.errors import UsageError
 
 
@@ -51,8 +52,8 @@ def compare(
 ) -> Comparison:
     """Judges each node of a session on the inputs that it really had.
 
-    Every sample starts a new pass from the model's first state, and the last one's inputs stay set.
-    A model with state also gets a sequence of passes, in which it carries over.
+    Every sample starts a new pass from the model's first state. A model with state also gets a
+    sequence of passes, in which it carries over. Both sessions are left as they were found.
 
     Args:
         session: What is judged.
@@ -74,33 +75,38 @@ def compare(
     if inputs is not None and samples is not None:
         raise UsageError("give one sample as inputs, or several as samples, but not both")
     plan = Plan(Rules(exact, tolerance, steps), stress, first, check_memory, seed)
+    data: Iterable[Sample]
     if isinstance(samples, int | np.integer):
         data = data_sets.random_samples(session._model, int(samples), seed)
-    elif samples is not None:
-        data = data_sets.given_samples(session, samples)
     else:
-        data = [] if inputs is None else data_sets.given_samples(session, [inputs])
-    return compare_session(session, against, data, plan)
+        samples = samples if inputs is None else [inputs]
+        data = [] if samples is None else data_sets.given_samples(session, samples)
+    return compare_session(session, against, data, plan, operator.length_hint(samples))
 
 
+@borrows_sessions
 def compare_session(
-    session: Session, against: Against, samples: Sequence[Sample], plan: Plan
+    session: Session, against: Against, samples: Iterable[Sample], plan: Plan, count: int = 0
 ) -> Comparison:
-    """Without samples there is one, as `compare` says."""
+    """With an empty list there is one sample, as `compare` says.
+
+    `count` is how many to expect of samples that have no length, if that is known.
+    """
     with open_other(session, against) as other:
         if not samples and other.own_inputs is not None:
             samples = data_sets.recorded_sample(other.name, other.own_inputs)
-        elif not samples and session._given:
-            samples = data_sets.given_samples(session, [dict(session._given)])
+        elif not samples and (given := inputs_of(session)):
+            samples = list(data_sets.given_samples(session, [given]))
         elif not samples:
             samples = data_sets.random_samples(session._model, 1, plan.seed)
             note = f"No input was set or given, so random values were used (seed {plan.seed})."
             other.notes = (note, *other.notes)
-        return compare_sides(SessionSubject(session), other, samples, plan)
+        count = operator.length_hint(samples, count)
+        return compare_sides(SessionSubject(session), other, samples, count, plan)
 
 
 def compare_sides(
-    subject: Subject, other: Other, samples: Sequence[Sample], plan: Plan
+    subject: Subject, other: Other, samples: Iterable[Sample], count: int, plan: Plan
 ) -> Comparison:
     if plan.stress and not isinstance(other, Feedable):
         raise UsageError(
@@ -111,26 +117,36 @@ def compare_sides(
     memory = MemoryWatch(judge) if plan.check_memory else None
     damaged = subject.damaged_weights()
 
-    passes: list[Callable[[], None]] = [
-        functools.partial(_compare_sample, judge, sample, memory) for sample in samples
-    ]
-    if plan.stress:
-        generator = np.random.default_rng(plan.seed)
-        passes += [
-            functools.partial(_stress, judge, each, generator, samples[0]) for each in PATTERNS
-        ]
-    independent, sequence = len(passes), PassSequence(judge, samples, memory)
-    if subject.model.has_state and other.own_inputs is None:
-        passes += [sequence.make_pass] * SEQUENCE_PASSES
-    done = 0
-    while done < len(passes) and not judge.stopped:
-        passes[done]()
-        done += 1
-        report_progress("comparing", len(passes) if judge.stopped else done, len(passes))
+    patterns = PATTERNS if plan.stress else ()
+    in_sequence = SEQUENCE_PASSES if subject.model.has_state and other.own_inputs is None else 0
+    extra = len(patterns) + in_sequence
 
-    if done > len(samples) or (judge.stopped and not isinstance(other, Feedable)):
-        # No value that was put in a tensor's place may outlast the comparison.
-        subject.begin(samples[min(done, len(samples)) - 1].inputs)
+    # Samples are read one at a time. Only those that the later passes use again are kept.
+    kept: list[Sample] = []
+    compared = 0
+    for compared, sample in enumerate(samples, 1):
+        if len(kept) < max(in_sequence, 1):
+            kept.append(sample)
+        _compare_sample(judge, sample, memory)
+        if judge.stopped:
+            break
+        report_progress("comparing", compared, max(count, compared + 1) + extra)
+
+    sequence = PassSequence(judge, kept, memory)
+    passes: list[Callable[[], None]] = []
+    if patterns:
+        generator = np.random.default_rng(plan.seed)
+        passes += [functools.partial(_stress, judge, each, generator, kept[0]) for each in patterns]
+    passes += [sequence.make_pass] * in_sequence
+    done = compared
+    for make_pass in passes:
+        if judge.stopped:
+            break
+        make_pass()
+        done += 1
+        report_progress("comparing", done, compared + extra)
+    report_progress("comparing", done, done)
+
     _blame_weights(judge, damaged)
     why_not = judge.stopped or "no pass got as far"
     nodes = tuple(tally.result(why_not) for tally in judge.tallies)
@@ -141,18 +157,21 @@ def compare_sides(
         notes += _on_state(nodes, other, sequence)
     if stacks := [(each.stack_bytes, each.node.index) for each in nodes if each.stack_bytes]:
         notes.append("The deepest stack is {:,} B, in node {}.".format(*max(stacks)))
-    if done < len(passes):
-        notes.append(f"Only {done:,} of {len(passes):,} passes were made: {judge.stopped}.")
+    if judge.stopped and not count:
+        notes.append(f"No pass was made after the first {done:,}: {judge.stopped}.")
+    elif judge.stopped and done < count + extra:
+        notes.append(f"Only {done:,} of {count + extra:,} passes were made: {judge.stopped}.")
     return Comparison(
         model=subject.model.name,
         target=subject.name,
         against=other.name,
-        samples=min(done, len(samples)),
-        stress_passes=max(min(done, independent) - len(samples), 0),
+        samples=compared,
+        stress_passes=min(done - compared, len(patterns)),
         sequence_passes=sequence.passes,
         exact=plan.rules.exact,
         notes=tuple(notes),
         nodes=nodes,
+        _own_inputs=other.own_inputs,
     )
 
 

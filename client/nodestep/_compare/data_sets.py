@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from nodestep._inputs.random_values import random_inputs
 from nodestep._inputs.samples import Sample
@@ -13,14 +13,13 @@ from nodestep._transfer import checked
 from nodestep_proto.errors import UsageError
 
 
-def given_samples(session: Session, samples: Iterable[Inputs]) -> list[Sample]:
-    listed = [
-        Sample(f"sample {index}", functools.partial(_arrays, session, inputs))
-        for index, inputs in enumerate(samples)
-    ]
-    if not listed:
+def given_samples(session: Session, samples: Iterable[Inputs]) -> Iterator[Sample]:
+    """Each is copied before the next is asked for, since a generator may refill one buffer."""
+    index = None
+    for index, inputs in enumerate(samples):
+        yield Sample(f"sample {index}", _arrays(session, inputs).copy)
+    if index is None:
         raise UsageError("samples is empty")
-    return listed
 
 
 def random_samples(model: Model, count: int, seed: int) -> list[Sample]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -129,6 +130,8 @@ class Comparison:
     """Whether rounding was asked to count as wrong."""
     notes: tuple[str, ...]
     nodes: tuple[NodeComparison, ...] = field(repr=False)
+    _own_inputs: Sequence[Array] | None = field(default=None, repr=False)
+    """Those of the other side, if it is a recording."""
 
     @property
     def wrong(self) -> tuple[Node, ...]:

@@ -14,7 +14,7 @@ from nodestep._events import report_progress
 from nodestep._inputs.samples import Sample
 from nodestep._model import Array, Node, TensorInfo
 from nodestep._ranking.pairing import Pair, Pairing
-from nodestep._session import Session
+from nodestep._session import Session, borrows_sessions
 from nodestep_proto.errors import UsageError
 
 
@@ -70,6 +70,7 @@ class _Tally:
         )
 
 
+@borrows_sessions
 def rank_layers(quantized: Session, real: Session, samples: Sequence[Sample]) -> Ranking:
     ours, theirs = quantized._model, real._model
     if not any(tensor.quantization for tensor in ours.tensors if tensor.kind == "activation"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 import struct
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
@@ -14,7 +15,9 @@ from nodestep_server.agent import Refused
 from nodestep_server.compiler import Program
 from nodestep_server.graph import Tensor
 from nodestep_server.native import lib
-from nodestep_server.session.runner import Runner
+from nodestep_server.session.runner import Runner, SavedPass
+
+_MAX_SAVED_PASSES = 16
 
 
 class TracedNode(NamedTuple):
@@ -32,6 +35,7 @@ class Session:
         self.input_names = Names("input", [tensor.name for tensor in graph.inputs])
         self.output_names = Names("output", [tensor.name for tensor in graph.outputs])
         self.last_node = len(graph.nodes) - 1
+        self._saved: dict[str, SavedPass] = {}
 
     @property
     def program(self) -> Program:
@@ -48,6 +52,29 @@ class Session:
 
     def set_inputs(self, values: dict[Tensor, bytes]) -> None:
         self.runner.begin_pass({self.program.ids[tensor]: data for tensor, data in values.items()})
+
+    def inputs(self) -> dict[int, bytes]:
+        """Those that are set, by index."""
+        held, ids = (
+            self.runner.save().inputs,
+            [self.program.ids[each] for each in self.graph.inputs],
+        )
+        return {index: held[tensor] for index, tensor in enumerate(ids) if tensor in held}
+
+    def save_pass(self) -> str:
+        if len(self._saved) == _MAX_SAVED_PASSES:
+            del self._saved[next(iter(self._saved))]
+        pass_id = secrets.token_hex(8)
+        self._saved[pass_id] = self.runner.save()
+        return pass_id
+
+    def restore_pass(self, pass_id: str) -> None:
+        if pass_id not in self._saved:
+            raise UsageError(
+                f"the session has no saved pass {pass_id!r}: each can be restored once, and only "
+                f"the last {_MAX_SAVED_PASSES} are kept"
+            )
+        self.runner.restore(self._saved.pop(pass_id))
 
     def execute(self, node: int) -> None:
         for attempt in self.runner.attempts():

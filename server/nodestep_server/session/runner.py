@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
 
 from nodestep_proto.errors import Error, LinkError, TargetError, UsageError
 from nodestep_server.agent import Agent, Cancelled, Record, Refused, TargetCrash, TargetReset
@@ -20,6 +21,18 @@ from nodestep_server.targets.base import Hold
 
 _MAX_RESETS = 20
 """In one call. A board that resets this often will not get through it."""
+
+
+@dataclass(frozen=True)
+class SavedPass:
+    """All that it takes to put a target back where it stood. Tensors go by their ids."""
+
+    inputs: Mapping[int, bytes]
+    replacements: Mapping[int, bytes]
+    state: bytes | None
+    """As the pass began. None is the model's first state."""
+    cursor: int
+    complete: bool
 
 
 class Runner:
@@ -40,6 +53,8 @@ class Runner:
         self._replacements: dict[int, bytes] = {}
         self._state: bytes | None = None
         self._in_step = False
+        self._is_loaded = False
+        """Whether a target that is out of step is known to be sound, and to hold the program."""
         self._counted = 0
         self._reset = ""
         """The cause of a reset that is yet to be made good."""
@@ -124,6 +139,19 @@ class Runner:
                 self._replacements[tensor] = data
                 self._write(tensor, data)
 
+    def save(self) -> SavedPass:
+        return SavedPass(
+            dict(self._inputs), dict(self._replacements), self._state, self.cursor, self._complete
+        )
+
+    def restore(self, saved: SavedPass) -> None:
+        """The target catches up when it is next used, so this works even if it has just failed."""
+        self.epoch += 1
+        self._inputs, self._replacements = dict(saved.inputs), dict(saved.replacements)
+        self._state, self.cursor, self._complete = saved.state, saved.cursor, saved.complete
+        self._is_loaded |= self._in_step
+        self._in_step = False
+
     def synchronise(self) -> None:
         for attempt in self.attempts():
             with attempt:
@@ -163,8 +191,10 @@ class Runner:
         if self._reset:
             self.events.notice(f"{self._reset}; restoring the session")
             self._reset = ""
-        self.agent, self.program = self.hold.load(self.program)
-        self.agent.abandoned = lambda: self.abandoned()
+        if not self._is_loaded:
+            self.agent, self.program = self.hold.load(self.program)
+            self.agent.abandoned = lambda: self.abandoned()
+        self._is_loaded = False
         self.agent.call(lib.NS_COMMAND_OPEN)
         self._counted = 0
         if self._state is not None:

@@ -23,11 +23,11 @@ _MAX_DECADES = 8
 def comparison_page(
     comparison: Comparison, session: Session, inputs: list[Array] | None, described: str
 ) -> str:
-    """Also times the nodes, on `inputs` or else on the session's own."""
+    """Also times the nodes, on `inputs` or else on those of the recording that was compared."""
     view = model_view("", session._model)
     view.notes.insert(0, f"Inputs: {described}")
     try:
-        session.run(inputs)
+        session.run(inputs or list(comparison._own_inputs or ()))
         clock = session.target.clock
         add_profile(view, session.profile(repeat=1 if clock and clock.virtual else 3))
     except Error as error:  # Such as the very fault that the comparison found.
