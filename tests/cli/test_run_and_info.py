@@ -90,7 +90,7 @@ def test_bad_inputs_are_one_line_each(run, tmp_path):
         (["a.npy"], "no value was given for input 'b='"),
         (["a.npy", "lossy.npy"], "lossy.npy: input 1 ('b=') is float32[1, 2]"),
         (["pickled.npy"], "never loaded"),
-        (["cut.npy"], "has 7 bytes of data, but its header says 8"),
+        (["cut.npy"], "cut.npy is damaged or cut short"),
         (["other.npz"], "holds 'a', 'c', but the model's inputs are"),
         (["c=a.npy"], "no input named 'c'"),
         (["absent.npy"], "cannot read the input absent.npy"),

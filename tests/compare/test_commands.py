@@ -8,7 +8,8 @@ import pytest
 
 import nodestep
 from nodestep._compare import data_sets, validation
-from nodestep._compare.answers import read_labels
+from nodestep._compare.answers import SampleNames
+from nodestep._compare.labels import read_labels
 from nodestep._compare.reproduce import write_test
 from nodestep._compare.rules import Rules
 from support.planted_faults import DIGITS, MODEL, digit_samples
@@ -129,7 +130,7 @@ def test_validate_runs_each_sample_once(open_model):
 def test_label_files(text, outcome, open_model, tmp_path):
     path = tmp_path / "labels.csv"
     path.write_bytes(text.encode())
-    arguments = open_model(MODEL)._model, path, ["a.png", "b.png"]
+    arguments = open_model(MODEL)._model, path, SampleNames(["a.png", "b.png"], is_folder=True)
     if isinstance(outcome, list):
         assert read_labels(*arguments) == outcome
     else:

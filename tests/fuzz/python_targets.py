@@ -15,7 +15,8 @@ import nodestep
 from fuzz.native_targets import operator_models
 from nodestep._inputs.content import Wanted
 from nodestep._inputs.conversion import Conversion
-from nodestep._inputs.files import parse_file
+from nodestep._inputs.files import read_file
+from nodestep._inputs.source import Source
 from nodestep._model import Quantization, TensorInfo
 from nodestep_server.bundle import Bundle
 from nodestep_server.compiler import compile_model
@@ -110,10 +111,12 @@ def read_input(name, data):
     for dtype, scale in (("float32", None), ("int8", Quantization((0.5,), (1,))), ("int64", None)):
         info = TensorInfo("x", (1, 2, 2, 3), np.dtype(dtype), scale, 0, "input", None, 0, 0)
         conversion = _Quiet(quantize=len(data) % 2 == 0, resize="crop", pixels="0..1")
-        for content in parse_file(Path(name), data).values():
+        for content in read_file(Source(Path(name), data)).values():
             with contextlib.suppress(nodestep.Error):
                 batch = content.batch(Wanted(0, info, name, conversion))
-                assert (batch.shape[1:], batch.dtype.name) == (info.shape, dtype)
+                for index in range(batch.count(None)):
+                    values = batch.read(index).values
+                    assert (values.shape, values.dtype.name) == (info.shape, dtype)
 
 
 def input_seeds():

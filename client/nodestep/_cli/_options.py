@@ -6,20 +6,20 @@ import functools
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from nodestep._inputs.conversion import LAYOUTS, PIXEL_RANGES, RESIZE_MODES, Conversion
+from nodestep._inputs.conversion import BACKGROUNDS, LAYOUTS, PIXEL_RANGES, RESIZE_MODES, Conversion
 from nodestep._open import is_server
 from nodestep._open_options import OpenOptions
 from nodestep._url_token import hide_token
 from nodestep_proto.file_options import Reads
 
 if TYPE_CHECKING:
-    from nodestep._inputs.samples import Sample
+    from nodestep._inputs.data_set import DataSet, Sample
     from nodestep._model import Array, Model
 
 _Command = Callable[..., Any]
@@ -52,6 +52,10 @@ class InputOptions:
     layout: str | None = None
     pixels: str | None = None
     bgr: bool = False
+    stored: bool = False
+    clip: bool = False
+    background: str | None = None
+    no_antialias: bool = False
 
     def load(self, model: Model) -> list[Array]:
         """One value for each input."""
@@ -61,13 +65,13 @@ class InputOptions:
             return self.samples(model)[0].inputs
         return load_inputs(model, self.files, self._conversion())
 
-    def samples(self, model: Model, count: int | None = None) -> list[Sample]:
+    def samples(self, model: Model, count: int | None = None) -> Sequence[Sample]:
         """The data set, or its first `count` samples. Without files, that many random ones."""
+        from nodestep._inputs.data_set import Sample
         from nodestep._inputs.random_values import random_inputs
-        from nodestep._inputs.samples import Sample, load_samples
 
         if self.files:
-            return load_samples(model, self.files, self._conversion())[:count]
+            return self.data_set(model, count)
         if self._conversion() != Conversion():
             raise click.UsageError("the options that convert inputs need a file: add -i FILE.")
         return [
@@ -75,8 +79,14 @@ class InputOptions:
             for seed in range(self.seed, self.seed + (count or 1))
         ]
 
+    def data_set(self, model: Model, count: int | None) -> DataSet:
+        from nodestep._inputs.samples import load_samples
+
+        return load_samples(model, self.files, self._conversion(), count)
+
     def _conversion(self) -> Conversion:
-        return Conversion(self.quantize, self.resize, self.layout, self.pixels, self.bgr)
+        names = [field.name for field in fields(Conversion) if field.compare]
+        return Conversion(**{name: getattr(self, name) for name in names})
 
     def describe(self) -> str:
         return ", ".join(self.files) or f"random values (seed {self.seed}); give real ones with -i"
@@ -179,7 +189,11 @@ input_options = option_group(
     ),
     click.option("--seed", default=0, type=click.IntRange(0), help="For random inputs."),
     click.option("--quantize", is_flag=True, help="The files hold real values: quantize them."),
+    click.option("--stored", is_flag=True, help="The files hold values of the input's own type."),
+    click.option("--clip", is_flag=True, help="Let many real values saturate when quantized."),
     click.option("--resize", type=click.Choice(RESIZE_MODES), help="How to fit an image."),
+    click.option("--no-antialias", is_flag=True, help="Resize as TensorFlow and OpenCV do."),
+    click.option("--background", type=click.Choice(BACKGROUNDS), help="For transparent pixels."),
     click.option("--layout", type=click.Choice(LAYOUTS), help="Where an image's channels go."),
     click.option("--pixels", type=click.Choice(PIXEL_RANGES), help="What 0 to 255 should become."),
     click.option("--bgr", is_flag=True, help="Reverse an image's channels."),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -23,6 +24,12 @@ _FILE = Reads(Path)
 @_comparing.samples_option
 @click.option("--expected", type=_FILE, metavar="FILE", help="Outputs, in an .npy or .npz file.")
 @click.option("--labels", type=_FILE, metavar="FILE", help="Classes, in an .npy or a text file.")
+@click.option(
+    "--order",
+    type=click.Choice(["numeric", "text"]),
+    help="How answers without names follow a folder's files: 1, 2, 10 or 1, 10, 2.",
+)
+@click.option("--clip-expected", is_flag=True, help="Let expected real values saturate.")
 @click.option("--against", type=_files.AGAINST, metavar="WHAT", help=_comparing.AGAINST_HELP)
 @_options.target_option
 @_options.open_options
@@ -39,6 +46,8 @@ def command(
     samples: int | None,
     expected: Path | None,
     labels: Path | None,
+    order: str | None,
+    clip_expected: bool,
     against: str | None,
     target: str,
     opening: OpenOptions,
@@ -59,6 +68,10 @@ def command(
         raise click.UsageError("--expected and --labels belong to a data set: give it with -i.")
     if min_accuracy is not None and not (labels and min_accuracy >= 0):
         raise click.UsageError("--min-accuracy is a share from 0 to 1, and needs --labels.")
+    if clip_expected and not expected:
+        raise click.UsageError("--clip-expected needs --expected.")
+    if order and not (expected or labels):
+        raise click.UsageError("--order needs --expected or --labels.")
     if not (expected or labels):
         against = against or "reference"
     if not (expected or against) and (tolerance, steps) != (None, None):
@@ -66,27 +79,35 @@ def command(
 
     from nodestep._compare import answers, data_sets, validation
     from nodestep._compare.against import open_other
+    from nodestep._compare.labels import read_labels
     from nodestep._compare.report import counted
     from nodestep._compare.rules import Rules
+    from nodestep._inputs.data_set import Sample
 
     rules = Rules(tolerance=tolerance, steps=steps)
     with nodestep.open(model, target, **opening.keywords()) as session, ExitStack() as resources:
         described, source = session._model, inputs.describe()
-        # Answers are matched with the whole data set, however much of it is run.
-        data = inputs.samples(described, None if inputs.files else samples)
-        names = [sample.name for sample in data]
-        classes = answers.read_labels(described, labels, names) if labels else None
+        classes: list[int] | None = None
         expectation: tuple[str, validation.Expectation] | None = None
-        if expected:
-            batches = answers.read_expected(described, expected, len(data))
-            expectation = expected.name, lambda index, _: [each[index, ...] for each in batches]
-        elif against:
+        data: Sequence[Sample]
+        if expected or labels:
+            data = inputs.data_set(described, samples)
+            names = answers.SampleNames.of(data, order)
+            classes = read_labels(described, labels, names) if labels else None
+            if expected:
+                outputs = answers.read_expected(
+                    described, expected, names, len(data), clip_expected
+                )
+                expectation = expected.name, lambda index, _: outputs(index)
+        else:
+            data = inputs.samples(described, samples)
+        if against:
             other = resources.enter_context(open_other(session, against, intermediates=False))
             expectation = other.name, lambda _, values: other.run(values)
             if other.own_inputs and inputs == _options.InputOptions((), 0) and not samples:
                 data = data_sets.recorded_sample(other.name, other.own_inputs)
                 source = f"those of {against}"
-        result = validation.validate(session, data[:samples], expectation, classes, rules)
+        result = validation.validate(session, data, expectation, classes, rules)
 
     count = len(result.outcomes)
     if as_json:

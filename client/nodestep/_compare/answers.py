@@ -1,155 +1,131 @@
-"""Reads what a data set should give: expected outputs, and labels."""
+"""Reads the outputs that a data set should give, and pairs a plain list with its samples."""
 
 from __future__ import annotations
 
-import csv
-import re
-from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from nodestep._events import notice
-from nodestep._inputs.numpy_files import NPY_MAGIC, parse_arrays
-from nodestep._inputs.text import decode
+from nodestep._inputs.content import count_far_outside, real_range
+from nodestep._inputs.data_set import DataSet
+from nodestep._inputs.numpy_files import ArrayFile, open_arrays
+from nodestep._inputs.samples import numeric_order
+from nodestep._inputs.source import Source
 from nodestep._model import Array, Model, TensorInfo
 from nodestep._transfer import cast_exactly
 from nodestep_proto.errors import UsageError
 from nodestep_proto.tensors import describe
 
-_LABEL_TITLE = re.compile(r"(label|class|target|category)([ _]?(id|index))?|y", re.IGNORECASE)
-_NUMBER = re.compile(r"[0-9]{1,9}(\.[0-9]*)?([eE]\+?[0-9]{1,2})?")
+
+@dataclass(frozen=True)
+class SampleNames:
+    """Of the whole data set, however much of it is run."""
+
+    names: Sequence[str]
+    is_folder: bool = False
+    order: str | None = None
+    """How the user says that a list without names follows a folder: "numeric" or "text"."""
+
+    @classmethod
+    def of(cls, data: DataSet, order: str | None) -> SampleNames:
+        origin = data.origin
+        if order and not origin.is_folder:
+            raise UsageError("--order is for a folder: the samples in one file have one order")
+        return cls(list(map(origin.name, range(origin.count(None)))), origin.is_folder, order)
+
+    def positions(self, path: Path, other_remedy: str = "") -> Sequence[int]:
+        """Where each sample's answer stands in `path`, which has no names."""
+        if not self.is_folder:
+            return range(len(self.names))
+        listed = sorted(self.names, key=numeric_order if self.order == "numeric" else str)
+        if not self.order:
+            # A file manager or `ls` may also ignore case.
+            for rival in (sorted(listed, key=numeric_order), sorted(listed, key=str.casefold)):
+                pairs = zip(listed, rival, strict=True)
+                if pair := next((each for each in pairs if each[0] != each[1]), None):
+                    raise UsageError(
+                        f"{path} has no names, and the folder's files can be listed in two ways: "
+                        f"{pair[0]!r} before {pair[1]!r}, or after it. Add --order text (1, 10, 2, "
+                        f"as Python sorts) or --order numeric (1, 2, 10){other_remedy}"
+                    )
+        position = {name: index for index, name in enumerate(listed)}
+        return [position[name] for name in self.names]
 
 
-def read_expected(model: Model, path: Path, count: int) -> list[Array]:
-    """For each output, its values along a first axis of `count` samples."""
-    arrays = parse_arrays(path, _read(path))
-    keys = model.output_names.keys
-    batches = []
+def read_expected(
+    model: Model, path: Path, samples: SampleNames, used: int, clip: bool
+) -> Callable[[int], list[Array]]:
+    """From a sample's index to its outputs. The first `used` are checked before any is run."""
+    arrays, keys = open_arrays(Source.of(path)), model.output_names.keys
+    outputs = []
     for index, tensor in enumerate(model.outputs):
         names = [
             name for name in (keys[index], f"output:{index}", f"arr_{index}") if name in arrays
         ]
         if not names and not len(arrays) == len(keys) == 1:
             raise UsageError(f"{path} has no array named {keys[index]!r} or 'output:{index}'")
-        array = arrays[names[0]] if names else next(iter(arrays.values()))
-        batches.append(_stored(path, tensor, _batch(path, tensor, array, count)))
-    return batches
+        file = arrays[names[0]] if names else next(iter(arrays.values()))
+        outputs.append(_ExpectedOutput(path, tensor, file, len(samples.names), clip))
+    positions = samples.positions(path)
+
+    def read(index: int) -> list[Array]:
+        return [output.read(positions[index]) for output in outputs]
+
+    for index in range(used):
+        read(index)
+    return read
 
 
-def _batch(path: Path, tensor: TensorInfo, array: Array, count: int) -> Array:
-    shapes = [(count, *tensor.shape)]
-    shapes += [(count, *tensor.shape[1:])] if tensor.shape[:1] == (1,) else []
-    shapes += [tensor.shape] if count == 1 else []
-    if array.shape not in shapes:
-        raise UsageError(
-            f"{path} holds {describe(array.dtype, array.shape)}, but {count:,} samples of the "
-            f"output {tensor.name!r} have the shape {list(shapes[0])}"
-        )
-    return array.reshape(shapes[0])
-
-
-def _stored(path: Path, tensor: TensorInfo, array: Array) -> Array:
-    quantization = tensor.quantization
-    if array.dtype.kind == "f" and tensor.dtype.kind == "f":
-        if array.dtype.itemsize > tensor.dtype.itemsize:
-            notice(f"{path}: rounded {array.dtype.name} to the output's {tensor.dtype.name}")
-        return array.astype(tensor.dtype)
-    if array.dtype.kind == "f" and quantization and len(quantization.scales) == 1:
-        if not np.isfinite(array).all():
-            raise UsageError(f"{path} holds NaN or infinity, which {tensor} cannot")
-        notice(f"{path}: took its floats as real values, and quantized them like {tensor.name!r}")
-        limits = np.iinfo(tensor.dtype)
-        stored = np.rint(array.astype(np.float64) / quantization.scales[0])
-        stored += quantization.zero_points[0]
-        return np.asarray(np.clip(stored, limits.min, limits.max), tensor.dtype)
-    cast = cast_exactly(array, tensor.dtype)
-    if cast is None:
-        raise UsageError(f"{path} has {array.dtype.name} values that {tensor} cannot hold")
-    return cast
-
-
-def read_labels(model: Model, path: Path, samples: Sequence[str]) -> list[int]:
-    """A class of the first output for each of the samples, which are given by name."""
-    shape = model.outputs[0].shape
-    classes = max(shape, default=1)
-    if classes < 2 or classes != np.prod(shape):
-        raise UsageError(f"labels need a score for each class, and output 0 is {model.outputs[0]}")
-    data = _read(path)
-    if data.startswith((NPY_MAGIC, b"PK\3\4")):
-        labels = _array_labels(path, data)
-    else:
-        labels = _text_labels(path, decode(path, data), samples)
-    if len(labels) != len(samples):
-        raise UsageError(f"{path} holds {len(labels):,} labels for {len(samples):,} samples")
-    if bad := [label for label in labels if not 0 <= label < classes]:
-        raise UsageError(f"{path} has the label {bad[0]}, but the classes are 0 to {classes - 1}")
-    return labels
-
-
-def _array_labels(path: Path, data: bytes) -> list[int]:
-    arrays = parse_arrays(path, data)
-    array = next(iter(arrays.values())) if len(arrays) == 1 else arrays.get("labels")
-    if array is None:
-        raise UsageError(f"{path} holds several arrays, and none is named 'labels'")
-    labels = cast_exactly(array, np.dtype(np.int64))
-    if labels is None or labels.size != max(labels.shape, default=1):
-        held = describe(array.dtype, array.shape)
-        raise UsageError(f"{path} holds {held}, not one whole number for each sample")
-    return list(labels.ravel().tolist())
-
-
-def _text_labels(path: Path, text: str, samples: Sequence[str]) -> list[int]:
-    """Each line is LABEL, or each is NAME,LABEL. The first may be a header."""
-    lines = [(n, line.strip()) for n, line in enumerate(text.splitlines(), 1) if line.strip()]
-    rows = [(number, _fields(line)) for number, line in lines if not line.startswith("#")]
-    rows = _without_header([(number, fields) for number, fields in rows if any(fields)])
-    for number, fields in rows:
-        is_label = _NUMBER.fullmatch(fields[-1]) and float(fields[-1]).is_integer()
-        if not is_label or len(fields) > 2 or len(fields) != len(rows[0][1]):
+class _ExpectedOutput:
+    def __init__(
+        self, path: Path, tensor: TensorInfo, file: ArrayFile, count: int, clip: bool
+    ) -> None:
+        self._path, self._tensor, self._file, self._clip = path, tensor, file, clip
+        array, quantization = file.view(), tensor.quantization
+        shapes = [(count, *tensor.shape)]
+        shapes += [(count, *tensor.shape[1:])] if tensor.shape[:1] == (1,) else []
+        shapes += [tensor.shape] if count == 1 else []
+        if array.shape not in shapes:
             raise UsageError(
-                f"{path}, line {number}: found {', '.join(fields)[:60]!r}, but expected a class's "
-                "number on every line, or a sample's name and that number on every line"
+                f"{path} holds {describe(array.dtype, array.shape)}, but {count:,} samples of the "
+                f"output {tensor.name!r} have the shape {list(shapes[0])}"
             )
-    labels = [int(float(fields[-1])) for _, fields in rows]
-    if not rows or len(rows[0][1]) == 1:
-        return labels
+        self._is_batch = count > 1
+        self._rounds = array.dtype.kind == tensor.dtype.kind == "f"
+        self._quantization = None
+        if self._rounds:
+            if array.dtype.itemsize > tensor.dtype.itemsize:
+                notice(f"{path}: rounded {array.dtype.name} to the output's {tensor.dtype.name}")
+        elif array.dtype.kind == "f" and quantization and len(quantization.scales) == 1:
+            self._quantization = quantization.scales[0], quantization.zero_points[0]
+            how = "quantized and clipped" if clip else "quantized"
+            notice(f"{path}: took its floats as real values, and {how} them like {tensor.name!r}")
 
-    named: dict[str, int] = {}
-    for (number, (name, _)), label in zip(rows, labels, strict=True):
-        if named.setdefault(name, label) != label:
-            raise UsageError(f"{path}, line {number}: {name!r} already has another label")
-    keys = [name if name in named else PurePosixPath(name).stem for name in samples]
-    if missing := [name for name, key in zip(samples, keys, strict=True) if key not in named]:
-        raise UsageError(f"{path} has no label for the sample {missing[0]!r}")
-    return [named[key] for key in keys]
+    def read(self, position: int) -> Array:
+        path, tensor, whole = self._path, self._tensor, self._file.view()
+        array = np.array(whole[position] if self._is_batch else whole).reshape(tensor.shape)
+        if self._rounds:
+            return array.astype(tensor.dtype)
+        if self._quantization:
+            return self._quantized(array, position, *self._quantization)
+        cast = cast_exactly(array, tensor.dtype)
+        if cast is None:
+            raise UsageError(f"{path} has {array.dtype.name} values that {tensor} cannot hold")
+        return cast
 
-
-def _without_header(rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
-    """A title such as "label" picks its column, and the first of the others has the names."""
-    if len(rows) < 2 or any(map(_NUMBER.fullmatch, rows[0][1])):
-        return rows
-    (_, titles), *body = rows
-    found = [index for index, title in enumerate(titles) if _LABEL_TITLE.fullmatch(title)]
-    if len(found) != 1 or len(titles) < 2 or any(len(row) != len(titles) for _, row in body):
-        return body
-    name = 1 if found[0] == 0 else 0
-    return [(number, [row[name], row[found[0]]]) for number, row in body]
-
-
-def _fields(line: str) -> list[str]:
-    delimiter = next((each for each in "\t,;" if each in line), None)
-    if delimiter is None:
-        return [field.strip('"') for field in line.rsplit(None, 1)]
-    try:
-        fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        return [line]
-    return [field.strip() for field in (fields if fields[-1] else fields[:-1])]
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from error
+    def _quantized(self, real: Array, position: int, scale: float, zero_point: int) -> Array:
+        path, tensor, limits = self._path, self._tensor, np.iinfo(self._tensor.dtype)
+        if not np.isfinite(real).all():
+            raise UsageError(f"{path} holds NaN or infinity, which {tensor} cannot")
+        steps = np.rint(real.astype(np.float64) / scale) + zero_point
+        if count_far_outside(steps, tensor) and not self._clip:
+            raise UsageError(
+                f"{path}[{position}] has values from {real.min():.4g} to {real.max():.4g}, but the "
+                f"real range of {tensor.name!r} is {real_range(tensor)}. Clipped, they would agree "
+                "with anything that saturates. Add --clip-expected if that is meant, or save them "
+                f"as {tensor.dtype.name} if they are stored values"
+            )
+        return np.asarray(np.clip(steps, limits.min, limits.max), tensor.dtype)

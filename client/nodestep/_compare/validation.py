@@ -23,12 +23,15 @@ from nodestep._session import Session
 from nodestep._timing import Clock, clock_as_json, cost_title, format_cost
 from nodestep_proto.errors import TargetError
 from nodestep_proto.generated import comparison_pb2 as pb
+from nodestep_proto.text import printable
+
+_PAIRS_SHOWN = 3
 
 Expectation = Callable[[int, Sequence[Array]], Sequence[Array]]
 """From a sample's index and inputs to the outputs that it should give."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """Of one sample. What there is nothing to tell from is None."""
 
@@ -145,6 +148,9 @@ def _top(scores: Array) -> int | None:
 def validation_as_text(validation: Validation, worst: int) -> str:
     outcomes, clock = validation.outcomes, validation.clock
     lines = []
+    if validation.correct is not None:
+        pairs = ", ".join(f"{each.name} is {each.label}" for each in outcomes[:_PAIRS_SHOWN])
+        lines.append(printable(f"First labels: {pairs}"))
     for title, count in (
         (f"Agree with {validation.against}", validation.agreeing),
         ("Same top class", validation.same_top),

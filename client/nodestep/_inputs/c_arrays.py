@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nodestep._inputs.content import Content, Raw, Wanted
+from nodestep._inputs.content import Batch, Content, Wanted
+from nodestep._inputs.raw import Raw
+from nodestep._inputs.source import Source
 from nodestep._inputs.text import as_array, parse_number
-from nodestep._model import Array
 from nodestep_proto.errors import UsageError
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\r\n]*", re.DOTALL)
@@ -44,7 +45,7 @@ class CArray(Content):
     declaration: str
     body: str
 
-    def batch(self, wanted: Wanted) -> Array:
+    def batch(self, wanted: Wanted) -> Batch:
         if self.body.count("{") > self.body.count("}"):
             raise UsageError(f"{wanted.where}: the array has no closing brace; it may be cut short")
         body = re.sub(r"\(\s*[a-z][\w ]*\)", "", self.body)  # Casts.
@@ -56,7 +57,7 @@ class CArray(Content):
         # As `xxd -i` writes them.
         of_bytes = re.search(r"\b(unsigned\s+char|uint8_t)\b", self.declaration)
         if of_bytes and tokens and all(is_hex) and all(0 <= number < 256 for number in numbers):
-            return Raw(bytes(map(int, numbers))).batch(wanted)
+            return Raw(Source(Path(wanted.where), bytes(map(int, numbers)))).batch(wanted)
         if any(is_hex) and dtype.kind == "f":
             raise wanted.refuse("the array is in hexadecimal, which could be values or their bits")
         if dtype.kind == "i" and not wanted.quantizes:
@@ -68,7 +69,15 @@ class CArray(Content):
             if wrapped != numbers:
                 wanted.say(f"read hexadecimal values as two's complement {dtype.name}")
             numbers = wrapped
-        return wanted.stored(wanted.split(as_array(numbers)), may_round=True)
+        if re.search(rf"\b{dtype.name}_t\b|\bchar\b", self.declaration):
+            wanted = replace(wanted, conversion=replace(wanted.conversion, stored=True))
+        samples = wanted.split(as_array(numbers))
+        integers = all(isinstance(number, int) for number in numbers)
+        integers &= not re.search(r"\b(float|double)\b", self.declaration)
+        return Batch.of(
+            len(samples),
+            lambda index: wanted.stored(samples[index, ...], may_round=True, integers=integers),
+        )
 
 
 def _literal(token: str, wanted: Wanted) -> int | float:

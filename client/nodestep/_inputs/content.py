@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,49 @@ from nodestep._model import Array, TensorInfo
 from nodestep._transfer import cast_exactly
 from nodestep_proto.errors import UsageError
 from nodestep_proto.tensors import describe
+
+MAX_CLIPPED_SHARE = 0.01
+"""Calibration leaves out a few outliers. More than this means that the scale is another."""
+
+
+def count_far_outside(steps: Array, info: TensorInfo) -> int:
+    """One step too many is no mistake: a range of 0 to 1 often ends at 255/256."""
+    limits = np.iinfo(info.dtype)
+    return int(np.count_nonzero((steps < limits.min - 1) | (steps > limits.max + 1)))
+
+
+def real_range(info: TensorInfo) -> str:
+    assert info.quantization is not None
+    limits = np.iinfo(info.dtype)
+    low, high = (
+        info.quantization.dequantize(np.full(info.shape, end)) for end in (limits.min, limits.max)
+    )
+    return f"{low.min():.4g} to {high.max():.4g}"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One sample of one input, in the input's type, and what casts doubt on it."""
+
+    wanted: Wanted
+    values: Array
+    clipped: int = 0
+    far_outside: int = 0
+    could_be_real: bool = False
+    """It was taken as stored values, but would make sense as real ones too."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The samples that a file holds for one input."""
+
+    count: Callable[[int | None], int]
+    """It may stop counting at the number that it is given."""
+    read: Callable[[int], Reading]
+
+    @classmethod
+    def of(cls, count: int, read: Callable[[int], Reading]) -> Batch:
+        return cls(lambda _: count, read)
 
 
 @dataclass(frozen=True)
@@ -39,42 +83,53 @@ class Wanted:
         label = f"input {self.index} ({self.info.name!r})"
         return UsageError(f"{self.where}: {label} is {self.info}, but {why}")
 
-    def stored(self, values: Array, *, may_round: bool = False) -> Array:
-        """A batch in the input's type. `may_round` is for decimal text, which no float holds."""
+    def stored(self, values: Array, *, may_round: bool = False, integers: bool = False) -> Reading:
+        """`may_round` is for decimal text, which no float holds; `integers`, if it has no point."""
         dtype = self.info.dtype
         if self.quantizes:
             return self.quantized(values)
         if values.dtype.name == dtype.name:
-            return values
+            return Reading(self, values)
         if may_round and dtype.kind == "f":
             with np.errstate(over="ignore"):
                 rounded = values.astype(dtype)
             if np.any(np.isinf(rounded) & np.isfinite(values)):
                 raise self.refuse("the file has a value that is too large for it")
-            return rounded
+            return Reading(self, rounded)
         cast = cast_exactly(values, dtype)
         if cast is None:
             hint = "nothing is cast with loss"
             if self.info.quantization:
                 hint = "if these are real values, add --quantize"
             raise self.refuse(f"the file's {values.dtype.name} values do not all fit it: {hint}")
-        if not may_round:
+        doubtful = self._could_be_real(cast, integers or values.dtype.kind != "f")
+        if not may_round and not doubtful:
             self.say(f"converted {values.dtype.name} to {dtype.name}; no value changed")
-        return cast
+        return Reading(self, cast, could_be_real=doubtful)
 
-    def quantized(self, real: Array) -> Array:
+    def _could_be_real(self, whole: Array, integers: bool) -> bool:
+        if not self.info.quantization or self.conversion.stored:
+            return False
+        steps = self.info.quantization._steps(whole)
+        if np.array_equal(steps, whole):
+            return False
+        if whole.min() >= 0 and whole.max() <= 1:
+            return True
+        # Integers are real values only as counts or pixels, which leave half of int8 unused.
+        if integers and (whole.dtype.kind == "u" or whole.min() < 0):
+            return False
+        return count_far_outside(steps, self.info) <= MAX_CLIPPED_SHARE * whole.size
+
+    def quantized(self, real: Array) -> Reading:
         quantization, limits = self.info.quantization, np.iinfo(self.info.dtype)
         assert quantization is not None
         if real.dtype.kind not in "biuf" or not np.isfinite(real).all():
             raise self.refuse("the file has values that are not finite numbers, to be quantized")
-        steps = np.stack([quantization._steps(sample) for sample in real])
+        steps = quantization._steps(real)
         self.say(f"quantized real values to {self.info.dtype.name} for input {self.index}")
-        if clipped := np.count_nonzero((steps < limits.min) | (steps > limits.max)):
-            self.say(
-                f"{clipped:,} of {steps.size:,} values lay outside its range, and were clipped"
-            )
-        stored: Array = np.clip(steps, limits.min, limits.max).astype(self.info.dtype)
-        return stored
+        stored = np.asarray(np.clip(steps, limits.min, limits.max), self.info.dtype)
+        clipped = int(np.count_nonzero(stored != steps))
+        return Reading(self, stored, clipped, count_far_outside(steps, self.info))
 
     def split(self, flat: Array, unit: str = "values") -> Array:
         """Values without a shape, as a batch in row-major order."""
@@ -87,18 +142,18 @@ class Content(ABC):
     is_image = False
 
     @abstractmethod
-    def batch(self, wanted: Wanted) -> Array:
-        """One or more samples along a new first axis, in the input's type."""
+    def batch(self, wanted: Wanted) -> Batch:
+        """Refuses what cannot be one or more samples of that input."""
 
 
 @dataclass(frozen=True)
 class Shaped(Content):
     """An array that knows its shape and type."""
 
-    array: Array
+    view: Callable[[], Array]
 
-    def batch(self, wanted: Wanted) -> Array:
-        array, shape = self.array, wanted.info.shape
+    def batch(self, wanted: Wanted) -> Batch:
+        array, shape = self.view(), wanted.info.shape
         has_batch_axis = shape[:1] == (1,)
         if has_batch_axis and array.shape == shape[1:]:
             wanted.say(f"added the batch axis of input {wanted.index}")
@@ -109,21 +164,9 @@ class Shaped(Content):
         if wanted.quantizes and array.dtype.name == wanted.info.dtype.name:
             raise wanted.refuse("the file is of that type already: leave out --quantize")
         count = array.size // wanted.size if wanted.size else 1
-        return wanted.stored(array.reshape(count, *shape))
 
+        def read(index: int) -> Reading:
+            sample = self.view()[index] if count > 1 else self.view()
+            return wanted.stored(np.array(sample).reshape(shape))
 
-@dataclass(frozen=True)
-class Raw(Content):
-    """Bytes as they lie in the target's memory."""
-
-    data: bytes
-
-    def batch(self, wanted: Wanted) -> Array:
-        dtype = np.dtype("<f4") if wanted.quantizes else wanted.info.dtype
-        sample_bytes = wanted.size * dtype.itemsize
-        if not sample_bytes or len(self.data) % sample_bytes:
-            raise wanted.refuse(
-                f"the file has {len(self.data):,} bytes where it takes {sample_bytes:,}"
-            )
-        wanted.say(f"read as raw little-endian {dtype.name}")
-        return wanted.stored(wanted.split(np.frombuffer(self.data, dtype)))
+        return Batch.of(count, read)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 RESIZE_MODES = ("stretch", "crop")
 LAYOUTS = ("nhwc", "nchw")
+BACKGROUNDS = ("white", "black")
 PIXEL_RANGES = ("0..255", "0..1", "-1..1", "imagenet")
 
 
@@ -16,11 +17,15 @@ class Conversion:
     layout: str | None = None
     pixels: str | None = None
     bgr: bool = False
+    stored: bool = False
+    clip: bool = False
+    background: str | None = None
+    no_antialias: bool = False
     _said: set[str] = field(default_factory=set, compare=False)
 
     @property
     def concerns_images(self) -> bool:
-        return bool(self.resize or self.layout or self.pixels or self.bgr)
+        return bool(self.resize or self.layout or self.pixels or self.bgr or self.background)
 
     def say(self, where: str, what: str) -> None:
         """Tells the user what was done, once, however many files of a data set it was done to."""

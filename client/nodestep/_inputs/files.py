@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from nodestep._inputs import numpy_files
-from nodestep._inputs.content import Content, Raw, Shaped
+from nodestep._inputs.content import Content, Shaped
+from nodestep._inputs.numpy_files import NPY_MAGIC, ZIP_MAGIC, open_arrays
+from nodestep._inputs.raw import Raw
+from nodestep._inputs.source import MAX_FILE_BYTES, Source
 from nodestep_proto.errors import UsageError
 
 Contents = dict[str | None, Content]
@@ -15,39 +17,37 @@ Contents = dict[str | None, Content]
 
 _RAW = (".bin", ".raw")
 _IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+_C_SOURCES = (".h", ".hpp", ".c", ".cc", ".cpp", ".inc")
 _IMAGE_MAGIC = (b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"GIF8")
 
 
-def read_file(path: Path) -> Contents:
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"cannot read the input {path}: {error.strerror}") from error
-    return parse_file(path, data)
-
-
-def parse_file(path: Path, data: bytes) -> Contents:
-    suffix = path.suffix.lower()
-    if not data:
+def read_file(source: Source) -> Contents:
+    path, suffix, start = source.path, source.path.suffix.lower(), source.read(0, 8)
+    if not start:
         raise UsageError(f"{path} is empty")
     # Raw data can begin with anything, so only the longest signature outranks its name.
-    if suffix in _RAW and not data.startswith(numpy_files.NPY_MAGIC):
-        return {None: Raw(data)}
-    if suffix in (".npy", ".npz") or data.startswith((numpy_files.NPY_MAGIC, b"PK\3\4")):
-        return {name: Shaped(each) for name, each in numpy_files.parse_arrays(path, data).items()}
+    if suffix in _RAW and not start.startswith(NPY_MAGIC):
+        return {None: Raw(source)}
+    if suffix in (".npy", ".npz") or start.startswith((NPY_MAGIC, ZIP_MAGIC)):
+        return {name: Shaped(each.view) for name, each in open_arrays(source).items()}
     if suffix == ".pb":
-        return _parse_tensor_proto(path, data)
-    if suffix in _IMAGES or data.startswith(_IMAGE_MAGIC):
+        return _parse_tensor_proto(path, source.read_whole(MAX_FILE_BYTES))
+    if suffix in _IMAGES or start.startswith(_IMAGE_MAGIC):
         from nodestep._inputs.images import Picture
 
-        return {None: Picture(data)}
+        return {None: Picture(source.read_whole(MAX_FILE_BYTES))}
 
     from nodestep._inputs.c_arrays import looks_like_c, parse_c_arrays
+    from nodestep._inputs.python_arrays import bare_lists, has_lists
     from nodestep._inputs.tables import Table
-    from nodestep._inputs.text import decode
+    from nodestep._inputs.text import read_lines, read_text, take_head
 
-    text = decode(path, data)
-    return dict(parse_c_arrays(path, text)) if looks_like_c(text) else {None: Table(text)}
+    head = read_text(source) if suffix in _C_SOURCES else "\n".join(take_head(read_lines(source)))
+    if looks_like_c(head):
+        return dict(parse_c_arrays(path, read_text(source)))
+    if has_lists(head):
+        return {None: Table(bare_lists(read_text(source)).splitlines)}
+    return {None: Table(lambda: read_lines(source))}
 
 
 def _parse_tensor_proto(path: Path, data: bytes) -> Contents:
@@ -67,4 +67,4 @@ def _parse_tensor_proto(path: Path, data: bytes) -> Contents:
     except (DecodeError, ValueError, TypeError, KeyError, OverflowError) as error:
         raise UsageError(f"{path} is not an ONNX tensor that can be read: {error}") from error
     name = tensor.name if isinstance(tensor.name, str) else None
-    return {name or None: Shaped(array)}
+    return {name or None: Shaped(lambda: array)}

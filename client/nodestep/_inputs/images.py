@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import io
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nodestep._inputs.content import Content, Wanted
+from nodestep._inputs.content import Batch, Content, Reading, Wanted
 from nodestep._inputs.conversion import PIXEL_RANGES
+from nodestep._inputs.image_files import MODES, read_pixels
+from nodestep._inputs.resizing import resize_with_antialiasing, resize_without_antialiasing
 from nodestep._model import Array
-from nodestep_proto.errors import UsageError
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
-_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
-_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -27,16 +21,16 @@ class Picture(Content):
 
     data: bytes
 
-    def batch(self, wanted: Wanted) -> Array:
+    def batch(self, wanted: Wanted) -> Batch:
+        return Batch.of(1, lambda _: self._read(wanted))
+
+    def _read(self, wanted: Wanted) -> Reading:
         conversion = wanted.conversion
         layout, (height, width, channels) = _geometry(wanted)
-        image, steps = self._open(wanted), []
-        if image.mode != _MODES[channels]:
-            steps.append(f"{image.mode} to {_MODES[channels]}")
-            image = image.convert(_MODES[channels])
-        if image.size != (width, height):
-            steps.append(f"{conversion.resize} to {width}x{height}, bilinear")
-            image = _resized(image, (width, height), wanted)
+        image, steps = read_pixels(self.data, channels, wanted)
+        if image.shape[:2] != (height, width):
+            image, how = _resized(image, (width, height), wanted)
+            steps.append(f"{conversion.resize} to {width}x{height}, bilinear {how}")
 
         pixels = conversion.pixels or ("0..255" if _takes_bytes(wanted) else None)
         if pixels is None:
@@ -46,33 +40,16 @@ class Picture(Content):
             )
         if channels != 3 and (conversion.bgr or pixels == "imagenet"):
             raise wanted.refuse("--bgr and --pixels imagenet need three channels")
-        values = _scaled(np.asarray(image, np.float64).reshape(height, width, channels), pixels)
+        values = _scaled(image.astype(np.float64), pixels)
         values = values[..., ::-1] if conversion.bgr else values
         values = values.transpose(2, 0, 1) if layout == "nchw" else values
-        order = "BGR" if conversion.bgr else _MODES[channels]
+        order = "BGR" if conversion.bgr else MODES[channels]
         wanted.say("; ".join([*steps, f"{order} as {layout.upper()}", f"pixels {pixels}"]))
 
-        values = values.reshape(1, *wanted.info.shape)
+        values = values.reshape(wanted.info.shape)
         if wanted.info.quantization:
             return wanted.quantized(values)
         return wanted.stored(values, may_round=True)
-
-    def _open(self, wanted: Wanted) -> Image:
-        try:
-            from PIL import Image, ImageOps, UnidentifiedImageError
-        except ImportError as error:
-            raise UsageError(f"reading {wanted.where} needs Pillow: pip install pillow") from error
-        try:
-            image = Image.open(io.BytesIO(self.data), formats=_FORMATS)
-            if image.mode.startswith(("I", "F")):
-                raise ValueError("it has more than 8 bits per channel; save the values as .npy")
-            if image.getexif().get(0x0112, 1) != 1:
-                wanted.say("turned upright, as its EXIF orientation says")
-            upright = ImageOps.exif_transpose(image)
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            reason = "" if isinstance(error, UnidentifiedImageError) else f": {error}"
-            raise UsageError(f"{wanted.where} is not an image that can be read{reason}") from error
-        return upright or image
 
 
 def _takes_bytes(wanted: Wanted) -> bool:
@@ -88,7 +65,7 @@ def _geometry(wanted: Wanted) -> tuple[str, tuple[int, ...]]:
     possible = {
         layout: sizes
         for layout, sizes in readings.items()
-        if sizes[2] in _MODES and min(sizes) > 0 and wanted.conversion.layout in (None, layout)
+        if sizes[2] in MODES and min(sizes) > 0 and wanted.conversion.layout in (None, layout)
     }
     if len(possible) == 2:
         raise wanted.refuse("its channels could be first or last: add --layout nhwc or nchw")
@@ -97,15 +74,19 @@ def _geometry(wanted: Wanted) -> tuple[str, tuple[int, ...]]:
     return possible.popitem()
 
 
-def _resized(image: Image, size: tuple[int, int], wanted: Wanted) -> Image:
-    from PIL import ImageOps
-    from PIL.Image import Resampling
-
-    if wanted.conversion.resize == "stretch":
-        return image.resize(size, Resampling.BILINEAR)
-    if wanted.conversion.resize == "crop":
-        return ImageOps.fit(image, size, Resampling.BILINEAR)
-    raise wanted.refuse(f"the image is {image.width}x{image.height}: add --resize stretch or crop")
+def _resized(image: Array, size: tuple[int, int], wanted: Wanted) -> tuple[Array, str]:
+    if not wanted.conversion.resize:
+        height, width, _ = image.shape
+        raise wanted.refuse(f"the image is {width}x{height}: add --resize stretch or crop")
+    crop = wanted.conversion.resize == "crop"
+    if not wanted.conversion.no_antialias:
+        how = "with antialiasing, as in Pillow (--no-antialias is as in TensorFlow and OpenCV)"
+        return resize_with_antialiasing(image, size, crop), how
+    resized = resize_without_antialiasing(image, size, crop)
+    how = "without antialiasing, as in TensorFlow and OpenCV"
+    if wanted.info.dtype.kind != "f" and not wanted.info.quantization:
+        return np.floor(resized + 0.5), f"{how}, rounded"
+    return resized, how
 
 
 def _scaled(values: Array, pixels: str) -> Array:

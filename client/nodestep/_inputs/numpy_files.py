@@ -4,76 +4,125 @@ from __future__ import annotations
 
 import io
 import lzma
-import math
+import shutil
+import tempfile
+import weakref
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
 
 import numpy as np
-from numpy.lib import format as npy
 
+from nodestep._inputs.source import MAX_ARRAY_BYTES, Source, too_large
 from nodestep._model import Array
 from nodestep_proto.errors import UsageError
 
-NPY_MAGIC, _ZIP_MAGIC = b"\x93NUMPY", b"PK"
+NPY_MAGIC, ZIP_MAGIC = b"\x93NUMPY", b"PK\3\4"
+_HELD_BYTES = 1 << 20
+"""A larger array stays on disk, and is read a sample at a time."""
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError)
+_NPY_ERRORS = (ValueError, TypeError, SyntaxError, TokenError, EOFError, OverflowError, MemoryError)
+
+
+class ArrayFile:
+    """An .npy file, alone or as a member of an archive. Nothing is read until it is asked for."""
+
+    def __init__(self, source: Source, member: zipfile.ZipInfo | None = None) -> None:
+        self._source, self._member = source, member
+        self._label = f"{member.filename} in {source.path}" if member else str(source.path)
+        self._size = member.file_size if member else source.size
+        self._held: Array | None = None
+        self._unpacked: Path | None = None
+
+    def whole(self) -> Array:
+        if self._size > MAX_ARRAY_BYTES:
+            raise too_large(self._label, MAX_ARRAY_BYTES)
+        if self._member is None:
+            return self._load(io.BytesIO(self._source.read(0, self._size)))
+        with _archive(self._source) as archive:
+            data = archive.read(self._member.filename)
+        if not data.startswith(NPY_MAGIC):
+            raise UsageError(f"{self._label} is not an .npy file")
+        return self._load(io.BytesIO(data))
+
+    def view(self) -> Array:
+        """Copy what you need and let it go: a mapping keeps every page that was read through it."""
+        if self._size <= _HELD_BYTES or self._source.data is not None:
+            if self._held is None:
+                self._held = self.whole()
+            return self._held
+        if self._member and not self._unpacked:
+            self._unpacked = self._unpack(self._member)
+        return self._load(self._unpacked or self._source.path)
+
+    def _unpack(self, member: zipfile.ZipInfo) -> Path:
+        folder = tempfile.mkdtemp(prefix="nodestep-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        path = Path(folder, "array.npy")
+        with _archive(self._source) as archive, archive.open(member.filename) as packed:
+            if not packed.peek(len(NPY_MAGIC)).startswith(NPY_MAGIC):  # type: ignore[attr-defined]
+                raise UsageError(f"{self._label} is not an .npy file")
+            try:
+                with path.open("wb") as file:
+                    shutil.copyfileobj(packed, file)
+            except OSError as error:
+                raise UsageError(f"cannot unpack {self._label} into {folder}: {error}") from error
+        return path
+
+    def _load(self, file: Path | io.BytesIO) -> Array:
+        try:
+            array = np.load(file, "r" if isinstance(file, Path) else None, allow_pickle=False)
+        except OSError as error:
+            raise UsageError(f"cannot read the input {self._label}: {error.strerror}") from error
+        except _NPY_ERRORS as error:
+            raise UsageError(
+                f"{self._label} is damaged or cut short, or holds pickled Python objects, which "
+                f"are never loaded. numpy says: {error}"
+            ) from error
+        end = array.offset + array.nbytes if isinstance(file, Path) else file.tell()
+        if end != self._size:
+            raise UsageError(
+                f"{self._label} has {self._size - end:,} bytes after its array. Save one array "
+                "in a file, with the samples along its first axis"
+            )
+        return np.asarray(array)
+
+
+def open_arrays(source: Source) -> dict[str | None, ArrayFile]:
+    """The one array of an .npy file has no name."""
+    start = source.read(0, len(NPY_MAGIC))
+    if start == NPY_MAGIC:
+        file = ArrayFile(source)
+        file.view()  # So that damage is reported before anything that follows from it.
+        return {None: file}
+    if not start.startswith(b"PK"):
+        raise UsageError(f"{source.path} is {'not an .npy or .npz file' if start else 'empty'}")
+    with _archive(source) as archive:
+        members = archive.infolist()
+    if not members:
+        raise UsageError(f"{source.path} holds no arrays")
+    for member in members:
+        if member.filename == "[Content_Types].xml":
+            raise UsageError(f"{source.path} is an Office document: save it as CSV")
+        if member.file_size > MAX_ARRAY_BYTES:
+            raise too_large(f"{member.filename} in {source.path}", MAX_ARRAY_BYTES)
+    return {each.filename.removesuffix(".npy"): ArrayFile(source, each) for each in members}
 
 
 def read_arrays(path: Path) -> dict[str | None, Array]:
-    """The one array of an .npy file has no name."""
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"cannot read the input {path}: {error.strerror}") from error
-    return parse_arrays(path, data)
+    return {name: each.whole() for name, each in open_arrays(Source.of(path)).items()}
 
 
-def parse_arrays(path: Path, data: bytes) -> dict[str | None, Array]:
-    if data.startswith(NPY_MAGIC):
-        return {None: _read_npy(str(path), data)}
-    if data.startswith(_ZIP_MAGIC):
-        return _read_npz(path, data)
-    raise UsageError(f"{path} is {'not an .npy or .npz file' if data else 'empty'}")
-
-
-def _read_npz(path: Path, data: bytes) -> dict[str | None, Array]:
-    arrays: dict[str | None, Array] = {}
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if "[Content_Types].xml" in archive.namelist():
-                raise UsageError(f"{path} is an Office document: save it as CSV")
-            for name in archive.namelist():
-                arrays[name.removesuffix(".npy")] = _read_npy(
-                    f"{name} in {path}", archive.read(name)
-                )
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        ValueError,
-        RuntimeError,
-        OSError,
-        lzma.LZMAError,
-    ) as error:
-        raise UsageError(f"{path} is a damaged or truncated .npz file: {error}") from error
-    if not arrays:
-        raise UsageError(f"{path} holds no arrays")
-    return arrays
-
-
-def _read_npy(label: str, data: bytes) -> Array:
-    """The header is held against the file's size before any memory is spent on its word."""
-    file = io.BytesIO(data)
-    try:
-        version = npy.read_magic(file)
-        read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
-        shape, fortran_order, dtype = read_header(file)
-    except (ValueError, TypeError, SyntaxError, TokenError) as error:
-        raise UsageError(f"{label} has no valid .npy header: {error}") from error
-    if dtype.hasobject:
-        raise UsageError(f"{label} holds pickled Python objects, which are never loaded")
-    promised, found = math.prod(shape) * dtype.itemsize, len(data) - file.tell()
-    if promised != found or min(shape, default=0) < 0 or dtype.itemsize == 0:
-        raise UsageError(f"{label} has {found:,} bytes of data, but its header says {promised:,}")
-    array = np.frombuffer(data, dtype, offset=file.tell())
-    return array.reshape(shape, order="F" if fortran_order else "C")
+@contextmanager
+def _archive(source: Source) -> Iterator[zipfile.ZipFile]:
+    with source.open() as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                yield archive
+        except (*_ZIP_ERRORS, OSError) as error:
+            raise UsageError(
+                f"{source.path} is a damaged or truncated .npz file: {error}"
+            ) from error

@@ -14,6 +14,10 @@ _CLOSING = re.compile(r"(?<=\])(?:\s*,\s*[A-Za-z_](?:[^][()]|\([^][()]*\)){0,400
 _LABEL = re.compile(r"^[ \t]*(?:[A-Za-z_][\w.]*[ \t]*=|Out\[\d+\]:)\s*(?=\[)", re.MULTILINE)
 
 
+def has_lists(text: str) -> bool:
+    return bool(_OPENING.search(text) or _LABEL.search(text))
+
+
 def bare_lists(text: str) -> str:
     """Takes away what stands around the brackets. Lines keep their numbers."""
     text, calls = _OPENING.subn(_line_breaks, text)

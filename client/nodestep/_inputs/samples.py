@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
-from nodestep._inputs.content import Content, Wanted
+from nodestep._inputs.content import Batch, Content, Reading, Wanted
 from nodestep._inputs.conversion import Conversion
+from nodestep._inputs.data_set import DataSet, Origin
+from nodestep._inputs.data_set import Sample as Sample
 from nodestep._inputs.files import Contents, read_file
+from nodestep._inputs.source import Source
 from nodestep._model import Array, Model
 from nodestep_proto.errors import UsageError
 
@@ -21,104 +22,103 @@ _Argument = tuple[str | None, Path]
 """The input's name, if one was given, and the path."""
 
 
-@dataclass(frozen=True)
-class Sample:
-    name: str
-    read: Callable[[], list[Array]]
-
-    @property
-    def inputs(self) -> list[Array]:
-        """A folder's files are read each time, so that a data set need not fit in memory."""
-        return self.read()
-
-
 def load_samples(
-    model: Model, arguments: Sequence[str], conversion: Conversion | None = None
-) -> list[Sample]:
-    """Each argument is PATH or NAME=PATH.
+    model: Model,
+    arguments: Sequence[str],
+    conversion: Conversion | None = None,
+    limit: int | None = None,
+) -> DataSet:
+    """Each argument is PATH or NAME=PATH. Samples past `limit` are not read.
 
     A file holds one sample, or several along a batch axis. A folder holds a file for each sample,
     or a folder for each with a file for each input.
     """
-    conversion = conversion or Conversion()
-    if conversion.quantize and not any(info.quantization for info in model.inputs):
-        raise UsageError("--quantize was given, but no input of the model is quantized")
-    given = [_split(argument) for argument in arguments]
-    if not any(os.path.isdir(path) for _, path in given):
-        batches = _read_batches(model, given, conversion)
-        name, count = given[0][1].name, len(batches[0])
-        return [
-            Sample(f"{name}[{index}]" if count > 1 else name, partial(_pick, batches, index))
-            for index in range(count)
-        ]
-
-    listings = [_entries(path) if os.path.isdir(path) else None for _, path in given]
-    folders = [listing for listing in listings if listing]
-    if any(
-        [each.stem for each in other] != [each.stem for each in folders[0]] for other in folders
-    ):
-        raise UsageError("the folders must hold files of the same names, one for each sample")
-    samples = []
-    for index, entry in enumerate(folders[0]):
-        paths = [
-            (name, listing[index] if listing else path)
-            for (name, path), listing in zip(given, listings, strict=True)
-        ]
-        samples.append(Sample(entry.name, partial(_read_one, model, paths, conversion)))
-    return samples
+    return DataSet(_origin(model, arguments, conversion or Conversion()), limit)
 
 
 def load_inputs(
     model: Model, arguments: Sequence[str], conversion: Conversion | None = None
 ) -> list[Array]:
     """One value for each input."""
-    samples = load_samples(model, arguments, conversion)
-    if len(samples) != 1:
+    origin = _origin(model, arguments, conversion or Conversion())
+    if (count := origin.count(None)) != 1:
+        origin.read(0)  # A bad value may be why there seem to be several.
         wanted = ", ".join(map(str, model.inputs))
         raise UsageError(
-            f"{', '.join(arguments)} holds {len(samples):,} samples of {wanted}, but this command "
+            f"{', '.join(arguments)} holds {count:,} samples of {wanted}, but this command "
             "takes one. `compare` and `validate` take data sets"
         )
-    return samples[0].inputs
+    return DataSet(origin, 1)[0].inputs
 
 
-def _pick(batches: list[Array], index: int) -> list[Array]:
-    return [batch[index, ...] for batch in batches]
-
-
-def _read_one(model: Model, given: list[_Argument], conversion: Conversion) -> list[Array]:
-    files = [
-        (name, file)
-        for name, path in given
-        for file in (_entries(path) if path.is_dir() else [path])
-    ]
-    batches = _read_batches(model, files, conversion)
-    if len(batches[0]) != 1:
-        raise UsageError(
-            f"{given[0][1]} holds {len(batches[0])} samples; in a folder it must be one"
-        )
-    return _pick(batches, 0)
-
-
-def _entries(folder: Path) -> list[Path]:
-    """In the order in which people number them: 2 before 10."""
-    try:
-        entries = [path for path in folder.iterdir() if not _NOT_SAMPLES.fullmatch(path.name)]
-    except OSError as error:
-        raise UsageError(f"cannot read the folder {folder}: {error.strerror}") from error
-    if not entries:
-        raise UsageError(f"the folder {folder} is empty")
-    return sorted(
-        entries, key=lambda path: (re.sub(r"\d+", lambda n: n[0].zfill(20), path.name), path.name)
+def _origin(model: Model, arguments: Sequence[str], conversion: Conversion) -> Origin:
+    if conversion.quantize and not any(info.quantization for info in model.inputs):
+        raise UsageError("--quantize was given, but no input of the model is quantized")
+    if conversion.quantize and conversion.stored:
+        raise UsageError("give --quantize for real values or --stored for stored ones, not both")
+    if conversion.no_antialias and not conversion.resize:
+        raise UsageError("--no-antialias says how to resize: add --resize stretch or crop")
+    given = [_split(argument) for argument in arguments]
+    if any(os.path.isdir(path) for _, path in given):
+        return _folders(model, given, conversion)
+    batches = _read_batches(model, given, conversion)
+    name, several = given[0][1].name, batches[0].count(2) > 1
+    return Origin(
+        lambda index: f"{name}[{index}]" if several else name,
+        lambda index: [batch.read(index) for batch in batches],
+        batches[0].count,
     )
 
 
-def _read_batches(model: Model, given: list[_Argument], conversion: Conversion) -> list[Array]:
+def _folders(model: Model, given: list[_Argument], conversion: Conversion) -> Origin:
+    listings = [_entries(path) if os.path.isdir(path) else None for _, path in given]
+    names, *others = [listing for listing in listings if listing]
+    if any([Path(n).stem for n in other] != [Path(n).stem for n in names] for other in others):
+        raise UsageError("the folders must hold files of the same names, one for each sample")
+
+    def read(index: int) -> list[Reading]:
+        paths = [
+            (name, path / listing[index] if listing else path)
+            for (name, path), listing in zip(given, listings, strict=True)
+        ]
+        return _read_one(model, paths, conversion)
+
+    return Origin(names.__getitem__, read, lambda _: len(names), is_folder=True)
+
+
+def _read_one(model: Model, given: list[_Argument], conversion: Conversion) -> list[Reading]:
+    files = [
+        (name, file)
+        for name, path in given
+        for file in ([path / each for each in _entries(path)] if path.is_dir() else [path])
+    ]
+    batches = _read_batches(model, files, conversion)
+    if (count := batches[0].count(None)) != 1:
+        raise UsageError(f"{given[0][1]} holds {count} samples; in a folder it must be one")
+    return [batch.read(0) for batch in batches]
+
+
+def _entries(folder: Path) -> list[str]:
+    try:
+        names = [name for name in os.listdir(folder) if not _NOT_SAMPLES.fullmatch(name)]
+    except OSError as error:
+        raise UsageError(f"cannot read the folder {folder}: {error.strerror}") from error
+    if not names:
+        raise UsageError(f"the folder {folder} is empty")
+    return sorted(names, key=numeric_order)
+
+
+def numeric_order(name: str) -> tuple[str, str]:
+    """The order in which people number files: 2 before 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name), name
+
+
+def _read_batches(model: Model, given: list[_Argument], conversion: Conversion) -> list[Batch]:
     """Contents without a name take the free inputs, in order."""
     named: dict[int, tuple[Path, Content]] = {}
     unnamed: list[tuple[Path, Content]] = []
     for name, path in given:
-        for index, content in _assign(model, name, path, read_file(path)):
+        for index, content in _assign(model, name, path, read_file(Source.of(path))):
             if index is None:
                 unnamed.append((path, content))
             elif index in named:
@@ -136,15 +136,16 @@ def _read_batches(model: Model, given: list[_Argument], conversion: Conversion) 
     named.update(zip(free, unnamed, strict=True))
     if conversion.concerns_images and not any(each.is_image for _, each in named.values()):
         raise UsageError(
-            "--resize, --layout, --pixels and --bgr are for images, and none was given"
+            "--resize, --layout, --pixels, --bgr and --background are for images; none was given"
         )
 
     batches = [
         named[index][1].batch(Wanted(index, info, str(named[index][0]), conversion))
         for index, info in enumerate(model.inputs)
     ]
-    if len({len(batch) for batch in batches}) > 1:
-        counts = ", ".join(f"{len(each)} for input {index}" for index, each in enumerate(batches))
+    totals = [batch.count(None) for batch in batches] if len(batches) > 1 else []
+    if len(set(totals)) > 1:
+        counts = ", ".join(f"{total} for input {index}" for index, total in enumerate(totals))
         raise UsageError(f"the inputs have different numbers of samples: {counts}")
     return batches
 

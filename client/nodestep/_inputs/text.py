@@ -2,39 +2,53 @@
 
 from __future__ import annotations
 
-import codecs
+import io
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+import webencodings
 
+from nodestep._inputs.source import MAX_TEXT_BYTES, Source, too_large
 from nodestep._model import Array
 from nodestep_proto.errors import UsageError
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_HEAD_LINES, _HEAD_CHARACTERS = 16, 1 << 16
 _INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
 _REAL = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?|nan)", re.I)
 _TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\ufeff": None})
 
 
-def decode(path: Path, data: bytes) -> str:
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
-    if encoding is None and b"\0" in data[:2] and len(data) % 2 == 0:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+def read_lines(source: Source) -> Iterator[str]:
     # Numbers are ASCII, so another 8-bit encoding can only garble a title or a comment.
-    text = data.decode(encoding or "utf-8", errors="replace").rstrip("\x1a")
-    if re.search(r"[\0-\x08]", text):
-        raise UsageError(
-            f"{path} is binary, and not .npy, .npz, .pb or an image. Name it .bin if it is raw data"
-        )
-    return text.translate(_TYPOGRAPHY)
+    _, encoding = webencodings.decode(source.read(0, 4), "utf-8")
+    with source.open() as file, io.TextIOWrapper(file, encoding.name, "replace") as text:
+        while line := text.readline(MAX_TEXT_BYTES + 1):
+            if len(line) > MAX_TEXT_BYTES:
+                raise too_large(f"a line of {source.path}", MAX_TEXT_BYTES)
+            if re.search(r"[\0-\x08]", line):
+                raise UsageError(
+                    f"{source.path} is not .npy, .npz, .pb, an image, or text in UTF-8 or UTF-16 "
+                    "with a byte order mark. Name it .bin if it is raw data, or save it as UTF-8"
+                )
+            yield from line.rstrip("\x1a").translate(_TYPOGRAPHY).splitlines()
+
+
+def read_text(source: Source) -> str:
+    if source.size > MAX_TEXT_BYTES:
+        raise too_large(str(source.path), MAX_TEXT_BYTES)
+    return "\n".join(read_lines(source))
+
+
+def take_head(lines: Iterator[str]) -> list[str]:
+    """Enough lines to tell how the rest is written."""
+    head, characters = [], 0
+    for line in lines:
+        head.append(line)
+        characters += len(line) + 1
+        if len(head) >= _HEAD_LINES and characters >= _HEAD_CHARACTERS:
+            break
+    return head
 
 
 def parse_number(token: str) -> int | float | None:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote
+
+import webencodings
 
 from nodestep._events import notice
 from nodestep._logs.parsing import INPUT, Log
@@ -34,16 +35,11 @@ def read_log(source: str, model: Model, runs: int) -> Log:
     except OSError as error:
         raise UsageError(f"cannot read the log {source}: {error.strerror}") from error
     log = Log("standard input" if source == "-" else Path(source).name)
-    for line in re.split(r"\r*\n|\r", _decode(data)):
+    text, _ = webencodings.decode(data, "utf-8")
+    # A board that is reset puts NULs on the line.
+    for line in re.split(r"\r*\n|\r", text.replace("\0", "")):
         log.add_line(line)
     return log
-
-
-def _decode(data: bytes) -> str:
-    """The tap prints ASCII, but PowerShell saves it as UTF-16."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"n\0s\0" in data:
-        return data.decode("utf-16", "replace")
-    return data.replace(b"\0", b"").decode("latin-1")
 
 
 def _listen(url: str, model: Model, runs: int) -> Log:

@@ -1,0 +1,116 @@
+"""Samples that are read as they are used, and the mistakes that only several samples show."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import overload
+
+from nodestep._inputs.content import MAX_CLIPPED_SHARE, Reading, real_range
+from nodestep._model import Array
+
+_SURVEYED = 32
+"""So many are read ahead, so that one blank or extreme sample does not condemn the rest."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    read: Callable[[], list[Array]]
+
+    @property
+    def inputs(self) -> list[Array]:
+        """Files are read each time, so that a data set need not fit in memory."""
+        return self.read()
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a data set's samples come from."""
+
+    name: Callable[[int], str]
+    read: Callable[[int], list[Reading]]
+    count: Callable[[int | None], int]
+    """How many there are. It may stop counting at the number that it is given."""
+    is_folder: bool = False
+
+
+class DataSet(Sequence[Sample]):
+    """The first `limit` samples of an origin."""
+
+    def __init__(self, origin: Origin, limit: int | None) -> None:
+        self.origin = origin
+        count = origin.count(limit)
+        self._length = min(count, limit or count)
+        self._last: tuple[int, list[Reading]] = 0, origin.read(0)
+        self._tallies = [_Tally(reading) for reading in self._last[1]]
+        self._tallied = 0
+        for index in range(min(self._length, _SURVEYED)):
+            self._read(index)
+
+    def __len__(self) -> int:
+        return self._length
+
+    @overload
+    def __getitem__(self, index: int) -> Sample: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Sample]: ...
+    def __getitem__(self, index: int | slice) -> Sample | list[Sample]:
+        chosen = range(self._length)[index]
+        if isinstance(chosen, range):
+            return [self[each] for each in chosen]
+        return Sample(self.origin.name(chosen), partial(self._read, chosen))
+
+    def _read(self, index: int) -> list[Array]:
+        if self._last[0] != index:
+            self._last = index, self.origin.read(index)
+        readings = self._last[1]
+        if index == self._tallied:
+            self._tallied += 1
+            for tally, reading in zip(self._tallies, readings, strict=True):
+                tally.add(reading)
+                if self._tallied >= min(self._length, _SURVEYED):
+                    tally.check()
+                if self._tallied in (_SURVEYED, self._length):
+                    tally.report()
+        return [reading.values for reading in readings]
+
+
+class _Tally:
+    """What the samples so far show of one input."""
+
+    def __init__(self, first: Reading) -> None:
+        self._wanted = first.wanted
+        self._values = self._clipped = self._far_outside = self._reported = 0
+        self._could_be_real = True
+
+    def add(self, reading: Reading) -> None:
+        self._values += reading.values.size
+        self._clipped += reading.clipped
+        self._far_outside += reading.far_outside
+        self._could_be_real &= reading.could_be_real
+        if reading.far_outside:
+            self._wanted = reading.wanted
+
+    def check(self) -> None:
+        wanted = self._wanted
+        if self._could_be_real:
+            raise wanted.refuse(
+                "the file's whole numbers could be real values or stored ones. Add --quantize if "
+                f"they are real, or --stored if they are {wanted.info.dtype.name} values already"
+            )
+        if self._far_outside > MAX_CLIPPED_SHARE * self._values and not wanted.conversion.clip:
+            cause = "Check --pixels" if wanted.conversion.pixels else "Scale them as in training"
+            raise wanted.refuse(
+                f"{self._clipped:,} of {self._values:,} values lie outside its real range, "
+                f"{real_range(wanted.info)}. {cause}, or add --clip if they are meant to saturate"
+            )
+
+    def report(self) -> None:
+        if self._clipped > self._reported:
+            self._reported = self._clipped
+            self._wanted.say(
+                f"{self._clipped:,} of {self._values:,} values lay outside the range of input "
+                f"{self._wanted.index}, and were clipped"
+            )

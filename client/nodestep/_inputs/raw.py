@@ -1,0 +1,68 @@
+"""Bytes as they lie in the target's memory, with nothing to say what type they are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nodestep._inputs.content import Batch, Content, Reading, Wanted
+from nodestep._inputs.source import Source
+from nodestep._model import Array
+
+_INSPECTED_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Raw(Content):
+    source: Source
+
+    def batch(self, wanted: Wanted) -> Batch:
+        dtype = np.dtype("<f4") if wanted.quantizes else wanted.info.dtype
+        size, sample_bytes = self.source.size, wanted.size * dtype.itemsize
+        if not sample_bytes or size % sample_bytes:
+            raise wanted.refuse(f"the file has {size:,} bytes where it takes {sample_bytes:,}")
+        if not wanted.conversion.stored:
+            self._refuse_wider_floats(wanted, dtype)
+        wanted.say(f"read as raw little-endian {dtype.name}")
+
+        def read(index: int) -> Reading:
+            data = self.source.read(index * sample_bytes, sample_bytes)
+            return wanted.stored(wanted.split(np.frombuffer(data, dtype))[0, ...])
+
+        return Batch.of(size // sample_bytes, read)
+
+    def _refuse_wider_floats(self, wanted: Wanted, dtype: np.dtype[Any]) -> None:
+        """One sample of float32 has the size of four of int8."""
+        values = self.source.size // wanted.size
+        for wider in (np.dtype("<f4"), np.dtype("<f8")):
+            if wider.itemsize <= dtype.itemsize or values % wider.itemsize:
+                continue
+            start = self.source.read(0, _INSPECTED_BYTES)
+            if not _are_ordinary(np.frombuffer(start, wider)):
+                continue
+            if dtype.kind == "f" and not _are_pieces(np.frombuffer(start, dtype)):
+                continue
+            remedy = f"If it is {wider.name}, save it as .npy"
+            if wider.itemsize == 4 and wanted.info.quantization:
+                remedy = "If it is float32, add --quantize"
+            if not wanted.quantizes:
+                remedy += f"; if it is {dtype.name}, add --stored"
+            raise wanted.refuse(
+                f"the file could be {values // dtype.itemsize:,} samples of {dtype.name} or "
+                f"{values // wider.itemsize:,} of {wider.name}. {remedy}"
+            )
+
+
+def _are_ordinary(floats: Array) -> bool:
+    """Other bytes, when read as floats, are mostly astronomically large or small."""
+    with np.errstate(invalid="ignore"):
+        sizes = np.abs(floats[floats != 0].astype(np.float64))
+        return bool(np.count_nonzero((sizes > 1e-12) & (sizes < 1e12)) >= 0.9 * sizes.size)
+
+
+def _are_pieces(floats: Array) -> bool:
+    """Whether they look like the halves of wider floats, whose low half is noise or zero."""
+    with np.errstate(invalid="ignore"):
+        return not _are_ordinary(floats) or bool(floats[1::2].any() and not floats[::2].any())
