@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 
 import nodestep
+from nodestep._compare.data_sets import given_samples
+from nodestep._compare.rules import Rules
+from nodestep._compare.validation import validate
 from nodestep._listeners import progress_listeners
 from support.graphs import ToyGraph, chain
+from support.servers import run_command
 from support.tflite_builder import ModelBuilder
 from support.tools import M4
 
@@ -73,9 +77,14 @@ def profile_both(session, other):
     other.profile(repeat=1)
 
 
+def validate_one(session, other):
+    validate(session, list(given_samples(session, [[7 * X]])), None, None, Rules())
+
+
 @pytest.mark.parametrize("complete", [False, True])
 @pytest.mark.parametrize(
-    "borrow", [compare_well, compare_until_a_bad_sample, compare_until_ctrl_c, profile_both]
+    "borrow",
+    [compare_well, compare_until_a_bad_sample, compare_until_ctrl_c, profile_both, validate_one],
 )
 def test_both_sessions_carry_on_as_if_left_alone(open_model, borrow, complete):
     sessions = open_model(remembering(1)), open_model(remembering(2))
@@ -105,6 +114,14 @@ def test_inputs_that_were_not_set_stay_so(open_model):
     nodestep.compare(session, inputs=[X])
     with pytest.raises(nodestep.UsageError, match="not set"):
         session.run()
+
+
+def test_a_page_is_timed_on_a_dumps_own_inputs(server, digits, tmp_path):
+    arguments = digits, "-t", server.url
+    run_command("run", *arguments, "--dump", "dump.npz", cwd=tmp_path, check=True)
+    options = "--against", "dump.npz", "--html", "page.html"
+    run_command("compare", *arguments, *options, cwd=tmp_path, check=True)
+    assert "could not be timed" not in (tmp_path / "page.html").read_text()
 
 
 def test_a_generator_may_refill_one_buffer(open_model):

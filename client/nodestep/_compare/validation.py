@@ -19,7 +19,7 @@ from nodestep._events import report_progress
 from nodestep._inputs.samples import Sample
 from nodestep._model import Array, TensorInfo
 from nodestep._reports.table import Column, render_table
-from nodestep._session import Session
+from nodestep._session import Session, borrows_sessions
 from nodestep._timing import Clock, clock_as_json, cost_title, format_cost
 from nodestep_proto.errors import TargetError
 from nodestep_proto.generated import comparison_pb2 as pb
@@ -82,6 +82,7 @@ class Validation:
         return amiss[:count]
 
 
+@borrows_sessions
 def validate(
     session: Session,
     samples: Sequence[Sample],
