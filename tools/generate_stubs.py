@@ -4,6 +4,7 @@ Run it with `make stubs`, which uses the oldest grpcio-tools that we support: st
 on a runtime older than the one that wrote them.
 """
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,17 +15,17 @@ GENERATED = PROTO / "nodestep_proto" / "generated"
 
 
 def generate() -> dict[str, str]:
-    sources = sorted(PROTO.glob("nodestep/v1/*.proto"))
+    sources = sorted(PROTO.glob("nodestep/**/*.proto"))
     with tempfile.TemporaryDirectory() as folder:
         outputs = [f"--{kind}_out={folder}" for kind in ("python", "pyi")]
         protoc = [sys.executable, "-m", "grpc_tools.protoc", f"-I{PROTO}"]
         subprocess.run([*protoc, *outputs, *map(str, sources)], check=True)
-        texts = {path.name: path.read_text() for path in Path(folder).glob("nodestep/v1/*")}
+        texts = {path.name: path.read_text() for path in Path(folder).rglob("*_pb2*")}
     # The stubs cannot live in the package `nodestep`, which is the client.
     return {
-        name: text.replace(
+        name: re.sub(r"'nodestep\.[\w.]+_pb2'", "__name__", text).replace(
             "from nodestep.v1 import", "from nodestep_proto.generated import"
-        ).replace("'nodestep.v1." + name.removesuffix(".py") + "'", "__name__")
+        )
         for name, text in texts.items()
     }
 
@@ -34,7 +35,7 @@ def main() -> None:
     found = {path.name: path.read_text() for path in GENERATED.glob("*_pb2*")}
     if "--check" in sys.argv:
         if wanted != found:
-            sys.exit("The stubs do not match proto/nodestep/v1. Run `make stubs`.")
+            sys.exit("The stubs do not match proto/nodestep. Run `make stubs`.")
         return
     for name in found.keys() - wanted.keys():
         (GENERATED / name).unlink()

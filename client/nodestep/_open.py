@@ -69,12 +69,11 @@ def open(
         node_timeout,
         elf,
     )
-    files = read_bundle(model, options)
     with ExitStack() as resources:
         connection = resources.enter_context(connect(target, elf))
         from nodestep._session import Session
 
-        session = Session(connection, files, options)
+        session = Session(connection, read_bundle(model, options, connection), options)
         session._own(resources.pop_all())
         return session
 
@@ -82,11 +81,11 @@ def open(
 def describe(model: ModelSource, target: str = "local", **keywords: Any) -> Model:
     """What `open` would load, without running anything."""
     options = OpenOptions(**keywords)
-    files = read_bundle(model, options)
     with connect(target, options.elf) as connection:
         from nodestep._model import Model
         from nodestep_proto.generated import debugger_pb2 as pb
 
+        files = read_bundle(model, options, connection)
         request = pb.DescribeModelRequest(
             options=options.to_wire(), model_id=connection.upload(files)
         )

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from pathlib import Path
 
-from nodestep._bundle import read_file
 from nodestep._model import Array, Model
+from nodestep_proto.bundles import read_file
 from nodestep_proto.errors import UsageError
 from nodestep_proto.tvm.params import read_params
 

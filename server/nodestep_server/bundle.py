@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from nodestep_proto.bundles import read_model_files
 from nodestep_proto.digests import model_digest
-from nodestep_proto.errors import ModelError
-from nodestep_proto.onnx_files import read_external_data
-from nodestep_proto.tvm import LIB_LABEL, PARAMS_LABEL
+from nodestep_server import limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,14 +19,7 @@ class Bundle:
 
     @classmethod
     def read(cls, path: Path, params: Path | None = None, lib: Path | None = None) -> Bundle:
-        """The same files in the same order as a client uploads, and so the same digest."""
-        files = {path.name: _read(path, "model")}
-        files |= read_external_data(path, files[path.name])
-        if params:
-            files[PARAMS_LABEL + params.name] = _read(params, "parameters")
-        if lib:
-            files[LIB_LABEL + lib.name] = _read(lib, "library")
-        return cls(files)
+        return cls(read_model_files(path, params, lib, limits.require_model_bytes))
 
     def labelled(self, label: str) -> tuple[str, bytes] | None:
         """The name and content of the file that was given as an option, such as params=."""
@@ -51,10 +43,3 @@ class Bundle:
     @cached_property
     def digest(self) -> bytes:
         return model_digest(list(self.files.values()))
-
-
-def _read(path: Path, what: str) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise ModelError(f"cannot read the {what} {path}: {error.strerror}") from error

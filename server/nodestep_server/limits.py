@@ -50,3 +50,13 @@ def require(name: str, asked: float, what: str) -> None:
             f"{what.format(f'{asked:,.0f}')}, and this server allows {limit:,} "
             f"(nodestep-server serve --limit {name}=N)"
         )
+
+
+def require_model_bytes(size: int) -> None:
+    require("model_bytes", size, "the model has at least {} bytes")
+
+
+def require_graph_size(*, nodes: int = 0, rank: int = 0) -> None:
+    """Importers call this with what a file declares, before they build anything from it."""
+    require("nodes", nodes, "the model has {} nodes")
+    require("rank", rank, "the model has a tensor of {} dimensions")

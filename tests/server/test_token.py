@@ -33,7 +33,7 @@ def stranger(server, monkeypatch, tmp_path):
 
 
 def test_the_owner_needs_no_option_for_any_of_their_servers(server, state_home, monkeypatch):
-    with running_server("--listen", "localhost:0") as second:
+    with running_server(host="localhost") as second:
         monkeypatch.setenv("NODESTEP_TOKEN", "meant-for-some-other-server")
         for url in (server.url, server.url.replace("127.0.0.1", "localhost"), second.url):
             nodestep.open(chain(1), url).close()
@@ -89,7 +89,7 @@ def test_the_printed_url_is_enough_and_its_token_is_never_repeated(
     for status, *arguments in [
         (0, "run", "-t", url, "--dump", "run.npz", "--html", "run.html"),
         (0, "bench", "-t", url, "--repeat", 1, "--save", "base.json"),
-        (0, "compare", "-t", url, "--json"),
+        (0, "compare", "-t", url, "--against", url, "--json"),
         (0, "validate", "-t", url, "--samples", 1),
         (2, "info", "-t", mistyped),
     ]:

@@ -32,8 +32,8 @@ class Server:
 
 
 @contextmanager
-def running_server(*arguments, env=None):
-    command = [sys.executable, "-m", "nodestep_server", "serve", "--listen", "127.0.0.1:0"]
+def running_server(*arguments, env=None, host="127.0.0.1"):
+    command = [sys.executable, "-m", "nodestep_server", "serve", "--listen", f"{host}:0"]
     process = subprocess.Popen(
         [*command, *map(str, arguments)], stdout=subprocess.PIPE, text=True, env=env
     )

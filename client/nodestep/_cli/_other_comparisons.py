@@ -85,7 +85,7 @@ def rank_against_float(
     options = OpenOptions(threads=opening.threads)
     if Path(against).suffix.lower() == ".onnx":
         options = replace(options, shapes=opening.shapes)
-    files = read_bundle(against, options)
+    files = read_bundle(against, options, session._connection)
     with nodestep.Session(session._connection, files, options, on_server_cpu=True) as real:
         ranking = rank_layers(session, real, samples)
     if as_json:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 @_options.model_argument
 @click.option(
     "--against",
+    callback=_options.without_token,
     type=_files.AGAINST,
     default="reference",
     show_default=True,

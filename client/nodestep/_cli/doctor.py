@@ -29,11 +29,12 @@ def command(model: str | None, target: str, opening: OpenOptions, as_json: bool)
     The kernels are tested with MODEL, or with small built-in graphs. Firmware that has a model in
     its flash needs that MODEL. The exit status is 1 if a check fails.
     """
-    files, checks = read_bundle(model, opening), []
+    checks = []
     with connect(target, opening.elf) as connection:
         from nodestep._events import deliver
         from nodestep_proto.generated import doctor_pb2 as pb
 
+        files = read_bundle(model, opening, connection)
         request = pb.DiagnoseRequest(options=opening.to_wire(), model_id=connection.upload(files))
         for response in connection.stream(request, pb.DiagnoseResponse):
             if response.HasField("event"):

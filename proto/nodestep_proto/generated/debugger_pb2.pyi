@@ -48,6 +48,18 @@ class DescribeTargetResponse(_message.Message):
     target: _types_pb2.TargetInfo
     def __init__(self, target: _Optional[_Union[_types_pb2.TargetInfo, _Mapping]] = ...) -> None: ...
 
+class CheckLimitsRequest(_message.Message):
+    __slots__ = ("model_bytes", "options")
+    MODEL_BYTES_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    model_bytes: int
+    options: _types_pb2.ModelOptions
+    def __init__(self, model_bytes: _Optional[int] = ..., options: _Optional[_Union[_types_pb2.ModelOptions, _Mapping]] = ...) -> None: ...
+
+class CheckLimitsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
 class UploadModelRequest(_message.Message):
     __slots__ = ("file_name", "data")
     FILE_NAME_FIELD_NUMBER: _ClassVar[int]

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import gzip
 import io
 import tarfile
 import zlib
 from pathlib import PurePosixPath
 
+from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import LimitError, ModelError
 
 _BLOCK = 512
-_GZIP_WINDOW = 16 + zlib.MAX_WBITS
+_DAMAGE = (
+    tarfile.TarError,
+    zlib.error,
+    gzip.BadGzipFile,
+    OverflowError,
+    RecursionError,
+    ValueError,
+)
 
 
 def read_archive(data: bytes, limit: int) -> dict[str, bytes]:
@@ -31,19 +40,45 @@ def read_archive(data: bytes, limit: int) -> dict[str, bytes]:
             # tarfile takes a cut or a damaged header for the archive's end.
             if data[archive.offset : archive.offset + _BLOCK] != bytes(_BLOCK):
                 raise tarfile.ReadError("it has no end marker")
-    except (tarfile.TarError, zlib.error, OverflowError, RecursionError, ValueError) as error:
+    except EOFError:
+        raise ModelError("the archive is truncated: the compressed data ends early") from None
+    except _DAMAGE as error:
         raise ModelError(f"the archive is truncated or damaged: {error}") from None
     return files
 
 
+class _LimitedGzip(gzip.GzipFile):
+    """Refuses a read or a seek that would end past the limit, before it unpacks anything."""
+
+    def __init__(self, data: bytes, limit: int) -> None:
+        super().__init__(fileobj=io.BytesIO(data))
+        self._limit = limit
+
+    def read(self, size: int | None = -1) -> bytes:
+        self._require_within(self.tell() + (size or 0))
+        return super().read(size)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence == io.SEEK_SET:
+            self._require_within(offset)
+        return super().seek(offset, whence)
+
+    def _require_within(self, end: int) -> None:
+        if end > self._limit:
+            raise _too_large(self._limit)
+
+
 def _decompress(data: bytes, limit: int) -> bytes:
-    stream = zlib.decompressobj(_GZIP_WINDOW)
-    plain = stream.decompress(data, limit + 1)
-    if len(plain) > limit:
-        raise _too_large(limit)
-    if not stream.eof:
-        raise tarfile.ReadError("the compressed data ends early")
-    return plain
+    """A first pass keeps nothing, and stops at the first header that goes past the limit."""
+    with _LimitedGzip(data, limit) as stream:
+        with tarfile.open(fileobj=stream, mode="r:") as archive:
+            archive.getmembers()
+        while stream.read1(CHUNK_BYTES):
+            if stream.tell() > limit:
+                raise _too_large(limit)
+        size = stream.tell()
+        stream.rewind()
+        return stream.read(size)
 
 
 def _checked_path(member: tarfile.TarInfo) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,7 +61,8 @@ def is_weight_name(name: str) -> bool:
     return re.fullmatch(r"p\d+", name) is not None
 
 
-def parse_graph(text: str | bytes) -> GraphJson:
+def parse_graph(text: str | bytes, require_size: Callable[..., None] | None = None) -> GraphJson:
+    """`require_size` gets `nodes` and the highest `rank`, before any node is built."""
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -68,6 +70,9 @@ def parse_graph(text: str | bytes) -> GraphJson:
     if missing := [key for key in _KEYS if not isinstance(document, dict) or key not in document]:
         raise ModelError(f"this JSON is not a TVM graph: it lacks {', '.join(missing)}")
     try:
+        if require_size:
+            rank = max(map(len, document["attrs"]["shape"][1]), default=0)
+            require_size(nodes=len(document["nodes"]), rank=rank)
         _require_cpu(document["attrs"])
         nodes: list[GraphNode] = []
         for node, outputs in zip(document["nodes"], _entries(document), strict=True):

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from nodestep_proto.errors import ModelError, UsageError
 from nodestep_proto.onnx_files import is_onnx
 from nodestep_proto.tvm import LIB_LABEL, PARAMS_LABEL, is_tvm_file
-from nodestep_server import limits
 from nodestep_server.bundle import Bundle
 from nodestep_server.graph import Graph
 from nodestep_server.options import ModelOptions
@@ -73,7 +72,7 @@ def import_model(bundle: Bundle, options: ModelOptions) -> Graph:
         if model_format.recognises(bundle):
             _refuse_foreign_options(model_format, bundle, options)
             try:
-                return _within_limits(model_format.load(bundle, options))
+                return model_format.load(bundle, options)
             except ModelError as error:
                 raise ModelError(f"{bundle.name}: {error}", error.node) from error
     raise ModelError(
@@ -94,10 +93,3 @@ def _refuse_foreign_options(model_format: _Format, bundle: Bundle, options: Mode
             raise UsageError(
                 f"{option} does not apply to {bundle.name}, a {model_format.name} model"
             )
-
-
-def _within_limits(graph: Graph) -> Graph:
-    limits.require("nodes", len(graph.nodes), "the model has {} nodes")
-    rank = max((len(tensor.shape) for tensor in graph.tensors), default=0)
-    limits.require("rank", rank, "the model has a tensor of {} dimensions")
-    return graph

@@ -26,7 +26,7 @@ from nodestep_server.service.cpu_queue import CpuQueue, Turn
 from nodestep_server.service.state import OpenSession, ServerState
 
 _log = logging.getLogger(__name__)
-_OPENING_METHODS = ("UploadModel", "OpenSession")
+_OPENING_METHODS = ("CheckLimits", "UploadModel", "OpenSession")
 # A call is timing if its request says how to time.
 _TIMING_REQUESTS = frozenset(
     method.request

@@ -44,6 +44,14 @@ def describe_target(call: Call, request: pb.DescribeTargetRequest) -> pb.Describ
 
 
 @rpc
+def check_limits(call: Call, request: pb.CheckLimitsRequest) -> pb.CheckLimitsResponse:
+    ModelOptions.from_wire(request.options)
+    call.server.require_room_for_upload(request.model_bytes)
+    call.server.require_room_for_session()
+    return pb.CheckLimitsResponse()
+
+
+@rpc
 def upload_model(call: Call, requests: Iterator[pb.UploadModelRequest]) -> pb.UploadModelResponse:
     files: dict[str, list[bytes]] = {}
     with call.server.arriving() as account:

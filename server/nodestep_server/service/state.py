@@ -98,6 +98,16 @@ class ServerState:
                 "when started with --allow-native-code"
             )
 
+    def require_room_for_upload(self, size: int, arrived: int = 0) -> None:
+        limits.require_model_bytes(size)
+        held = sum(bundle.size for bundle, _ in list(self._uploads.values()))
+        total = held + self._arriving_bytes + size - arrived
+        limits.require("uploaded_bytes", total, "recent uploads come to {} bytes")
+
+    def require_room_for_session(self) -> None:
+        count = len(self._sessions) + self._opening + 1
+        limits.require("sessions", count, "this would be session {}")
+
     @contextmanager
     def arriving(self) -> Iterator[Callable[[int], None]]:
         """Gives a function that accounts for each piece of an upload before it is kept."""
@@ -106,13 +116,9 @@ class ServerState:
         def account(piece_bytes: int) -> None:
             nonlocal size
             with self._counts:
+                self.require_room_for_upload(size + piece_bytes, arrived=size)
                 size += piece_bytes
                 self._arriving_bytes += piece_bytes
-                held = sum(bundle.size for bundle, _ in list(self._uploads.values()))
-                limits.require("model_bytes", size, "the model has at least {} bytes")
-                limits.require(
-                    "uploaded_bytes", held + self._arriving_bytes, "recent uploads come to {} bytes"
-                )
 
         try:
             yield account
@@ -124,9 +130,7 @@ class ServerState:
     def opening(self) -> Iterator[None]:
         """A session counts from when it starts to load."""
         with self._counts:
-            limits.require(
-                "sessions", len(self._sessions) + self._opening + 1, "this would be session {}"
-            )
+            self.require_room_for_session()
             self._opening += 1
         try:
             yield

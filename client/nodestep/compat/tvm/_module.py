@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nodestep._bundle import read_file
 from nodestep.compat.tvm import nd
 from nodestep.compat.tvm._device import Device
 from nodestep.compat.tvm._errors import CallError, NotFoundError
+from nodestep_proto.bundles import read_file
 from nodestep_proto.errors import ModelError
 from nodestep_proto.files import FileKind, write_file
 from nodestep_proto.tvm import is_tvm_file

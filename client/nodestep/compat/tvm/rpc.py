@@ -7,10 +7,10 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from nodestep import _open
-from nodestep._bundle import read_file
 from nodestep.compat.tvm._device import Device, cpu
 from nodestep.compat.tvm._errors import CallError
 from nodestep.compat.tvm._module import Module
+from nodestep_proto.bundles import read_file
 
 __all__ = ["LocalSession", "RPCSession", "connect"]
 

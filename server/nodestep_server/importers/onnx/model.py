@@ -13,6 +13,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from nodestep_proto.errors import ModelError
+from nodestep_server import limits
 from nodestep_server.bundle import Bundle
 from nodestep_server.graph import Graph, Node, Tensor
 from nodestep_server.importers.onnx import operators
@@ -43,6 +44,7 @@ def import_onnx(bundle: Bundle, options: ModelOptions) -> Graph:
         raise ModelError("the file is truncated or not an ONNX model") from error
     if not model.HasField("graph"):
         raise ModelError("the file is truncated or not an ONNX model: it has no graph")
+    limits.require_graph_size(nodes=len(model.graph.node))
     return _GraphReader(model.graph, _standard_opset(model), bundle.files, options).read()
 
 
@@ -76,12 +78,18 @@ class _GraphReader:
         given = [each for each in graph.input if text(each.name) not in self._stored]
         self._inputs = Inputs(given, options.shapes)
         self._declared = {text(each.name): each for each in (*graph.value_info, *graph.output)}
+        limits.require_graph_size(rank=max(self._declared_ranks(), default=0))
         self._folder = Folder()
         self._tensors: list[Tensor] = []
         self._named: dict[str, Tensor] = {}
         self._unknown: set[Tensor] = set()
         """Stand-ins for the outputs of nodes that cannot run, and for all that follows them."""
         self._unreadable: dict[Tensor, str] = {}
+
+    def _declared_ranks(self) -> list[int]:
+        """Other ranks are known only once they are inferred."""
+        weights = [len(each.dims) for each in self._stored.values()]
+        return weights + [len(each.type.tensor_type.shape.dim) for each in self._declared.values()]
 
     def read(self) -> Graph:
         for tensor in self._inputs.tensors:
@@ -98,6 +106,7 @@ class _GraphReader:
         )
 
     def _define(self, tensor: Tensor, writer: str) -> Tensor:
+        limits.require_graph_size(rank=len(tensor.shape))
         if tensor.name in self._named:
             raise damaged(f"{writer} writes {tensor.name!r}, which already has a value")
         if tensor.name:

@@ -8,6 +8,7 @@ import numpy as np
 import tflite
 
 from nodestep_proto.errors import ModelError
+from nodestep_server import limits
 from nodestep_server.graph import Graph, Node, Tensor
 from nodestep_server.importers.tflite import schema
 from nodestep_server.importers.tflite.options import read_options
@@ -30,7 +31,16 @@ def read_subgraph(model: Any, index: int, file: bytes) -> Graph:
     """Each call gives new tensors."""
     if not 0 <= index < model.SubgraphsLength():
         raise schema.damaged(f"it refers to subgraph {index}, but has {model.SubgraphsLength()}")
-    return _SubgraphReader(model, model.Subgraphs(index), file).read()
+    subgraph = model.Subgraphs(index)
+    _require_within_limits(subgraph)
+    return _SubgraphReader(model, subgraph, file).read()
+
+
+def _require_within_limits(subgraph: Any) -> None:
+    # A damaged length is no excess: taking the last element shows whether the file holds it.
+    if nodes := subgraph.OperatorsLength():
+        subgraph.Operators(nodes - 1)
+    limits.require_graph_size(nodes=nodes)
 
 
 class _SubgraphReader:
@@ -46,6 +56,7 @@ class _SubgraphReader:
         self._problems: dict[Tensor, str] = {}
         for index in range(subgraph.TensorsLength()):
             tensor, problem = read_tensor(subgraph.Tensors(index), index, buffers, file)
+            limits.require_graph_size(rank=len(tensor.shape))
             self._tensors.append(tensor)
             if problem:
                 self._problems[tensor] = problem

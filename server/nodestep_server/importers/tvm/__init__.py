@@ -55,7 +55,7 @@ def _gather(bundle: Bundle) -> tuple[GraphJson, Export]:
     library, params = bundle.labelled(tvm.LIB_LABEL), bundle.labelled(tvm.PARAMS_LABEL)
     limit = limits.current().archive_bytes
     if tvm.is_json_object(bundle.main):
-        graph = parse_graph(bundle.main)
+        graph = parse_graph(bundle.main, limits.require_graph_size)
         if library is None:
             raise ModelError("a TVM graph needs its operators: give the library as --lib (lib=)")
         try:
@@ -71,7 +71,7 @@ def _gather(bundle: Bundle) -> tuple[GraphJson, Export]:
                 "there is no TVM graph in it. If it holds a model's operators, give the graph.json "
                 "as the model, with this as --lib and the weights as --params"
             )
-        graph = parse_graph(export.graph)
+        graph = parse_graph(export.graph, limits.require_graph_size)
     if params is not None:
         export = replace(export, params={**export.params, **read_params(params[1], params[0])})
     return graph, export
