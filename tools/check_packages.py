@@ -4,6 +4,7 @@ Usage: python tools/check_packages.py [PYTHON ...]
 
 With each interpreter it tries a wheel built from the sdist, and a git URL. With the first it also
 tries the oldest dependencies that pyproject.toml allows, and a machine without a C compiler.
+With the last, which must be 3.11 or later, it runs the extras' tests on their oldest versions.
 It checks what is committed, and needs the cross compiler and QEMU for the Cortex-M4.
 """
 
@@ -16,6 +17,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLE = ["digits/digits.tflite", "-i", "digits/seven.npy"]
+TEST_DATA = os.path.abspath(os.environ.get("NODESTEP_TEST_DATA", ROOT.parent / "shared"))
+OLDEST = ["--resolution", "lowest-direct", "-r", "source/pyproject.toml"]
+EXTRAS = ["images", "litert", "onnx", "onnxruntime"]
+TESTS_OF_EXTRAS = [
+    "tests/cli/test_input_files.py",
+    "tests/compare/test_healthy_models.py",
+    "tests/onnx_models",
+]
 
 
 class Installation:
@@ -25,8 +34,11 @@ class Installation:
         print(f"{name}, with {python}", flush=True)
         self._work, self.bin = work, work / name / "bin"
         run(work, sys.executable, "-m", "uv", "venv", "--clear", "--python", python, name)
+        self.install("--refresh-package", "nodestep", *install, **environment)
+
+    def install(self, *arguments: str, **environment: str) -> None:
         pip = [sys.executable, "-m", "uv", "pip", "install", "--python", str(self.bin / "python")]
-        run(work, *pip, "--refresh-package", "nodestep", *install, **environment)
+        run(self._work, *pip, *arguments, **environment)
 
     def classifies(self, *arguments: str) -> None:
         output = run(self._work, self.bin / "nodestep", "run", *EXAMPLE, *arguments)
@@ -70,6 +82,15 @@ def check_client_alone(work: Path, python: str, sdist: Path, complete: Installat
             server.terminate()
 
 
+def check_oldest_extras(work: Path, python: str, wheel: Path) -> None:
+    extras = [f"--extra={name}" for name in EXTRAS]
+    oldest = Installation(work, "oldest-extras", python, *OLDEST, *extras, str(wheel))
+    oldest.install(f"{wheel}[test]")  # This leaves what is installed as it is.
+    # The tests run in a clone, so they would not find the data beside this checkout.
+    pytest = [str(oldest.bin / "python"), "-m", "pytest", "-q", "-n", "auto", *TESTS_OF_EXTRAS]
+    print(run(work / "source", *pytest, NODESTEP_TEST_DATA=TEST_DATA))
+
+
 def main() -> None:
     pythons = sys.argv[1:] or [sys.executable]
     # Nothing may lead back to the checkout.
@@ -98,8 +119,8 @@ def main() -> None:
             Installation(work, "wheel", python, str(wheel)).does_everything()
             from_git = Installation(work, "git", python, f"git+{(work / 'source').as_uri()}")
             from_git.does_everything()
-        oldest = ["--resolution", "lowest-direct", "-r", "source/pyproject.toml", str(wheel)]
-        Installation(work, "oldest", pythons[0], *oldest).does_everything()
+        Installation(work, "oldest", pythons[0], *OLDEST, str(wheel)).does_everything()
+        check_oldest_extras(work, pythons[-1], wheel)
         check_client_alone(work, pythons[0], sdist, from_git)
     print("Every installation works.")
 

@@ -10,6 +10,7 @@ _PACKAGES = {
     "ai_edge_litert": "ai-edge-litert",
     "onnx": "onnx",
     "onnxruntime": "onnxruntime",
+    "png": "pypng",
     "tflite_micro": "tflite-micro",
 }
 

@@ -11,6 +11,7 @@ from nodestep._inputs.numpy_files import NPY_MAGIC, ZIP_MAGIC, open_arrays
 from nodestep._inputs.raw import Raw
 from nodestep._inputs.source import MAX_FILE_BYTES, Source
 from nodestep_proto.errors import UsageError
+from nodestep_proto.extras import require_module
 
 Contents = dict[str | None, Content]
 """By name. A file that holds one thing, without a name, has the key None."""
@@ -51,12 +52,10 @@ def read_file(source: Source) -> Contents:
 
 
 def _parse_tensor_proto(path: Path, data: bytes) -> Contents:
+    require_module("onnx", f"reading {path}")
+    import onnx
     from google.protobuf.message import DecodeError
 
-    try:
-        import onnx
-    except ImportError as error:
-        raise UsageError(f"reading {path} needs the `onnx` package: pip install onnx") from error
     try:
         tensor = onnx.TensorProto.FromString(data)
         if tensor.data_location == tensor.EXTERNAL:

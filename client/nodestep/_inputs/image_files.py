@@ -11,6 +11,7 @@ import numpy as np
 from nodestep._inputs.content import Wanted
 from nodestep._model import Array
 from nodestep_proto.errors import UsageError
+from nodestep_proto.extras import require_module
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -24,10 +25,9 @@ _LUMA = (0.299, 0.587, 0.114)
 
 def read_pixels(data: bytes, channels: int, wanted: Wanted) -> tuple[Array, list[str]]:
     """Height x width x channels from 0 to 255, and what was done. 16 bits give fractions."""
-    try:
-        from PIL import Image, UnidentifiedImageError
-    except ImportError as error:
-        raise UsageError(f"reading {wanted.where} needs Pillow: pip install pillow") from error
+    require_module("PIL", f"reading {wanted.where}")
+    from PIL import Image, UnidentifiedImageError
+
     try:
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
         # The further pictures in a camera's JPEG are previews and depth maps.
@@ -73,10 +73,9 @@ def _read_16_bit_png(
     image: Image, data: bytes, channels: int, wanted: Wanted
 ) -> tuple[Array, list[str]]:
     """Pillow would keep only the high byte of each colour."""
-    try:
-        import png
-    except ImportError as error:
-        raise UsageError(f"reading {wanted.where} needs pypng: pip install pypng") from error
+    require_module("png", f"reading {wanted.where}")
+    import png
+
     if image.getexif().get(_ORIENTATION, 1) != 1:
         raise ValueError("it has 16 bits per channel and an EXIF orientation; save it upright")
     try:
