@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import importlib.util
 from collections.abc import Callable
 from typing import NamedTuple
 
 from nodestep_proto.errors import ModelError, UsageError
+from nodestep_proto.extras import require_module
 from nodestep_proto.onnx_files import is_onnx
 from nodestep_proto.tvm import LIB_LABEL, PARAMS_LABEL, is_tvm_file
 from nodestep_server.bundle import Bundle
@@ -47,8 +47,7 @@ def _is_onnx(bundle: Bundle) -> bool:
 
 
 def _load_onnx(bundle: Bundle, options: ModelOptions) -> Graph:
-    if not importlib.util.find_spec("onnx"):
-        raise ModelError("the server needs the onnx package: pip install 'nodestep[onnx]'")
+    require_module("onnx", "to read an ONNX model, the server", ModelError)
     from nodestep_server.importers.onnx import import_onnx
 
     return import_onnx(bundle, options)
