@@ -1,10 +1,10 @@
 """Input past a limit is refused before the work that the limit is there to spare."""
 
-import gzip
 import json
 import os
 import resource
 import tarfile
+import zlib
 
 import onnx
 import pytest
@@ -142,8 +142,13 @@ def test_nodes_and_rank_are_checked_before_any_node_is_read(three_nodes, damaged
 def test_an_archive_is_refused_by_its_headers(tmp_path, kind):
     member = tarfile.TarInfo("zeros")
     member.type, member.size = kind, DEFAULT.archive_bytes + 1
-    packed = gzip.compress(member.tobuf()) + gzip.compress(bytes(1 << 20)) * 2049
-    (tmp_path / "m.tar").write_bytes(packed)
+    # After a full flush, a piece stands alone and can be repeated.
+    packer = zlib.compressobj(wbits=16 + zlib.MAX_WBITS)
+    header, mebibyte = (
+        packer.compress(piece) + packer.flush(zlib.Z_FULL_FLUSH)
+        for piece in (member.tobuf(), bytes(1 << 20))
+    )
+    (tmp_path / "m.tar").write_bytes(header + mebibyte * 2049)
     assert "unpacks to more than" in refusal("info", tmp_path / "m.tar")
 
 

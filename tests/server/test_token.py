@@ -90,7 +90,7 @@ def test_the_printed_url_is_enough_and_its_token_is_never_repeated(
         (0, "run", "-t", url, "--dump", "run.npz", "--html", "run.html"),
         (0, "bench", "-t", url, "--repeat", 1, "--save", "base.json"),
         (0, "compare", "-t", url, "--against", url, "--json"),
-        (0, "validate", "-t", url, "--samples", 1),
+        (0, "validate", "-t", url, "--against", url, "--samples", 1),
         (2, "info", "-t", mistyped),
     ]:
         result = run_command(*arguments, digits, cwd=tmp_path)
