@@ -257,3 +257,22 @@ def test_tvms_imports_need_only_a_prefix(path):
     module, _, name = path.rpartition(".")
     imported = getattr(importlib.import_module(f"nodestep.compat.tvm.{module}"), name)
     assert imported is operator.attrgetter(path)(tvm)
+
+
+def test_a_dump_or_a_library_replaces_only_its_own_kind(remote, library, tmp_path):
+    remote.upload(library)
+    lib = remote.load_module("model.so")
+    module = debug_executor.create(lib["get_graph_json"](), lib, remote.cpu(), tmp_path / "d")
+    try:
+        module.set_input(0, X)
+        for _ in range(2):
+            module.run()
+            lib.export_library(tmp_path / "copy.so")
+        (tensors,) = tmp_path.glob("d/*/output_tensors.params")
+        tensors.write_text("mine")
+        for write in (module.run, lambda: lib.export_library(tensors)):
+            with pytest.raises(nodestep.UsageError, match="would replace"):
+                write()
+        assert tensors.read_text() == "mine"
+    finally:
+        module.exit()

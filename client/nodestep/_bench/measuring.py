@@ -23,6 +23,7 @@ from nodestep._model import Array, Model
 from nodestep._open_options import OpenOptions
 from nodestep._timing import Clock
 from nodestep_proto.errors import Error, TargetError
+from nodestep_proto.shortages import out_of_memory
 
 _REPEAT = 10
 _MIN_REPEAT_MS = 1
@@ -72,6 +73,9 @@ def run_jobs(jobs: Sequence[Job], plan: Plan, *, in_turn: bool) -> Report:
                 outcomes[job] = _run(job, plan)
             except Error as error:
                 outcomes[job] = Failure(job, str(error))
+            except MemoryError:
+                read = [job.model or "the server's model", *plan.inputs.as_json()["files"]]
+                outcomes[job] = Failure(job, str(out_of_memory(", ".join(read))))
             except Exception as error:  # Even a bug must not cost the other targets' results.
                 outcomes[job] = Failure(job, f"a bug in nodestep; please report it: {error!r}")
 

@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 import click
 
 from nodestep._cli._options import option_group
-from nodestep._file_kinds import BENCHMARK, PAGE, TIMES_CSV, TRACE
+from nodestep._file_kinds import PAGE, TIMES_CSV, TRACE
 from nodestep_proto.file_options import Reads, Writes, write_result
-from nodestep_proto.files import protect, require_unread
 
 AGAINST = Reads(paths=lambda value: filter(os.path.isfile, [value]))
 """Only some files in the folder of a TVM dump are read, so a page can go beside them."""
-
-NEW_FILE = Writes(BENCHMARK, updates="baseline")
 
 
 @dataclass(frozen=True)
@@ -35,13 +31,6 @@ report_file_options = option_group(
     click.option("--chrome-trace", type=Writes(TRACE), help="Write the node times for Perfetto."),
     click.option("--csv", type=Writes(TIMES_CSV), help="Write the node times for a spreadsheet."),
 )
-
-
-def spare_sources(*results: str | None) -> None:
-    """For `bench`, whose models are not declared as Reads."""
-    protect(map(Path, click.get_current_context().params["models"]))
-    for result in filter(None, results):
-        require_unread(result)
 
 
 def write_text(path: str, text: str) -> None:

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING
 import click
 
 from nodestep._cli import _files, _options
+from nodestep._file_kinds import BENCHMARK
 from nodestep._open_options import OpenOptions
 from nodestep._url_token import hide_token
 from nodestep_proto.command_line import EXIT_FOUND_DIFFERENCE, EXIT_TROUBLE
 from nodestep_proto.errors import UsageError
+from nodestep_proto.file_options import Reads, Writes
 from nodestep_proto.sizes import parse_size
 from nodestep_proto.text import printable_lines
 
@@ -72,7 +74,7 @@ def _finite(_context: object, _option: object, given: float | None) -> float | N
 
 
 @click.command("bench")
-@click.argument("models", metavar="[MODEL]...", nargs=-1)
+@click.argument("models", metavar="[MODEL]...", type=Reads(), nargs=-1)
 @click.option(
     "-t",
     "--target",
@@ -85,8 +87,12 @@ def _finite(_context: object, _option: object, given: float | None) -> float | N
 )
 @click.option("--in-turn", is_flag=True, help="One target at a time, for those that share a CPU.")
 @click.option("--prepare", metavar="COMMAND", help="Run this first, for each target and model.")
-@click.option("--save", type=_files.NEW_FILE, help="Write the results as a baseline, in JSON.")
-@click.option("--baseline", metavar="FILE", help="Compare with saved results.")
+@click.option(
+    "--save",
+    type=Writes(BENCHMARK, updates="baseline"),
+    help="Write the results as a baseline, in JSON.",
+)
+@click.option("--baseline", type=Reads(), metavar="FILE", help="Compare with saved results.")
 @click.option("--fail-over", metavar="5%", callback=_parse_limit, help="Exit 1 if so much worse.")
 @click.option(
     "--max-time",
@@ -135,7 +141,6 @@ def command(
     paths: list[str | None] = [*dict.fromkeys(models)] or [None]
     for url in targets.values():
         _options.require_model(paths[0], url)
-    _files.spare_sources(save, *vars(reports).values())
 
     from nodestep._bench import document, text
     from nodestep._bench.baseline import read_baselines

@@ -13,14 +13,20 @@ from pathlib import Path
 import click
 
 from nodestep_proto.errors import UsageError
+from nodestep_proto.file_options import Reads
 from nodestep_proto.sizes import parse_size
 
-_PATH = click.Path(path_type=Path)
+_PATH = Reads(Path)
 _SECONDS = click.FloatRange(0, min_open=True)
 
 
 def _parse_limits(_context: object, _option: object, given: tuple[str, ...]) -> dict[str, int]:
-    return {name: parse_size(value) for name, _, value in (each.partition("=") for each in given)}
+    limits = {}
+    for name, _, value in (each.partition("=") for each in given):
+        if name in limits:
+            raise click.BadParameter(f"{name!r} is given twice")
+        limits[name] = parse_size(value)
+    return limits
 
 
 @click.command("serve", context_settings={"show_default": True})

@@ -19,6 +19,7 @@ from nodestep_proto.errors import Error, ExpiredError
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.methods import METHODS, SERVICES, Method
+from nodestep_proto.shortages import shortage
 from nodestep_proto.text import printable
 from nodestep_server import limits
 from nodestep_server.agent import Cancelled
@@ -120,8 +121,21 @@ def _for_client(method: Method, error: Exception) -> Error:
     return Error(f"the server failed in {method.name}, which is a bug: {error!r}")
 
 
-def _fail(context: grpc.ServicerContext, method: Method, cause: Exception) -> NoReturn:
-    error = _for_client(method, cause)
+def _subject(server: ServerState, request: Any) -> str:
+    """The model that a call is about, if it names one."""
+    with suppress(Error):
+        if getattr(request, "session_id", ""):
+            return server.session(request.session_id).session.runner.program.name
+        if hasattr(request, "model_id"):
+            return server.model(request.model_id).name
+    return "this call"
+
+
+def _fail(call: Call, method: Method, request: Any, cause: Exception) -> NoReturn:
+    context, error = call.context, None
+    if isinstance(cause, MemoryError | OSError):
+        error = shortage(cause, _subject(call.server, request), "the server")
+    error = error or _for_client(method, cause)
     if method.name in _OPENING_METHODS:
         _log.info("session refused to %s: %s", context.peer(), printable(str(error)))
     status.abort(context, error)
@@ -138,7 +152,7 @@ def _bind(method: Method, server: ServerState) -> Any:
         try:
             return handler(Call(server, context), request)
         except Exception as error:
-            _fail(context, method, error)
+            _fail(Call(server, context), method, request, error)
 
     def streaming(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
         replies = handler(Call(server, context), request)
@@ -146,7 +160,7 @@ def _bind(method: Method, server: ServerState) -> Any:
             for reply in replies:  # noqa: UP028 - closing must not turn into a status
                 yield reply
         except Exception as error:
-            _fail(context, method, error)
+            _fail(Call(server, context), method, request, error)
         finally:
             # The caller has gone, and with it any use for an error.
             with suppress(Error, Cancelled, OSError):
