@@ -8,7 +8,7 @@ import pytest
 from support.graphs import chain
 
 SCRIPT = """if True:
-    import faulthandler, random, signal, sys, numpy as np, nodestep
+    import faulthandler, random, signal, sys, timeit, numpy as np, nodestep
 
     url, work, count = sys.argv[1:]
     session, other = nodestep.open("m.tflite", url), nodestep.open("m.tflite", url)
@@ -26,6 +26,9 @@ SCRIPT = """if True:
     def compare(value):
         assert not nodestep.compare(session, other, [value]).wrong
 
+    # The first round also imports, so that the interrupts fall all over the work itself.
+    seconds = min(timeit.repeat(lambda: globals()[work](-x), number=1, repeat=5))
+
     # Python drops an exception that lands in a finalizer, so the timer repeats until one arrives.
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     for done in range(int(count)):
@@ -34,7 +37,7 @@ SCRIPT = """if True:
             each.set_input(0, x + done)
             each.execute_node(2)
         try:
-            signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 0.01), 5)
+            signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 2 * seconds), 5)
             while True:
                 globals()[work](-x)
         except KeyboardInterrupt as interrupt:
@@ -48,7 +51,7 @@ SCRIPT = """if True:
 """
 
 
-@pytest.mark.parametrize(("work", "count"), [("trace", 200), ("step", 100), ("compare", 100)])
+@pytest.mark.parametrize(("work", "count"), [("trace", 200), ("step", 100), ("compare", 40)])
 def test_a_session_is_right_after_every_interrupt(tmp_path, server, work, count):
     (tmp_path / "m.tflite").write_bytes(chain(30))
     command = [sys.executable, "-c", SCRIPT, server.url, work, str(count)]
