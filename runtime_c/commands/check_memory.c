@@ -265,7 +265,7 @@ static ns_status call_kernel(probe *self) {
     session->running_node = self->call.node;
     const bool measures = self->runs++ == 0 && self->check->stack_limit;
     if ((measures ? call_on_painted_stack(self, kernel) : kernel->run(&self->call)) != NS_OK) {
-        return ns_abandon_node(session, session->fault.message);
+        return ns_fail_node(session, session->fault.message);
     }
     session->running_node = NS_NONE;
     return NS_OK;
@@ -381,7 +381,7 @@ static uint32_t saved_bytes(const ns_session *session) {
     return bytes;
 }
 
-ns_status ns_check_memory(ns_session *session, int32_t node, ns_memory_check *check) {
+static ns_status check_node_memory(ns_session *session, int32_t node, ns_memory_check *check) {
     if (node < 0 || node > ns_last_node(session)) {
         return ns_report(session, NS_ERR_ARGUMENT, node, NS_NONE);
     }
@@ -398,6 +398,10 @@ ns_status ns_check_memory(ns_session *session, int32_t node, ns_memory_check *ch
     ns_finish_node(session, node, self.runs ? self.runs : 1);
     session->complete |= node == ns_last_node(session);
     return NS_OK;
+}
+
+ns_status ns_check_memory(ns_session *session, int32_t node, ns_memory_check *check) {
+    NS_RETURN_AS_OWNER(session, check_node_memory(session, node, check));
 }
 
 static void reply_finding(void *agent, const ns_finding *finding) {

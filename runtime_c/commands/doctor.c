@@ -37,6 +37,10 @@ static uint32_t first_failure(volatile uint8_t *memory, uint32_t bytes, uint8_t 
 static ns_status test_memory(ns_agent *agent, const ns_request *request) {
     const uint32_t bytes = (uint32_t)agent->config.memory_bytes;
     (void)request;
+    const ns_status status = ns_agent_take_arena(agent);
+    if (status != NS_OK) {
+        return status;
+    }
     agent->session.header = NULL;
     agent->uploaded_bytes = 0;
     uint32_t failure = first_failure(agent->config.memory, bytes, 0xFF);

@@ -64,6 +64,7 @@ static ns_status upload(ns_agent *agent, const ns_request *request) {
         !ns_fits(offset, request->payload_bytes, memory_bytes(agent))) {
         return NS_ERR_ARGUMENT;
     }
+    NS_TRY(ns_agent_take_arena(agent));
     agent->session.header = NULL;
     memcpy((uint8_t *)agent->config.memory + offset, request->payload, request->payload_bytes);
     agent->uploaded_bytes = offset + request->payload_bytes;
@@ -77,6 +78,7 @@ static ns_status open_image(ns_agent *agent, const ns_request *request) {
     if (held_bytes(agent) < sizeof *header) {
         return NS_ERR_IMAGE_FORMAT;
     }
+    NS_TRY(ns_agent_take_arena(agent));
     /* The header is not validated yet: these sums are only bounded here, and ns_open judges. */
     const uint32_t total = memory_bytes(agent);
     uint32_t start = 0;
@@ -147,8 +149,7 @@ static ns_status write_bytes(ns_agent *agent, const ns_request *request) {
 
 static ns_status begin_pass(ns_agent *agent, const ns_request *request) {
     if (request->args[0] == NS_PASS_RESET_STATE) {
-        ns_reset_state(&agent->session);
-        return NS_OK;
+        return ns_reset_state(&agent->session);
     }
     return ns_begin_pass(&agent->session);
 }

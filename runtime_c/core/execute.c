@@ -3,16 +3,18 @@
 
 #include "internal.h"
 
-void ns_rewind(ns_session *session) {
+ns_status ns_rewind(ns_session *session) {
+    NS_TRY(ns_enter(session));
     const ns_image_header *header = session->header;
     ns_forget_inputs(session, false);
     memcpy(ns_arena_at(session, header->state_offset), ns_starting_state(session),
            header->state_bytes);
     session->cursor = NS_NONE;
     session->unobserved = false;
+    return ns_leave(session, NS_OK);
 }
 
-ns_status ns_abandon_node(ns_session *session, const char *message) {
+ns_status ns_fail_node(ns_session *session, const char *message) {
     session->fault = (ns_fault){session->running_node, NS_NONE, message};
     session->running_node = NS_NONE;
     session->depth = 0;
@@ -20,6 +22,14 @@ ns_status ns_abandon_node(ns_session *session, const char *message) {
     ns_forget_inputs(session, true);
     ns_rewind(session);
     return NS_ERR_NODE_FAILED;
+}
+
+ns_status ns_abandon_node(ns_session *session, const char *message) {
+    const ns_status status = ns_fail_node(session, message);
+    if (session->config.lock) {
+        session->config.lock->calls = 0; /* The calls that were under way never return. */
+    }
+    return status;
 }
 
 /* Of the last bytes before `end`. A bounded number, so that large graphs pay no more per node. */
@@ -61,7 +71,7 @@ static ns_status run_kernel(ns_session *session, const ns_kernel *kernel, int32_
         return ns_report(session, NS_ERR_SESSION_DAMAGED, node, NS_NONE);
     }
     if (status != NS_OK) {
-        return ns_abandon_node(session, session->fault.message);
+        return ns_fail_node(session, session->fault.message);
     }
     session->running_node = NS_NONE;
     return NS_OK;
@@ -129,7 +139,7 @@ ns_status ns_advance(ns_session *session, int32_t node, ns_observer observer, vo
     }
 }
 
-ns_status ns_execute(ns_session *session, int32_t node, ns_observer observer, void *context) {
+static ns_status execute(ns_session *session, int32_t node, ns_observer observer, void *context) {
     if (node < 0 || node > ns_last_node(session)) {
         return ns_report(session, NS_ERR_ARGUMENT, node, NS_NONE);
     }
@@ -137,6 +147,10 @@ ns_status ns_execute(ns_session *session, int32_t node, ns_observer observer, vo
     /* An observer may have stopped the call at the last node, which was reached all the same. */
     session->complete |= session->cursor == ns_last_node(session);
     return status;
+}
+
+ns_status ns_execute(ns_session *session, int32_t node, ns_observer observer, void *context) {
+    NS_RETURN_AS_OWNER(session, execute(session, node, observer, context));
 }
 
 ns_status ns_run(ns_session *session, ns_observer observer, void *context) {
@@ -158,7 +172,7 @@ static void begin_pass_from(ns_session *session, const void *state) {
     ns_rewind(session);
 }
 
-ns_status ns_begin_pass(ns_session *session) {
+static ns_status begin_pass(ns_session *session) {
     const bool state_moves_on = session->complete && session->header->state_bytes != 0;
     if (state_moves_on) {
         const ns_status status = ns_advance(session, ns_last_node(session), NULL, NULL);
@@ -173,8 +187,14 @@ ns_status ns_begin_pass(ns_session *session) {
     return NS_OK;
 }
 
-void ns_reset_state(ns_session *session) {
+ns_status ns_begin_pass(ns_session *session) {
+    NS_RETURN_AS_OWNER(session, begin_pass(session));
+}
+
+ns_status ns_reset_state(ns_session *session) {
+    NS_TRY(ns_enter(session));
     const ns_image_header *header = session->header;
     begin_pass_from(session,
                     header->state_bytes ? ns_view(session, header->initial_state).data : NULL);
+    return ns_leave(session, NS_OK);
 }

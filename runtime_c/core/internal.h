@@ -12,6 +12,13 @@
         }                                                                                          \
     } while (0)
 
+/* The body of a public call that touches the arena: makes `call` only while the session owns it. */
+#define NS_RETURN_AS_OWNER(session, call)                                                          \
+    do {                                                                                           \
+        NS_TRY(ns_enter(session));                                                                 \
+        return ns_leave(session, call);                                                            \
+    } while (0)
+
 /* Each tensor's byte of bookkeeping. */
 enum {
     NS_MARK_PRESENT = 1, /* The arena holds what the caller wrote to this input or replacement. */
@@ -71,6 +78,10 @@ static inline bool ns_fits(uint32_t offset, uint32_t bytes, uint32_t limit) {
     return offset <= limit && bytes <= limit - offset;
 }
 
+/* arena.c. Each ns_enter that returns NS_OK needs an ns_leave, which passes `status` on. */
+ns_status ns_enter(ns_session *session);
+ns_status ns_leave(ns_session *session, ns_status status);
+
 /* validate.c */
 ns_status ns_validate_image(const void *image, size_t bytes, ns_fault *fault);
 
@@ -89,6 +100,7 @@ ns_status ns_require_supplied(ns_session *session);
 void ns_forget_inputs(ns_session *session, bool all);
 
 /* execute.c */
+ns_status ns_fail_node(ns_session *session, const char *message);
 ns_status ns_advance(ns_session *session, int32_t node, ns_observer observer, void *context);
 ns_status ns_call_node(ns_session *session, int32_t node, uint32_t times);
 void ns_finish_node(ns_session *session, int32_t node, uint32_t times);

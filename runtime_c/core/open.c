@@ -80,8 +80,9 @@ ns_status ns_open(ns_session *session, const ns_config *config) {
     NS_TRY(ns_validate_image(config->image, config->image_bytes, &session->fault));
     NS_TRY(check_memory(config));
 
+    NS_TRY(ns_enter(session));
     session->header = config->image;
-    const ns_status status = prepare(session);
+    const ns_status status = ns_leave(session, prepare(session));
     if (status != NS_OK) {
         session->header = NULL;
     }

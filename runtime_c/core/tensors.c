@@ -101,7 +101,7 @@ static bool lost_to_alias(const ns_session *session, int32_t id) {
     return false;
 }
 
-ns_status ns_get_tensor(ns_session *session, int32_t id, ns_tensor *tensor) {
+static ns_status get_tensor(ns_session *session, int32_t id, ns_tensor *tensor) {
     const ns_tensor_record *record = find(session, id);
     if (!record) {
         return ns_report(session, NS_ERR_ARGUMENT, NS_NONE, id);
@@ -115,6 +115,10 @@ ns_status ns_get_tensor(ns_session *session, int32_t id, ns_tensor *tensor) {
     }
     *tensor = ns_view(session, id);
     return NS_OK;
+}
+
+ns_status ns_get_tensor(ns_session *session, int32_t id, ns_tensor *tensor) {
+    NS_RETURN_AS_OWNER(session, get_tensor(session, id, tensor));
 }
 
 uint32_t ns_node_output_count(const ns_session *session, int32_t node) {
@@ -139,7 +143,7 @@ ns_status ns_get_output(ns_session *session, uint32_t index, ns_tensor *tensor) 
     return ns_get_tensor(session, listed(session, &session->header->outputs, index), tensor);
 }
 
-ns_status ns_replace(ns_session *session, int32_t id) {
+static ns_status replace(ns_session *session, int32_t id) {
     const ns_tensor_record *tensor = find(session, id);
     if (!tensor || (tensor->role != NS_ROLE_ACTIVATION && tensor->role != NS_ROLE_ALIAS)) {
         return ns_report(session, NS_ERR_READ_ONLY, NS_NONE, id);
@@ -159,8 +163,12 @@ ns_status ns_replace(ns_session *session, int32_t id) {
     return NS_OK;
 }
 
-ns_status ns_write(ns_session *session, int32_t id, uint32_t offset, const void *data,
-                   uint32_t bytes) {
+ns_status ns_replace(ns_session *session, int32_t id) {
+    NS_RETURN_AS_OWNER(session, replace(session, id));
+}
+
+static ns_status write_part(ns_session *session, int32_t id, uint32_t offset, const void *data,
+                            uint32_t bytes) {
     const ns_tensor_record *tensor = find(session, id);
     if (!tensor || !ns_fits(offset, bytes, tensor->bytes)) {
         return ns_report(session, NS_ERR_ARGUMENT, NS_NONE, id);
@@ -190,6 +198,11 @@ ns_status ns_write(ns_session *session, int32_t id, uint32_t offset, const void 
     return NS_OK;
 }
 
+ns_status ns_write(ns_session *session, int32_t id, uint32_t offset, const void *data,
+                   uint32_t bytes) {
+    NS_RETURN_AS_OWNER(session, write_part(session, id, offset, data, bytes));
+}
+
 ns_status ns_set_input(ns_session *session, uint32_t index, const void *data, size_t bytes) {
     const int32_t id = listed(session, &session->header->inputs, index);
     if (id == NS_NONE || bytes != ns_tensor_at(session->header, id)->bytes) {
@@ -199,7 +212,7 @@ ns_status ns_set_input(ns_session *session, uint32_t index, const void *data, si
     return ns_write(session, id, 0, data, (uint32_t)bytes);
 }
 
-ns_status ns_lend_input(ns_session *session, uint32_t index, ns_tensor *tensor) {
+static ns_status lend_input(ns_session *session, uint32_t index, ns_tensor *tensor) {
     const int32_t id = listed(session, &session->header->inputs, index);
     if (id == NS_NONE) {
         return ns_report(session, NS_ERR_ARGUMENT, NS_NONE, id);
@@ -208,4 +221,8 @@ ns_status ns_lend_input(ns_session *session, uint32_t index, ns_tensor *tensor) 
     ns_marks(session)[id] = NS_MARK_PRESENT;
     *tensor = ns_view(session, id);
     return NS_OK;
+}
+
+ns_status ns_lend_input(ns_session *session, uint32_t index, ns_tensor *tensor) {
+    NS_RETURN_AS_OWNER(session, lend_input(session, index, tensor));
 }

@@ -152,7 +152,7 @@ static ns_status measure(ns_session *session, ns_timer *timer) {
     return NS_OK;
 }
 
-ns_status ns_time(ns_session *session, ns_timer *timer, uint64_t *ticks) {
+static ns_status time_repeat(ns_session *session, ns_timer *timer, uint64_t *ticks) {
     if (timer->node < NS_NONE || timer->node > ns_last_node(session) || timer->number == 0) {
         return ns_report(session, NS_ERR_ARGUMENT, timer->node, NS_NONE);
     }
@@ -176,4 +176,8 @@ ns_status ns_time(ns_session *session, ns_timer *timer, uint64_t *ticks) {
     timer->calls = 0;
     timer->phase = MEASURING;
     return NS_OK;
+}
+
+ns_status ns_time(ns_session *session, ns_timer *timer, uint64_t *ticks) {
+    NS_RETURN_AS_OWNER(session, time_repeat(session, timer, ticks));
 }

@@ -98,11 +98,29 @@ static void orphan_reply(ns_link *link) {
     link->turn = NS_TURN_KEPT;
 }
 
+/* Adds the time since the last call to the host's silence. */
+static bool is_out_of_patience(ns_link *link) {
+    const ns_counter *clock = link->agent.config.counters;
+    if (link->config.patience_ms == 0 || link->agent.config.counter_count == 0 || clock->hz == 0) {
+        return false;
+    }
+    const uint64_t now = clock->read();
+    link->silent_ticks += (now - link->clock_reading) & (UINT64_MAX >> (64 - clock->bits));
+    link->clock_reading = now;
+    return link->silent_ticks * 1000 > clock->hz * link->config.patience_ms;
+}
+
+static void restart_patience(ns_link *link) {
+    (void)is_out_of_patience(link);
+    link->silent_ticks = 0;
+}
+
 static void on_connect(ns_link *link, uint32_t boot_id, uint8_t flags) {
     if (boot_id != link->boot_id) {
         link->boot_id = link->exchange = boot_id;
         link->packing = link->config.pack && (flags & NS_CONNECT_PACKING);
         link->fault.cause = NULL;
+        link->host_left = true;
         forget_reply(link);
         if (link->turn != NS_TURN_DONE) {
             orphan_reply(link);
@@ -115,6 +133,7 @@ static void on_connect(ns_link *link, uint32_t boot_id, uint8_t flags) {
 
 static void on_ack(ns_link *link, const uint8_t *ack) {
     const uint32_t received = word_at(ack), wanted = word_at(ack + 4), end = reply_end(link);
+    restart_patience(link);
     link->cancelled |= ack[8] != 0;
     if (link->turn == NS_TURN_KEPT || received < link->acknowledged || received > end) {
         return;
@@ -203,24 +222,16 @@ static void pass_turn(ns_link *link, ns_link_turn turn) {
 }
 
 static void await_acknowledgement(ns_link *link) {
-    const ns_agent_config *agent = &link->agent.config;
-    const ns_counter *clock = agent->counter_count ? agent->counters : NULL;
-    const uint64_t patience = clock ? clock->hz * link->config.patience_ms : 0;
-    uint64_t waited = 0, before = patience ? clock->read() : 0;
-
+    restart_patience(link);
     for (receive(link); link->turn == NS_TURN_WAITING; receive(link)) {
         if (link->config.wait) {
             link->config.wait(link->config.context);
         }
-        if (patience) {
-            const uint64_t now = clock->read();
-            waited += (now - before) & (UINT64_MAX >> (64 - clock->bits));
-            before = now;
-            if (waited * 1000 > patience) {
-                link->boot_id = 0;
-                orphan_reply(link);
-                return;
-            }
+        if (is_out_of_patience(link)) {
+            link->boot_id = 0;
+            link->host_left = true;
+            orphan_reply(link);
+            return;
         }
     }
 }
@@ -277,6 +288,10 @@ void ns_link_init(ns_link *link, const ns_agent_config *agent, const ns_link_con
 
 bool ns_link_poll(ns_link *link) {
     const uint32_t bytes = receive(link);
+    if (link->host_left || (bytes == 0 && is_out_of_patience(link))) {
+        link->host_left = false;
+        ns_agent_release_arena(&link->agent);
+    }
     if (bytes == 0) {
         return false;
     }
@@ -287,6 +302,7 @@ bool ns_link_poll(ns_link *link) {
     ns_agent_handle(&link->agent, link->config.buffer + NS_FRAME_HEADER_BYTES,
                     bytes - NS_FRAME_HEADER_BYTES);
     pass_turn(link, NS_TURN_DONE);
+    restart_patience(link);
     if (link->orphaned) {
         link->turn = NS_TURN_DONE;
         forget_reply(link);
@@ -303,6 +319,9 @@ void ns_link_report_fault(ns_link *link, const ns_cpu_fault *fault) {
     link->fault_node = link->agent.session.running_node;
     /* The session may be anywhere, and its memory anything. The host opens it afresh. */
     link->agent.session = (ns_session){.cursor = NS_NONE, .running_node = NS_NONE};
+    if (link->agent.config.lock) {
+        link->agent.config.lock->calls = 0; /* Nor does a call of the application resume. */
+    }
     link->turn = NS_TURN_DONE;
     link->incoming_bytes = 0;
     send_fault(link);

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import struct
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 
-from nodestep_proto.errors import LinkError
+from nodestep_proto.errors import LinkError, TargetError
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_server.native import enum_name, lib
 
@@ -18,6 +19,8 @@ _COMMANDS = {
     for name in dir(lib)
     if name.startswith("NS_COMMAND_")
 }
+_ARENA_WAIT_S = 60
+_ARENA_RETRY_S = 0.02
 
 Record = tuple[int, bytes]
 
@@ -100,11 +103,12 @@ class Agent:
         """The reply's records. Closing it early stops the command and keeps the channel in step."""
         words = [arg & 0xFFFFFFFF for arg in args]
         self.channel.send(struct.pack(f"<B{len(args)}I", opcode, *words) + payload)
-        fault = _NO_FAULT
+        fault, has_begun = _NO_FAULT, False
         while (record := self._receive(self.abandoned))[0] != lib.NS_RECORD_DONE:
             if record[0] == lib.NS_RECORD_FAULT:
                 fault = record[1]
                 continue
+            has_begun = True
             try:
                 yield record
             except GeneratorExit:
@@ -119,10 +123,26 @@ class Agent:
             node, tensor = struct.unpack_from("<2i", fault)
             if status == lib.NS_ERR_SESSION_DAMAGED:
                 raise TargetCrash("it overwrote the runtime's own data at the arena's start", node)
+            if status == lib.NS_ERR_NOT_OPEN and not has_begun:
+                raise TargetReset("the board heard nothing for too long, and took its arena back")
             raise Refused(status, node, tensor, fault[8:].decode(errors="replace"))
 
     def call(self, opcode: int, *args: int, payload: bytes | memoryview = b"") -> list[Record]:
-        return list(self.stream(opcode, *args, payload=payload))
+        """Waits its turn if the command has interrupted the application's own use of the arena."""
+        deadline = time.monotonic() + _ARENA_WAIT_S
+        while time.monotonic() < deadline:
+            try:
+                return list(self.stream(opcode, *args, payload=payload))
+            except Refused as refusal:
+                if refusal.status != lib.NS_ERR_ARENA_BUSY:
+                    raise
+            if self.abandoned():
+                raise Cancelled
+            time.sleep(_ARENA_RETRY_S)
+        raise TargetError(
+            f"the board's application has been inside one call of the runtime for {_ARENA_WAIT_S} "
+            "s, and the arena is its own until that returns. Check that its task gets to run"
+        )
 
     def write(
         self,

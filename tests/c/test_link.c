@@ -174,6 +174,31 @@ static void test_a_fault_is_repeated_until_a_host_connects(void) {
     CHECK_EQ(runs, 0);
 }
 
+static void test_the_arena_goes_back_when_its_host_leaves_or_falls_silent(void) {
+    static const char alive[] = "\xFF\xFF\xFF\xFF\0\0\0\0\0";
+    ns_arena_lock lock = {0};
+    boot(NULL, 50);
+    board.agent.config.lock = &lock;
+    say(NS_FRAME_CONNECT, BOOT_ID, "\0", 1);
+    say(NS_FRAME_REQUEST, BOOT_ID + 1, SHORT_REPLY);
+    CHECK_OK(ns_agent_take_arena(&board.agent));
+    for (int i = 0; i < 1000; i++) {
+        CHECK_EQ(say(NS_FRAME_ACK, BOOT_ID + 1, alive, 9), 0);
+    }
+    CHECK(lock.debugging);
+    for (int i = 0; i < 1000; i++) {
+        ns_link_poll(&board);
+    }
+    CHECK(!lock.debugging);
+
+    say(NS_FRAME_REQUEST, BOOT_ID + 2, SHORT_REPLY);
+    CHECK_OK(ns_agent_take_arena(&board.agent));
+    say(NS_FRAME_CONNECT, BOOT_ID, "\0", 1);
+    CHECK(lock.debugging);
+    say(NS_FRAME_CONNECT, 2 * BOOT_ID, "\0", 1);
+    CHECK(!lock.debugging);
+}
+
 int main(void) {
     test_vectors();
     test_the_fullest_frame_fits_its_size();
@@ -181,5 +206,6 @@ int main(void) {
     test_a_reply_stops_waiting_for_a_host_that_has_gone();
     test_a_new_host_ends_a_reply();
     test_a_fault_is_repeated_until_a_host_connects();
+    test_the_arena_goes_back_when_its_host_leaves_or_falls_silent();
     return 0;
 }

@@ -53,6 +53,9 @@ typedef struct {
     void (*write)(void *context, const void *data, size_t bytes);
     bool (*before_node)(void *context, int32_t node); /* As in ns_config. */
     void *context;
+
+    /* The same as in the application's ns_config, if that uses `memory` too. */
+    ns_arena_lock *lock;
 } ns_agent_config;
 
 typedef struct ns_agent {
@@ -68,6 +71,14 @@ void ns_agent_init(ns_agent *agent, const ns_agent_config *config);
 
 /* Carries out one request and writes its whole reply. Any bytes are safe to pass. */
 void ns_agent_handle(ns_agent *agent, const uint8_t *request, size_t bytes);
+
+/* For a command, before it writes to the agent's memory. NS_ERR_ARENA_BUSY means that it has
+ * interrupted a call of the application, and the host then asks again. */
+ns_status ns_agent_take_arena(ns_agent *agent);
+
+/* Closes the agent's session and gives the arena back, if it is shared. Call it between requests,
+ * once the host has gone. The link does so itself. */
+void ns_agent_release_arena(ns_agent *agent);
 
 /* Writes one record of a reply. */
 void ns_agent_reply(ns_agent *agent, ns_record_kind kind, const uint32_t *words,

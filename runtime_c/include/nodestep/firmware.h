@@ -13,7 +13,7 @@ extern "C" {
 ns_config ns_firmware_config(void);
 
 /* The same for ns_link_init, with the optional commands and the facts of the build. The port adds
- * its counters and its stack. */
+ * its counters and its stack. The two share one arena, and the lock that says whose it is. */
 ns_agent_config ns_firmware_agent_config(void);
 
 #ifdef __cplusplus

@@ -43,8 +43,8 @@ typedef struct {
 
     /* Called while a reply waits for the host, to sleep until a byte comes or to yield. */
     void (*wait)(void *context);
-    /* How long a reply waits for a host that has gone, by the agent's clock. 0 waits until a host
-     * connects again. */
+    /* How long a host may be silent, by the agent's clock, before its reply is dropped and the
+     * application gets the arena back. Allow 5 s or more. 0 waits until a host connects again. */
     uint32_t patience_ms;
     ns_link_packer pack; /* ns_link_pack, or NULL to save its flash. */
     void *context;
@@ -66,6 +66,8 @@ typedef struct {
     ns_link_config config;
     bool (*before_node)(void *context, int32_t node);
     void *before_node_context;
+    uint64_t silent_ticks; /* Since the host was last heard, as of `clock_reading`. */
+    uint64_t clock_reading;
     uint32_t boot_id;
     uint32_t exchange;
     /* The reply from `acknowledged` on is the bytes held in the buffer, then the bytes lent. */
@@ -82,7 +84,8 @@ typedef struct {
     bool skipping;
     bool packing;
     bool cancelled;
-    bool orphaned; /* Nobody wants the rest of this reply. */
+    bool host_left; /* The arena goes back as soon as no request is under way. */
+    bool orphaned;  /* Nobody wants the rest of this reply. */
 } ns_link;
 
 /* The link supplies the agent's `write`. A `before_node` in `agent` is still called. */

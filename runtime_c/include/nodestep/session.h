@@ -13,6 +13,9 @@
  * reused, or a replaced tensor is due. Give ns_write the tensor `session.fault.tensor`, then
  * repeat the call; it carries on from where it stopped.
  *
+ * In firmware that can be debugged, any call may return NS_ERR_ARENA_BUSY. Once the debugger has
+ * left, the session is as ns_open left it, and a model with state says so with NS_ERR_STATE_LOST.
+ *
  * A session is not thread-safe. Sessions with arenas of their own are independent.
  */
 #ifndef NODESTEP_SESSION_H
@@ -37,6 +40,14 @@ typedef struct {
     uint8_t bits;
     ns_counter_kind kind;
 } ns_counter;
+
+/* Says who owns an arena that the application shares with an agent. It starts as zeros, and its
+ * fields are private. */
+typedef struct {
+    volatile uint32_t takeovers; /* Changes whenever the agent may have written to the arena. */
+    volatile uint8_t calls;      /* Of the application, that are under way. They nest. */
+    volatile bool debugging;
+} ns_arena_lock;
 
 /* Fill this with designated initializers: whatever is left zero is optional. */
 typedef struct {
@@ -64,6 +75,9 @@ typedef struct {
 
     /* Opens an image whose weights are damaged, so that a debugger can look at them. */
     bool skip_weight_check;
+
+    /* The same as in the config of an agent that uses this arena too. */
+    ns_arena_lock *lock;
 } ns_config;
 
 /* What the last call that did not return NS_OK was about. */
@@ -86,8 +100,9 @@ typedef struct ns_session {
     ns_config config;
     const ns_counter *counter; /* Measures each node while set. */
     uint64_t node_ticks;
-    bool unobserved; /* The node at the cursor has yet to reach an observer. */
-    bool ran_nested; /* ns_run_nested sets this, for whoever cleared it. */
+    uint32_t takeovers; /* As the lock had them at the last call. */
+    bool unobserved;    /* The node at the cursor has yet to reach an observer. */
+    bool ran_nested;    /* ns_run_nested sets this, for whoever cleared it. */
     uint8_t depth;
 } ns_session;
 
@@ -112,7 +127,8 @@ ns_status ns_execute(ns_session *session, int32_t node, ns_observer observer, vo
 /* ns_execute, to the last node. */
 ns_status ns_run(ns_session *session, ns_observer observer, void *context);
 
-/* These never execute. The view points into the arena: it holds until the cursor next moves. */
+/* These never execute. The view points into the arena: it holds until the cursor next moves,
+ * or an agent that shares the arena next handles a request. */
 ns_status ns_get_output(ns_session *session, uint32_t index, ns_tensor *tensor);
 ns_status ns_get_node_output(ns_session *session, int32_t node, uint32_t index, ns_tensor *tensor);
 ns_status ns_get_tensor(ns_session *session, int32_t id, ns_tensor *tensor);
@@ -125,10 +141,10 @@ uint32_t ns_node_output_count(const ns_session *session, int32_t node);
 ns_status ns_begin_pass(ns_session *session);
 
 /* Begins a new pass from the model's first state. */
-void ns_reset_state(ns_session *session);
+ns_status ns_reset_state(ns_session *session);
 
 /* Puts the cursor at -1 within the same pass. */
-void ns_rewind(ns_session *session);
+ns_status ns_rewind(ns_session *session);
 
 /* For a fault handler that has jumped out of a kernel: ends the node as a failed one. */
 ns_status ns_abandon_node(ns_session *session, const char *message);

@@ -16,6 +16,10 @@ typedef enum {
     NS_ERR_READ_ONLY = 13,   /* The tensor cannot be written, or not now. */
     NS_ERR_NOT_OPEN = 14,    /* No image has been opened. */
     NS_ERR_UNSUPPORTED = 15, /* This build lacks the command or the counter. */
+    /* A debug session holds the arena, and the call did nothing. Try again later. */
+    NS_ERR_ARENA_BUSY = 16,
+    /* A debug session has ended, and the model's state is back at its first. Repeat the call. */
+    NS_ERR_STATE_LOST = 17,
 
     NS_ERR_IMAGE_FORMAT = 20,   /* Not an image, truncated, or inconsistent. */
     NS_ERR_IMAGE_VERSION = 21,  /* Written in a later format. */

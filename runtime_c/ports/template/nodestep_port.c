@@ -40,6 +40,7 @@ void nodestep_start(uint32_t ticks_per_second, void *stack, size_t stack_bytes) 
                                    .write = write_bytes,
                                    .buffer = buffer,
                                    .frame_bytes = NODESTEP_FRAME_BYTES,
+                                   /* After this, a silent host loses the arena. */
                                    .patience_ms = 10000,
                                    .pack = ns_link_pack});
 }

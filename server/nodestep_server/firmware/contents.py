@@ -44,8 +44,10 @@ extern const uint8_t image[{bytes}];
 
 _CONFIG = """
 ns_config ns_firmware_config(void) {{
+    static ns_arena_lock lock;
     return (ns_config){{{image}.arena = memory,
                        .arena_bytes = sizeof memory,
+                       .lock = &lock,
                        .kernels = ns_firmware_kernels,
                        .kernel_count = ns_firmware_kernel_count}};
 }}
@@ -82,6 +84,7 @@ ns_agent_config ns_firmware_agent_config(void) {{
                              .image_bytes = model.image_bytes,
                              .memory = model.arena,
                              .memory_bytes = model.arena_bytes,
+                             .lock = model.lock,
                              .kernels = model.kernels,
                              .kernel_count = model.kernel_count,
 #ifndef NS_NO_OPTIONAL_COMMANDS

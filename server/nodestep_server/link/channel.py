@@ -25,6 +25,10 @@ _QUIET_IN_NODE_S = 1.0
 """Long, since a byte that arrives during a node may cost it an interrupt."""
 _MAX_QUIET_S = 1.0
 _CANCEL_GRACE_S = 2.0
+_KEEP_ALIVE_S = 1.2
+"""Longer than _MAX_QUIET_S, so that it adds nothing while a reply is awaited."""
+_KEEP_ALIVE = _ACK.pack(2**32 - 1, 0, False)
+"""It lies past the end of any reply, so the board does not answer it."""
 
 
 class CpuFault(NamedTuple):
@@ -83,6 +87,11 @@ class LinkChannel(Channel):
         data = bytes(self._unread[:count])
         del self._unread[:count]
         return data
+
+    def keep_alive(self) -> None:
+        """Tells the board that its host is still here, if the wire is idle. Any thread may call."""
+        if time.monotonic() - max(self._spoke, self.wire.last_received) > _KEEP_ALIVE_S:
+            self.wire.send(Frame(lib.NS_FRAME_ACK, self._exchange, _KEEP_ALIVE))
 
     def has_unread(self) -> bool:
         return bool(self._unread)

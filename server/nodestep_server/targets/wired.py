@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,6 +23,8 @@ from nodestep_server.targets.board import BoardHold
 from nodestep_server.targets.ownership import claim
 
 _RETRY_S = 0.1
+_HEARTBEAT_S = 0.5
+_FAREWELL_S = 1.0
 _GREETINGS = 5
 """Opening a port resets many boards, perhaps just after they have answered."""
 
@@ -68,9 +71,11 @@ class _WiredHold(BoardHold):
         self._give_up: Callable[[], None] | None = None
         self._wire: Wire | None = None
         self._channel: LinkChannel | None = None
+        self._released = threading.Event()
 
     def take(self) -> None:
         self._give_up = claim(self._address, self.options, self.events, self.abandoned)
+        threading.Thread(target=self._keep_alive, name="link heartbeat", daemon=True).start()
         for _ in range(_GREETINGS):
             try:
                 self.greet()
@@ -110,10 +115,23 @@ class _WiredHold(BoardHold):
 
     def release(self) -> None:
         give_up, self._give_up = self._give_up, None
+        self._released.set()
         if self._wire:
+            self._give_arena_back(self._wire)
             self._wire.close()
         if give_up:
             give_up()
+
+    def _keep_alive(self) -> None:
+        while not self._released.wait(_HEARTBEAT_S):
+            if self._channel:
+                self._channel.keep_alive()
+
+    def _give_arena_back(self, wire: Wire) -> None:
+        """Connecting anew ends the board's session. If it does not hear, its patience runs out."""
+        if self._channel and not self._channel.is_hung:
+            with suppress(WireLost, NoBoard):
+                shake_hands(wire, _FAREWELL_S, False, lambda: False)
 
     def _describe_fault(self, fault: CpuFault) -> str:
         facts = self.info.facts if hasattr(self, "info") else {}
