@@ -14,7 +14,9 @@ from nodestep_proto.text import printable
 KERNEL_SETS = ("reference", "tuned")
 
 _STRING_OR_COMMENT = re.compile(rb'("(?:\\.|[^"\\\n])*")|/\*.*?\*/|//[^\n]*', re.DOTALL)
-_INCLUDE = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
+_INCLUDE = re.compile(
+    rb'^(?:\xef\xbb\xbf)?[ \t]*#[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>)', re.MULTILINE
+)
 
 
 def read_kernels(given: Iterable[str | os.PathLike[str]]) -> tuple[str, dict[str, bytes]]:
@@ -51,13 +53,18 @@ def included_headers(source: Path) -> dict[str, bytes]:
     waiting = [(source.name, _read(source))]
     while waiting:
         includer, text = waiting.pop()
-        code = _STRING_OR_COMMENT.sub(lambda match: match[1] or b" ", text)
-        for included in _INCLUDE.findall(code):
-            name = _find(source.parent, includer, included.decode(errors="replace"))
+        for included in includes_of(text):
+            name = _find(source.parent, includer, included[1:-1]) if included[0] == '"' else None
             if name and name not in headers:
                 headers[name] = _read(source.parent / name)
                 waiting.append((name, headers[name]))
     return headers
+
+
+def includes_of(text: bytes) -> list[str]:
+    """What each #include names, with its quotes or angle brackets."""
+    code = _STRING_OR_COMMENT.sub(lambda match: match[1] or b" ", text)
+    return [included.decode(errors="replace") for included in _INCLUDE.findall(code)]
 
 
 def _find(folder: Path, includer: str, included: str) -> str | None:

@@ -167,7 +167,7 @@ def test_the_porting_guide_leads_to_a_working_board(open_model, digits, tmp_path
 
 
 @pytest.mark.needs(M4)
-def test_the_templates_fault_hook_reports_and_resets(digits, tmp_path):
+def test_the_templates_fault_hook_reports_resets_and_gives_only_true_lines(digits, tmp_path):
     (tmp_path / "wild one.c").write_text(
         '#include "nodestep/user_kernel.h"\n'
         "static ns_status wild(const ns_call *call) {\n"
@@ -184,3 +184,22 @@ def test_the_templates_fault_hook_reports_and_resets(digits, tmp_path):
             session.run([x + 99])
         session.run([x])
         assert session.cursor == len(session.nodes) - 1
+
+        (source,) = build.parent.glob("nodestep/**/wild one.c")
+        source.write_text("/* The same code, a line further down. */\n" + source.read_text())
+        with pytest.raises(nodestep.TargetError, match=r"in \w*wild \(no line, as wild one.c has"):
+            session.run([x + 99])
+
+    # The first edit moves no address, and the second moves most.
+    earlier, main = tmp_path / "earlier.elf", build.parent / "debug.c"
+    for old, new in [("25000000", "25000001"), ("nodestep_poll();", "nodestep_poll();" * 9)]:
+        shutil.copy(build / "debug.elf", earlier)
+        main.write_text(main.read_text().replace(old, new))
+        output_of("cmake", "--build", build, "--target", "debug.elf")
+        command = [*UNTIMED_QEMU.split(), build / "debug.elf"]
+        with (
+            running_board(M4.name, None, command=command) as board,
+            nodestep.open(digits, f"{board.url}?timeout=30", elf=earlier) as session,
+            pytest.raises(nodestep.TargetError, match=r"PC \w+ \(earlier.elf is not the board's"),
+        ):
+            session.run([x + 99])

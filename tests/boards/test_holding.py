@@ -1,16 +1,18 @@
 """Which model a board holds, and who holds the board."""
 
+import json
 import os
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import nodestep
-from support.boards import random_inputs, running_board, traced
+from support.boards import build_firmware, random_inputs, running_board, traced
 from support.graphs import chain
 from support.link_proxy import LinkProxy
-from support.servers import eventually, running_server
+from support.servers import eventually, run_command, running_server
 from support.tflite_builder import ModelBuilder
 
 
@@ -56,7 +58,45 @@ def test_a_flashed_plan_is_adopted_and_another_model_refused(firmware, open_mode
             nodestep.open(digits, server.url, kernels="reference")
 
 
-def test_a_damaged_weight_in_flash_is_named(firmware, tmp_path, caplog):
+def test_info_shows_the_plan_in_the_flash(firmware, tmp_path):
+    def kernels(target):
+        nodes = json.loads(run_command("info", model, "-t", target, "--json").stdout)["nodes"]
+        return [node["kernel"] for node in nodes]
+
+    model = tmp_path / "chain.tflite"
+    model.write_bytes(chain(4))
+    elf = firmware("posix", "--model", model, "--kernels", Path(__file__).with_name("moody.c"))
+    with running_board("posix", elf) as board, running_server("-t", board.url) as server:
+        while_free = kernels(server.url)
+        assert while_free[2] == "user/moody"
+        with nodestep.open(model, server.url) as session:
+            assert while_free == kernels(server.url) == [node.kernel for node in session.nodes]
+
+
+@pytest.mark.parametrize("folder", [".", "include"])
+def test_a_changed_header_is_noticed(folder, tmp_path):
+    model, kernel, headers = tmp_path / "chain.tflite", tmp_path / "fill.c", tmp_path / folder
+    model.write_bytes(chain(1))
+    headers.mkdir(exist_ok=True)
+    (headers / "outer.h").write_text('#include "value.h"\n')
+    (headers / "value.h").write_text("#define VALUE 7\n")
+    kernel.write_text(
+        '#include "nodestep/user_kernel.h"\n#include "outer.h"\n'
+        "static ns_status fill(const ns_call *call) {\n"
+        "    *(float *)ns_output(call, 0).data = VALUE;\n    return NS_OK;\n"
+        "}\nNS_USER_KERNEL(fill, .node = 0);\n"
+    )
+    own = "--kernels", kernel, f"--cflags=-I{headers}"
+    elf = build_firmware("posix", tmp_path / "fw.elf", "--model", model, *own)
+    with running_board("posix", elf) as board:
+        with nodestep.open(model, board.url, kernels=kernel, cflags=f"-I{headers}") as session:
+            assert session.run([np.zeros((1, 4), np.float32)])[0][0, 0] == 7
+        (headers / "value.h").write_text("#define VALUE 8\n")
+        with pytest.raises(nodestep.ModelError, match="built from other sources"):
+            nodestep.open(model, board.url, kernels=kernel, cflags=f"-I{headers}")
+
+
+def test_a_board_with_a_damaged_weight_serves_only_to_diagnose(firmware, tmp_path):
     bias, builder = np.float32([[1.25, -2.5, 3.75, 1e-3]]), ModelBuilder()
     x, y = builder.input("x", (1, 4)), builder.tensor("y", (1, 4))
     builder.node("ADD", [x, builder.constant("the bias", bias)], [y])
@@ -65,9 +105,27 @@ def test_a_damaged_weight_in_flash_is_named(firmware, tmp_path, caplog):
     sound = firmware("posix", "--model", model).read_bytes()
     elf.write_bytes(sound.replace(bias.tobytes(), (-bias).tobytes()))
     elf.chmod(0o755)
-    with running_board("posix", elf) as board, nodestep.open(model, board.url) as session:
-        assert "flash has damage to the weight 'the bias' of node 0" in caplog.text
-        assert np.array_equal(session.run([np.zeros_like(bias)])[0], -bias)
+    damage = "flash has damage to the weight 'the bias' of node 0"
+    with running_board("posix", elf) as board, running_server("-t", board.url) as server:
+        with nodestep.open(model, server.url) as session:
+            session.set_input(0, bias)
+            assert [each.kind for each in session.check_memory().findings] == ["damaged_weight"]
+            assert nodestep.compare(session).first_wrong.index == 0
+            for call in (
+                session.run,
+                session.profile,
+                lambda: session.get_output(0),
+                lambda: session.debug_get_output(0),
+                lambda: session.get_node_statistics(0),
+                lambda: session.run_individual_node(0),
+                lambda: list(session.trace()),
+            ):
+                with pytest.raises(nodestep.TargetError, match=damage):
+                    call()
+        for command, status in [("run", 2), ("bench", 2), ("doctor", 1)]:
+            result = run_command(command, model, "-t", server.url)
+            assert result.returncode == status
+            assert damage in " ".join((result.stdout + result.stderr).split())
 
 
 def test_one_session_owns_a_board_and_others_are_told_or_wait(board, caplog):

@@ -17,7 +17,7 @@ from nodestep._compare.memory import MemoryWatch
 from nodestep._compare.results import Comparison, NodeComparison
 from nodestep._compare.rules import Rules
 from nodestep._compare.sequence import SEQUENCE_PASSES, PassSequence
-from nodestep._compare.sessions import SessionSubject
+from nodestep._compare.sessions import SessionSubject, diagnosing
 from nodestep._compare.sides import Feedable, Other, Subject
 from nodestep._compare.stress import PATTERNS, stress_value
 from nodestep._compare.walk import Judge
@@ -92,7 +92,7 @@ def compare_session(
 
     `count` is how many to expect of samples that have no length, if that is known.
     """
-    with open_other(session, against) as other:
+    with open_other(session, against) as other, diagnosing(session):
         if not samples and other.own_inputs is not None:
             samples = data_sets.recorded_sample(other.name, other.own_inputs)
         elif not samples and (given := inputs_of(session)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
@@ -36,6 +36,17 @@ def begin_pass(session: Session, inputs: Sequence[Array], *, carry: bool = False
     if inputs or carry:
         request = debugger_pb2.SetInputsRequest(inputs=session._send_inputs(list(inputs)))
         session._call(request, debugger_pb2.SetInputsResponse)
+
+
+@contextmanager
+def diagnosing(session: Session) -> Iterator[None]:
+    """Lets the session run even with damaged weights, which a comparison is there to find."""
+    try:
+        session._call(pb.SetDiagnosingRequest(diagnosing=True), pb.SetDiagnosingResponse)
+        yield
+    finally:
+        with suppress(Error):  # A session that is lost gives no more values anyway.
+            session._call(pb.SetDiagnosingRequest(diagnosing=False), pb.SetDiagnosingResponse)
 
 
 def _replace(session: Session, node: int, output: int, value: Array) -> bool:

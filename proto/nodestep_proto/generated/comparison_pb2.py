@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from nodestep_proto.generated import types_pb2 as nodestep_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cnodestep/v1/comparison.proto\x12\x0bnodestep.v1\x1a\x17nodestep/v1/types.proto\"e\n\x17\x45xecuteExpectingRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x12\n\nfirst_node\x18\x02 \x01(\x05\x12\x11\n\tlast_node\x18\x03 \x01(\x05\x12\x0f\n\x07\x64igests\x18\x04 \x03(\x07\"J\n\x18\x45xecuteExpectingResponse\x12\x1b\n\x0e\x64iffering_node\x18\x01 \x01(\x05H\x00\x88\x01\x01\x42\x11\n\x0f_differing_node\";\n\x14\x44igestTensorsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07tensors\x18\x02 \x03(\x05\"(\n\x15\x44igestTensorsResponse\x12\x0f\n\x07\x64igests\x18\x01 \x03(\x07\"/\n\x19\x46indDamagedWeightsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"3\n\rDamagedWeight\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12\r\n\x05nodes\x18\x02 \x03(\x05\"I\n\x1a\x46indDamagedWeightsResponse\x12+\n\x07weights\x18\x01 \x03(\x0b\x32\x1a.nodestep.v1.DamagedWeight\"l\n\x17\x43omputeUnroundedRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\x05\x12\x0e\n\x06tensor\x18\x03 \x01(\x05\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x12\x11\n\tpositions\x18\x05 \x03(\x04\"B\n\x18\x43omputeUnroundedResponse\x12\x0f\n\x07results\x18\x01 \x03(\x01\x12\x15\n\rtie_distances\x18\x02 \x03(\x01\")\n\x13\x45xecuteTimedRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\";\n\x14\x45xecuteTimedResponse\x12#\n\x06timing\x18\x01 \x01(\x0b\x32\x13.nodestep.v1.Timing\"5\n\x11\x45xportNodeRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\x05\"0\n\x12\x45xportNodeResponse\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x32\xbc\x04\n\x11\x43omparisonService\x12_\n\x10\x45xecuteExpecting\x12$.nodestep.v1.ExecuteExpectingRequest\x1a%.nodestep.v1.ExecuteExpectingResponse\x12V\n\rDigestTensors\x12!.nodestep.v1.DigestTensorsRequest\x1a\".nodestep.v1.DigestTensorsResponse\x12\x65\n\x12\x46indDamagedWeights\x12&.nodestep.v1.FindDamagedWeightsRequest\x1a\'.nodestep.v1.FindDamagedWeightsResponse\x12\x61\n\x10\x43omputeUnrounded\x12$.nodestep.v1.ComputeUnroundedRequest\x1a%.nodestep.v1.ComputeUnroundedResponse(\x01\x12S\n\x0c\x45xecuteTimed\x12 .nodestep.v1.ExecuteTimedRequest\x1a!.nodestep.v1.ExecuteTimedResponse\x12O\n\nExportNode\x12\x1e.nodestep.v1.ExportNodeRequest\x1a\x1f.nodestep.v1.ExportNodeResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cnodestep/v1/comparison.proto\x12\x0bnodestep.v1\x1a\x17nodestep/v1/types.proto\"e\n\x17\x45xecuteExpectingRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x12\n\nfirst_node\x18\x02 \x01(\x05\x12\x11\n\tlast_node\x18\x03 \x01(\x05\x12\x0f\n\x07\x64igests\x18\x04 \x03(\x07\"J\n\x18\x45xecuteExpectingResponse\x12\x1b\n\x0e\x64iffering_node\x18\x01 \x01(\x05H\x00\x88\x01\x01\x42\x11\n\x0f_differing_node\";\n\x14\x44igestTensorsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07tensors\x18\x02 \x03(\x05\"(\n\x15\x44igestTensorsResponse\x12\x0f\n\x07\x64igests\x18\x01 \x03(\x07\">\n\x14SetDiagnosingRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x12\n\ndiagnosing\x18\x02 \x01(\x08\"\x17\n\x15SetDiagnosingResponse\"/\n\x19\x46indDamagedWeightsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"3\n\rDamagedWeight\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12\r\n\x05nodes\x18\x02 \x03(\x05\"I\n\x1a\x46indDamagedWeightsResponse\x12+\n\x07weights\x18\x01 \x03(\x0b\x32\x1a.nodestep.v1.DamagedWeight\"l\n\x17\x43omputeUnroundedRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\x05\x12\x0e\n\x06tensor\x18\x03 \x01(\x05\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x12\x11\n\tpositions\x18\x05 \x03(\x04\"B\n\x18\x43omputeUnroundedResponse\x12\x0f\n\x07results\x18\x01 \x03(\x01\x12\x15\n\rtie_distances\x18\x02 \x03(\x01\")\n\x13\x45xecuteTimedRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\";\n\x14\x45xecuteTimedResponse\x12#\n\x06timing\x18\x01 \x01(\x0b\x32\x13.nodestep.v1.Timing\"5\n\x11\x45xportNodeRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\x05\"0\n\x12\x45xportNodeResponse\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x32\x94\x05\n\x11\x43omparisonService\x12_\n\x10\x45xecuteExpecting\x12$.nodestep.v1.ExecuteExpectingRequest\x1a%.nodestep.v1.ExecuteExpectingResponse\x12V\n\rDigestTensors\x12!.nodestep.v1.DigestTensorsRequest\x1a\".nodestep.v1.DigestTensorsResponse\x12\x65\n\x12\x46indDamagedWeights\x12&.nodestep.v1.FindDamagedWeightsRequest\x1a\'.nodestep.v1.FindDamagedWeightsResponse\x12V\n\rSetDiagnosing\x12!.nodestep.v1.SetDiagnosingRequest\x1a\".nodestep.v1.SetDiagnosingResponse\x12\x61\n\x10\x43omputeUnrounded\x12$.nodestep.v1.ComputeUnroundedRequest\x1a%.nodestep.v1.ComputeUnroundedResponse(\x01\x12S\n\x0c\x45xecuteTimed\x12 .nodestep.v1.ExecuteTimedRequest\x1a!.nodestep.v1.ExecuteTimedResponse\x12O\n\nExportNode\x12\x1e.nodestep.v1.ExportNodeRequest\x1a\x1f.nodestep.v1.ExportNodeResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,24 +40,28 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DIGESTTENSORSREQUEST']._serialized_end=308
   _globals['_DIGESTTENSORSRESPONSE']._serialized_start=310
   _globals['_DIGESTTENSORSRESPONSE']._serialized_end=350
-  _globals['_FINDDAMAGEDWEIGHTSREQUEST']._serialized_start=352
-  _globals['_FINDDAMAGEDWEIGHTSREQUEST']._serialized_end=399
-  _globals['_DAMAGEDWEIGHT']._serialized_start=401
-  _globals['_DAMAGEDWEIGHT']._serialized_end=452
-  _globals['_FINDDAMAGEDWEIGHTSRESPONSE']._serialized_start=454
-  _globals['_FINDDAMAGEDWEIGHTSRESPONSE']._serialized_end=527
-  _globals['_COMPUTEUNROUNDEDREQUEST']._serialized_start=529
-  _globals['_COMPUTEUNROUNDEDREQUEST']._serialized_end=637
-  _globals['_COMPUTEUNROUNDEDRESPONSE']._serialized_start=639
-  _globals['_COMPUTEUNROUNDEDRESPONSE']._serialized_end=705
-  _globals['_EXECUTETIMEDREQUEST']._serialized_start=707
-  _globals['_EXECUTETIMEDREQUEST']._serialized_end=748
-  _globals['_EXECUTETIMEDRESPONSE']._serialized_start=750
-  _globals['_EXECUTETIMEDRESPONSE']._serialized_end=809
-  _globals['_EXPORTNODEREQUEST']._serialized_start=811
-  _globals['_EXPORTNODEREQUEST']._serialized_end=864
-  _globals['_EXPORTNODERESPONSE']._serialized_start=866
-  _globals['_EXPORTNODERESPONSE']._serialized_end=914
-  _globals['_COMPARISONSERVICE']._serialized_start=917
-  _globals['_COMPARISONSERVICE']._serialized_end=1489
+  _globals['_SETDIAGNOSINGREQUEST']._serialized_start=352
+  _globals['_SETDIAGNOSINGREQUEST']._serialized_end=414
+  _globals['_SETDIAGNOSINGRESPONSE']._serialized_start=416
+  _globals['_SETDIAGNOSINGRESPONSE']._serialized_end=439
+  _globals['_FINDDAMAGEDWEIGHTSREQUEST']._serialized_start=441
+  _globals['_FINDDAMAGEDWEIGHTSREQUEST']._serialized_end=488
+  _globals['_DAMAGEDWEIGHT']._serialized_start=490
+  _globals['_DAMAGEDWEIGHT']._serialized_end=541
+  _globals['_FINDDAMAGEDWEIGHTSRESPONSE']._serialized_start=543
+  _globals['_FINDDAMAGEDWEIGHTSRESPONSE']._serialized_end=616
+  _globals['_COMPUTEUNROUNDEDREQUEST']._serialized_start=618
+  _globals['_COMPUTEUNROUNDEDREQUEST']._serialized_end=726
+  _globals['_COMPUTEUNROUNDEDRESPONSE']._serialized_start=728
+  _globals['_COMPUTEUNROUNDEDRESPONSE']._serialized_end=794
+  _globals['_EXECUTETIMEDREQUEST']._serialized_start=796
+  _globals['_EXECUTETIMEDREQUEST']._serialized_end=837
+  _globals['_EXECUTETIMEDRESPONSE']._serialized_start=839
+  _globals['_EXECUTETIMEDRESPONSE']._serialized_end=898
+  _globals['_EXPORTNODEREQUEST']._serialized_start=900
+  _globals['_EXPORTNODEREQUEST']._serialized_end=953
+  _globals['_EXPORTNODERESPONSE']._serialized_start=955
+  _globals['_EXPORTNODERESPONSE']._serialized_end=1003
+  _globals['_COMPARISONSERVICE']._serialized_start=1006
+  _globals['_COMPARISONSERVICE']._serialized_end=1666
 # @@protoc_insertion_point(module_scope)

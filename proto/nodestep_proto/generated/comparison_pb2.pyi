@@ -38,6 +38,18 @@ class DigestTensorsResponse(_message.Message):
     digests: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, digests: _Optional[_Iterable[int]] = ...) -> None: ...
 
+class SetDiagnosingRequest(_message.Message):
+    __slots__ = ("session_id", "diagnosing")
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    DIAGNOSING_FIELD_NUMBER: _ClassVar[int]
+    session_id: str
+    diagnosing: bool
+    def __init__(self, session_id: _Optional[str] = ..., diagnosing: bool = ...) -> None: ...
+
+class SetDiagnosingResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
 class FindDamagedWeightsRequest(_message.Message):
     __slots__ = ("session_id",)
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]

@@ -1,4 +1,4 @@
-/* The optional commands behind `nodestep doctor`, written as in nodestep/commands.h. */
+/* The optional commands behind `nodestep doctor` and `--elf`, written as in nodestep/commands.h. */
 #ifndef NODESTEP_COMMANDS_DOCTOR_H
 #define NODESTEP_COMMANDS_DOCTOR_H
 
@@ -7,7 +7,10 @@ enum {
     /* () -> MEMORY. Closes the session, and leaves noise in all of the agent's memory. */
     NS_COMMAND_TEST_MEMORY = 17,
     NS_COMMAND_READ_MEMORY = 18, /* (length) -> DATA, from the start of that memory */
-    NS_COMMAND_HEADROOM = 19 /* (whether to paint it first) -> HEADROOM, if the port states it */
+    NS_COMMAND_HEADROOM = 19, /* (whether to paint it first) -> HEADROOM, if the port states it */
+    /* (address of ns_command_digest_code, address, length) -> DIGEST of that memory, which has to
+     * be readable */
+    NS_COMMAND_DIGEST_CODE = 20
 };
 
 enum {

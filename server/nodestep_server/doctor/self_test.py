@@ -50,6 +50,8 @@ def self_test(
             finally:
                 own_cpu.release()
             runner = _open(hold, program, events, abandoned)
+            if hold.damage:
+                yield failed("weights", hold.damage, "No results are given until they are sound")
             agent = runner.agent
             _read_stack(runner, paint=True)
             _require_equal(runner.program, _trace(runner), expected)
@@ -72,7 +74,7 @@ def self_test(
 
 def _open(hold: Hold, program: Program, events: Events, abandoned: Callable[[], bool]) -> Runner:
     runner = Runner(hold, program, events)
-    runner.abandoned = abandoned
+    runner.abandoned, runner.is_diagnosing = abandoned, True
     runner.synchronise()
     return runner
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from nodestep_server import c_sources
 from nodestep_server.compiler import Program
 from nodestep_server.firmware.boards import Cpu
+from nodestep_server.firmware.outside_headers import outside_headers
 from nodestep_server.native import lib
 from nodestep_server.native_code import NativeCode
 
@@ -170,8 +171,11 @@ class Contents:
 
 
 def native_digest(native: Sequence[NativeCode]) -> str:
-    """Tells whether a firmware was built from these sources and flags."""
-    parts = [(sorted(code.files.items()), code.cflags, code.ldflags) for code in native]
+    """Tells whether a firmware was built from these sources, headers and flags."""
+    parts: list[object] = [
+        (sorted(code.files.items()), code.cflags, code.ldflags) for code in native
+    ]
+    parts += [header for code in native for header in outside_headers(code)]
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 

@@ -72,6 +72,14 @@ def find_damaged_weights(
     )
 
 
+@session_rpc
+def set_diagnosing(
+    opened: OpenSession, request: pb.SetDiagnosingRequest
+) -> pb.SetDiagnosingResponse:
+    opened.session.runner.is_diagnosing = request.diagnosing
+    return pb.SetDiagnosingResponse()
+
+
 @rpc
 def compute_unrounded(
     call: Call, requests: Iterator[pb.ComputeUnroundedRequest]

@@ -13,9 +13,10 @@ from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.methods import METHODS
 from nodestep_server import limits
 from nodestep_server.bundle import Bundle
-from nodestep_server.compiler import compile_model
+from nodestep_server.compiler import Program, compile_model
 from nodestep_server.events import Events
 from nodestep_server.importers import FORMAT_NAMES
+from nodestep_server.lowering.tuning import Machine
 from nodestep_server.options import ModelOptions
 from nodestep_server.service.dispatch import Call, rpc, session_rpc
 from nodestep_server.service.model_info import model_info
@@ -74,9 +75,13 @@ def upload_model(call: Call, requests: Iterator[pb.UploadModelRequest]) -> pb.Up
 @rpc
 def describe_model(call: Call, request: pb.DescribeModelRequest) -> pb.DescribeModelResponse:
     bundle, options = call.server.model(request.model_id), ModelOptions.from_wire(request.options)
-    machine = call.server.target.machine(options)
-    with call.server.opening(), call.server.cpu.turn(call.abandoned):
-        program = compile_model(bundle, options, machine)
+
+    def compile_for(machine: Machine) -> Program:
+        with call.server.cpu.turn(call.abandoned):
+            return compile_model(bundle, options, machine)
+
+    with call.server.opening():
+        program = call.server.target.plan(options, compile_for, call.abandoned)
     return pb.DescribeModelResponse(model=model_info(program))
 
 

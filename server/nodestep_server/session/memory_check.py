@@ -41,6 +41,11 @@ _PLAIN_FINDINGS = {
 
 
 def check_memory(session: Session) -> Iterator[pb.CheckMemoryResponse]:
+    with session.runner.diagnosing():
+        yield from _check_nodes(session)
+
+
+def _check_nodes(session: Session) -> Iterator[pb.CheckMemoryResponse]:
     runner, program = session.runner, session.program
     _start_afresh(runner)
     findings: list[pb.Finding] = []

@@ -44,6 +44,8 @@ class Runner:
         hold.abandoned = lambda: self.abandoned()
         self.cursor = -1
         self.nodes_executed = 0
+        self.is_diagnosing = False
+        """Whether a target with damaged weights may be used."""
         self.epoch = 0
         """Changes whenever a tensor's value may."""
 
@@ -72,6 +74,7 @@ class Runner:
                 with self._guard():
                     self._catch_up()
             if self._in_step:
+                self._require_sound_weights()
                 yield self._guard()
             if self._in_step:
                 return
@@ -108,12 +111,13 @@ class Runner:
         start = lib.NS_PASS_RESET_STATE if reset_state else lib.NS_PASS_NEXT
         state = self._state
         try:
-            for attempt in self.attempts():
-                with attempt:
-                    self.call(lib.NS_COMMAND_BEGIN_PASS, start)
-                    state_bytes = self.program.tables.header.state_bytes
-                    if state_bytes and (self._complete or reset_state):
-                        state = self.agent.read(lib.NS_SPACE_STATE, 0, 0, state_bytes)
+            with self.diagnosing():
+                for attempt in self.attempts():
+                    with attempt:
+                        self.call(lib.NS_COMMAND_BEGIN_PASS, start)
+                        state_bytes = self.program.tables.header.state_bytes
+                        if state_bytes and (self._complete or reset_state):
+                            state = self.agent.read(lib.NS_SPACE_STATE, 0, 0, state_bytes)
         except TargetError as error:
             if error.node is None:
                 raise
@@ -153,9 +157,26 @@ class Runner:
         self._in_step = False
 
     def synchronise(self) -> None:
-        for attempt in self.attempts():
-            with attempt:
-                pass
+        with self.diagnosing():
+            for attempt in self.attempts():
+                with attempt:
+                    pass
+
+    @contextmanager
+    def diagnosing(self) -> Iterator[None]:
+        """For work that looks for damage, or that gives no result which damage could spoil."""
+        before, self.is_diagnosing = self.is_diagnosing, True
+        try:
+            yield
+        finally:
+            self.is_diagnosing = before
+
+    def _require_sound_weights(self) -> None:
+        if self.hold.damage and not self.is_diagnosing:
+            raise TargetError(
+                f"{self.hold.damage}. Outputs and times would be wrong, so only compare, doctor "
+                "and the memory check work meanwhile"
+            )
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
@@ -192,6 +213,7 @@ class Runner:
             self.events.notice(f"{self._reset}; restoring the session")
             self._reset = ""
         if not self._is_loaded:
+            self.hold.damage = ""
             self.agent, self.program = self.hold.load(self.program)
             self.agent.abandoned = lambda: self.abandoned()
         self._is_loaded = False

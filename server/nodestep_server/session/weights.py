@@ -30,7 +30,16 @@ def verified_weights(runner: Runner) -> dict[str, Tensor]:
 
 
 def damaged_constants(runner: Runner) -> list[int]:
-    """Their ids in the image."""
+    """Their ids in the image. Once some are known, the session serves only to diagnose."""
+    with runner.diagnosing():
+        damaged = _check_constants(runner)
+    if damaged and not runner.hold.damage:
+        names = ", ".join(describe_constant(runner.program, constant) for constant in damaged)
+        runner.hold.damage = f"the target's digests show damage to {names}. Open a new session"
+    return damaged
+
+
+def _check_constants(runner: Runner) -> list[int]:
     checks_itself = has_command(runner, "check_constants")
     opcode = lib.NS_COMMAND_CHECK_CONSTANTS if checks_itself else lib.NS_COMMAND_DIGEST_CONSTANTS
     for attempt in runner.attempts():

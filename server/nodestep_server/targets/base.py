@@ -31,6 +31,8 @@ class Hold(ABC):
     info: types.TargetInfo
     abandoned: Callable[[], bool]
     """Whether the caller has left, so that a long `load` can give up. The runner sets it."""
+    damage = ""
+    """What is known to be wrong with the target's weights, and what to do about it."""
 
     def machine(self, options: ModelOptions) -> Machine:
         return Machine.of(self.info, options.threads)
@@ -53,6 +55,15 @@ class Target(ABC):
 
     def machine(self, options: ModelOptions) -> Machine:
         return Machine.of(self.describe(), options.threads)
+
+    def plan(
+        self,
+        options: ModelOptions,
+        compile_for: Callable[[Machine], Program],
+        abandoned: Callable[[], bool],
+    ) -> Program:
+        """The program as a session would have it, without loading or running anything."""
+        return compile_for(self.machine(options))
 
     @abstractmethod
     def acquire(

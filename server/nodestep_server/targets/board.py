@@ -35,6 +35,7 @@ class BoardHold(Hold):
         self.node_timeout_s = options.node_timeout_s or settings.node_timeout_s
         self.abandoned: Callable[[], bool] = lambda: False
         self._was_loaded = False
+        self._flashed: ImageTables | None = None
 
     @abstractmethod
     def connect(self, program: Program | None) -> LinkChannel:
@@ -50,20 +51,19 @@ class BoardHold(Hold):
     def load(self, program: Program) -> tuple[Agent, Program]:
         require_room(program.tables.header.arena_bytes, self.settings.arena_bytes)
         agent, greeting = self.greet(program)
-        held = greeting.image_header and unpack("ns_image_header", greeting.image_header)
-        if greeting.image_is_linked and held:
-            program = self._adopt(agent, held[0], program)
-            is_as_given = self.info.facts.get("native") == native_digest(program.graph.native)
-            if self.options.kernel_files and not is_as_given:
+        held = _held_header(greeting)
+        self.read_flash(agent, greeting, program)
+        if self._flashed:
+            program = self.as_flashed(program, self.options)
+            built_from = self.info.facts.get("native")
+            if self.options.kernel_files and built_from != native_digest(program.graph.native):
                 raise ModelError(
                     "the board's kernels were built from other sources or flags than those given "
-                    "here. Build and flash the firmware again, or leave --kernels out"
+                    "here, counting their headers. Build and flash the firmware again, or leave "
+                    "--kernels out"
                 )
             if damage := _damage(agent, program):
-                self.events.notice(
-                    f"the board's flash has damage to {damage}, so results will be wrong from "
-                    "there on. Flash it again"
-                )
+                self.damage = f"the board's flash has damage to {damage}. Flash it again"
         elif not (held and self._is_intact(agent, held[0], program)):
             self._upload(agent, greeting, program)
         self._was_loaded = True
@@ -112,48 +112,70 @@ class BoardHold(Hold):
             progress=lambda done, total: self.events.progress("uploading the model", done, total),
         )
         if damage := _damage(agent, program):
-            self.events.notice(
-                f"the board's RAM has damage to {damage} straight after the upload, so results "
-                "will be wrong from there on. Run `nodestep doctor`"
+            self.damage = (
+                f"the upload left damage to {damage}. Check the board's RAM"
             )
 
-    def _adopt(self, agent: Agent, held: Any, program: Program) -> Program:
-        """The program with the flashed image's own plan, which another release may have made."""
-        ours = program.tables.header
-        if _is_same_image(held, ours):
-            return program
+    def read_flash(self, agent: Agent, greeting: Greeting, program: Program) -> None:
+        """Learns the plan of the flashed image, which another release may have made."""
+        held = _held_header(greeting)
+        if not (held and greeting.image_is_linked):
+            self._flashed = None
+            return
+        if _is_same_image(held[0], program.tables.header):
+            self._flashed = program.tables
+            return
         if self._was_loaded:
             raise TargetError("the board has been flashed with another image: open a new session")
-        if bytes(held.model_digest) != bytes(ours.model_digest):
-            raise ModelError(
-                f"the board has another model in its flash (SHA-256 {_short_digest(held)}), not "
-                f"{program.name} ({_short_digest(ours)}). {_REFLASH}"
-            )
-        if held.version > lib.NS_IMAGE_VERSION:
+        header = held[0]
+        _require_same_model(header, program)
+        if header.version > lib.NS_IMAGE_VERSION:
             raise ModelError("the board's image is from a later release: upgrade nodestep")
-        data = agent.read(lib.NS_SPACE_IMAGE, 0, 0, held.tables_bytes)
-        if zlib.crc32(data[ffi.offsetof("ns_image_header", "tables_bytes") :]) != held.tables_crc:
+        data = agent.read(lib.NS_SPACE_IMAGE, 0, 0, header.tables_bytes)
+        if zlib.crc32(data[ffi.offsetof("ns_image_header", "tables_bytes") :]) != header.tables_crc:
             raise TargetError("the image in the board's flash is damaged. Flash it again")
-        tables = read_tables(data)
+        self._flashed = read_tables(data)
+
+    def as_flashed(self, program: Program, options: ModelOptions) -> Program:
+        """The program with the plan that `read_flash` found, if it found one."""
+        tables = self._flashed
+        if tables is None or _is_same_image(tables.header, program.tables.header):
+            return program
+        _require_same_model(tables.header, program)
         if not _fits_graph(tables, program):
             raise ModelError(
                 f"the board has {program.name} with other shapes or another signature. {_REFLASH}"
             )
-        self._require_chosen_kernels(tables, program)
+        _require_chosen_kernels(tables, program, options)
         # The constants stay on the board: nothing on the host reads them from the image.
-        return dataclasses.replace(program, image=data, tables=tables)
+        return dataclasses.replace(program, image=tables.data, tables=tables)
 
-    def _require_chosen_kernels(self, flashed: ImageTables, program: Program) -> None:
-        for node in range(len(program.graph.nodes)):
-            wanted, found = program.tables.kernel_of(node), flashed.kernel_of(node)
-            # A set of kernels applies only to the nodes that the user's own leave.
-            set_applies = self.options.kernel_set and not found.startswith("user/")
-            if wanted != found and (set_applies or wanted.startswith("user/")):
-                raise ModelError(
-                    f"the board's flash runs {program.node_label(node)} with {found}, not "
-                    f"{wanted}. Build the firmware with the same --kernels, or leave them out here",
-                    node,
-                )
+
+def _require_same_model(held: Any, program: Program) -> None:
+    ours = program.tables.header
+    if bytes(held.model_digest) != bytes(ours.model_digest):
+        raise ModelError(
+            f"the board has another model in its flash (SHA-256 {_short_digest(held)}), not "
+            f"{program.name} ({_short_digest(ours)}). {_REFLASH}"
+        )
+
+
+def _held_header(greeting: Greeting) -> Any:
+    """An array of one, which keeps its memory alive, or None."""
+    return greeting.image_header and unpack("ns_image_header", greeting.image_header)
+
+
+def _require_chosen_kernels(flashed: ImageTables, program: Program, options: ModelOptions) -> None:
+    for node in range(len(program.graph.nodes)):
+        wanted, found = program.tables.kernel_of(node), flashed.kernel_of(node)
+        # A set of kernels applies only to the nodes that the user's own leave.
+        set_applies = options.kernel_set and not found.startswith("user/")
+        if wanted != found and (set_applies or wanted.startswith("user/")):
+            raise ModelError(
+                f"the board's flash runs {program.node_label(node)} with {found}, not "
+                f"{wanted}. Build the firmware with the same --kernels, or leave them out here",
+                node,
+            )
 
 
 def _is_same_image(held: Any, ours: Any) -> bool:

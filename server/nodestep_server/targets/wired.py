@@ -9,16 +9,17 @@ from contextlib import suppress
 
 from nodestep_proto.errors import LimitError, LinkError, TargetError
 from nodestep_proto.generated import types_pb2 as types
-from nodestep_server.agent import Cancelled, TargetCrash, TargetReset
+from nodestep_server.agent import Agent, Cancelled, Greeting, TargetCrash, TargetReset
 from nodestep_server.compiler import Program
 from nodestep_server.events import Events
 from nodestep_server.firmware.symbols import Symbols
 from nodestep_server.link.addresses import Address, SerialAddress, TcpAddress
-from nodestep_server.link.channel import CpuFault, LinkChannel
+from nodestep_server.link.channel import LinkChannel
 from nodestep_server.link.handshake import NoBoard, shake_hands
 from nodestep_server.link.wire import Wire, WireLost
+from nodestep_server.lowering.tuning import Machine
 from nodestep_server.options import ModelOptions
-from nodestep_server.targets.base import Hold, Target, TargetSettings
+from nodestep_server.targets.base import Target, TargetSettings
 from nodestep_server.targets.board import BoardHold
 from nodestep_server.targets.ownership import claim
 
@@ -35,6 +36,7 @@ class WiredTarget(Target):
         self._settings = settings
         self._symbols = Symbols(settings.elf)
         self._info: types.TargetInfo | None = None
+        self._last_hold: _WiredHold | None = None
 
     def describe(self) -> types.TargetInfo:
         try:
@@ -45,7 +47,29 @@ class WiredTarget(Target):
         assert self._info is not None
         return self._info
 
-    def acquire(self, options: ModelOptions, events: Events, abandoned: Callable[[], bool]) -> Hold:
+    def plan(
+        self,
+        options: ModelOptions,
+        compile_for: Callable[[Machine], Program],
+        abandoned: Callable[[], bool],
+    ) -> Program:
+        hold = self._last_hold
+        # A session of this server that has the board has read its flash already.
+        if hold and hold.is_in_session:
+            return hold.as_flashed(compile_for(Machine.of(hold.info, options.threads)), options)
+        hold = self.acquire(options, Events(), abandoned)
+        try:
+            program = compile_for(hold.machine(options))
+            hold.read_flash(*hold.greet(), program)
+            return hold.as_flashed(program, options)
+        except (TargetReset, TargetCrash) as trouble:
+            raise TargetError(f"{hold.name} could not be asked for its plan: {trouble}") from None
+        finally:
+            hold.release()
+
+    def acquire(
+        self, options: ModelOptions, events: Events, abandoned: Callable[[], bool]
+    ) -> _WiredHold:
         hold = _WiredHold(self._address, self._symbols, self._settings, options, events)
         hold.abandoned = abandoned
         try:
@@ -53,7 +77,7 @@ class WiredTarget(Target):
         except BaseException:
             hold.release()
             raise
-        self._info = hold.info
+        self._info, self._last_hold = hold.info, hold
         return hold
 
 
@@ -71,7 +95,12 @@ class _WiredHold(BoardHold):
         self._give_up: Callable[[], None] | None = None
         self._wire: Wire | None = None
         self._channel: LinkChannel | None = None
+        self._can_check_code = True
         self._released = threading.Event()
+
+    @property
+    def is_in_session(self) -> bool:
+        return self._was_loaded and not self._released.is_set()
 
     def take(self) -> None:
         self._give_up = claim(self._address, self.options, self.events, self.abandoned)
@@ -83,6 +112,18 @@ class _WiredHold(BoardHold):
             except (TargetReset, TargetCrash) as trouble:
                 last = trouble
         raise TargetError(f"{self.name} answers, but cannot describe itself: {last}")
+
+    def greet(self, program: Program | None = None) -> tuple[Agent, Greeting]:
+        self._symbols.forget_board()
+        agent, greeting = super().greet(program)
+        if program and self._can_check_code:
+            try:
+                self._symbols.check_against(agent, self.info)
+            except (TargetCrash, TargetReset) as trouble:
+                # The file names memory that this board cannot read. Asking again would not help.
+                self._can_check_code = False
+                raise TargetReset(f"the board failed while --elf was checked ({trouble})") from None
+        return agent, greeting
 
     def connect(self, program: Program | None) -> LinkChannel:
         address, previous = self._address, self._channel
@@ -109,7 +150,7 @@ class _WiredHold(BoardHold):
             welcome,
             timeout_s=address.timeout_s,
             node_timeout_s=self.node_timeout_s,
-            describe_fault=self._describe_fault,
+            describe_fault=self._symbols.describe_fault,
         )
         return self._channel
 
@@ -132,10 +173,6 @@ class _WiredHold(BoardHold):
         if self._channel and not self._channel.is_hung:
             with suppress(WireLost, NoBoard):
                 shake_hands(wire, _FAREWELL_S, False, lambda: False)
-
-    def _describe_fault(self, fault: CpuFault) -> str:
-        facts = self.info.facts if hasattr(self, "info") else {}
-        return self._symbols.describe_fault(fault, facts.get("build", ""))
 
     def _open_wire(self, deadline: float) -> Wire:
         """One that still works is kept, since opening a port may reset the board."""
