@@ -57,7 +57,7 @@ def test_ties_on_the_target(open_model, transformation):
     assert [each.tolist() for each in open_model(model.build()).run(inputs)] == expected
 
 
-@pytest.mark.parametrize("scale", [1 / 3, 2 / 3, 0.6, 0.3, 1.2])
+@pytest.mark.parametrize("scale", [1 / 3, 2 / 3, 0.6, 0.3, 0.7, 0.9, 1.2, 1.3])
 def test_a_stored_scale_means_the_ratio_that_was_exported(open_model, scale):
     model = OnnxBuilder()
     options = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}

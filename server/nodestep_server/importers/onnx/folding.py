@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from typing import cast
 
 import numpy as np
 
 from nodestep_server import limits
-from nodestep_server.graph import Array, Node, Tensor
+from nodestep_server.graph import Node, Tensor
+from nodestep_server.importers.onnx.evaluation import evaluate
 from nodestep_server.importers.onnx.inference import LoneNode
 from nodestep_server.importers.onnx.tensors import NodeError
 from nodestep_server.lowering.onnx.folded import can_fold
-
-_RESHAPING = ("Dropout", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze")
 
 
 class Folder:
@@ -58,7 +56,7 @@ class Folder:
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                values = [np.asarray(value) for value in _evaluate(node, lone)]
+                values = [np.asarray(value) for value in evaluate(node, lone)]
         except Exception as error:  # The evaluator has no error class of its own.
             reason = error.__cause__ or error
             raise NodeError(f"it fails on its constant inputs: {reason}") from error
@@ -74,28 +72,3 @@ def _has_constant_outputs(node: Node) -> bool:
         return True
     values = node.inputs[:1] if node.op == "CastLike" else node.inputs
     return all(each.is_constant for each in values if each) and can_fold(node)
-
-
-def _evaluate(node: Node, lone: LoneNode) -> Sequence[Array]:
-    feeds = {name: _value_or_shape(each) for name, each in lone.inputs.items()}
-    shape = node.outputs[0].shape
-    if node.op in _RESHAPING:
-        return [feeds["input 0"].reshape(shape)]
-    if node.op == "ConstantOfShape":
-        # As a view, which takes no memory until the image is written.
-        value = node.attrs.get("value", np.zeros(1, np.float32))
-        return [np.broadcast_to(value.reshape(()), shape)]
-
-    from onnx.reference import ReferenceEvaluator
-
-    evaluator = ReferenceEvaluator(lone.proto, opsets={"": lone.opset})
-    values = cast(list[Array], evaluator.run(None, feeds))
-    if node.op == "ReduceSumSquare":
-        return [values[0].astype(node.outputs[0].dtype)]  # The evaluator lets numpy widen it.
-    return values
-
-
-def _value_or_shape(tensor: Tensor) -> Array:
-    if tensor.data is None:
-        return np.broadcast_to(np.zeros((), tensor.dtype), tensor.shape)
-    return tensor.data

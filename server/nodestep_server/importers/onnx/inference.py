@@ -41,9 +41,10 @@ def isolate(node: Node, proto: onnx.NodeProto, output_count: int, opset: int) ->
         opset = 22  # Earlier inference counts a last window that lies wholly in the padding.
     elif node.op == "DequantizeLinear" and opset < 19:
         opset = 19  # The evaluator has no earlier version.
-    elif node.op == "Clip" and opset < 11 and (x := node.input(0)) and x.dtype == np.float32:
-        opset, attributes = 13, []  # The evaluator takes bounds only as inputs.
-        inputs += [constant(name, np.array(node.attrs[name], x.dtype)) for name in ("min", "max")]
+    elif node.op in ("GreaterOrEqual", "LessOrEqual") and opset < 16:
+        opset = 16  # Earlier inference gives the output no shape.
+    elif node.op == "Squeeze" and opset < 11:
+        opset = 11  # Earlier inference skips axes that are not in ascending order.
     elif node.op == "GatherND" and opset < 13:
         opset = 13  # Earlier inference gives a scalar no shape.
     elif node.op == "Slice" and opset < 10:
@@ -100,6 +101,8 @@ def _tensor_of(name: str, inferred: onnx.TypeProto.Tensor, lone: LoneNode) -> Te
     shape = tuple(dim.dim_value for dim in dims)
     if lone.proto.op_type == "ConvTranspose":
         shape = _conv_transpose_shape(lone, shape)
+    elif lone.proto.op_type in ("Resize", "Upsample"):
+        shape = _scaled_shape(lone, shape)
     if not all(0 <= size < 2**31 for size in shape):
         raise NodeError(f"its inputs give an output the impossible shape {list(shape)}")
     return Tensor(name, shape, dtype_of(inferred.elem_type, name))
@@ -115,3 +118,20 @@ def _conv_transpose_shape(lone: LoneNode, inferred: tuple[int, ...]) -> tuple[in
     strides = given["strides"].ints if "strides" in given else [1] * len(sizes)
     # The lowering refuses a wrong number of strides.
     return (*inferred[:2], *(size * stride for size, stride in zip(sizes, strides, strict=False)))
+
+
+def _scaled_shape(lone: LoneNode, inferred: tuple[int, ...]) -> tuple[int, ...]:
+    """ONNX Runtime multiplies in float32, so that 0.7 of 10 is 7. Inference makes it 6."""
+    given = {each.name: each for each in lone.proto.attribute}
+    has_roi = lone.proto.op_type == "Resize" and lone.opset >= 11
+    tensor = lone.inputs.get("input 2" if has_roi else "input 1")
+    scales = list(given["scales"].floats) if lone.opset < 9 and "scales" in given else []
+    if tensor and tensor.data is not None:
+        scales = tensor.data.ravel().tolist()
+    sizes, shape = lone.inputs["input 0"].shape, list(inferred)
+    axes = given["axes"].ints if "axes" in given else range(len(sizes))
+    # The lowering refuses scales that are too few or not finite.
+    for axis, scale in zip(axes, scales, strict=False):
+        if 0 < scale * sizes[axis] < 2**31 and scale != 1:
+            shape[axis] = int(np.float32(sizes[axis]) * np.float32(scale))
+    return tuple(shape)

@@ -133,8 +133,10 @@ def lower_relu(node: Node) -> Binding:
 @lowers_onnx("Clip", types=FLOAT, note="constant bounds")
 def lower_clip(node: Node) -> Binding:
     (x,) = required_inputs(node, 1, optional=2)
-    low = scalar_setting(node, "min", 1, -math.inf)
-    high = scalar_setting(node, "max", 2, math.inf)
+    # A bound that is left out is the end of the type, so that an infinity becomes finite.
+    largest = float(np.finfo(np.float32).max)
+    low = scalar_setting(node, "min", 1, -largest)
+    high = scalar_setting(node, "max", 2, largest)
     return elementwise.bind_clamp(x, node.outputs[0], min(low, high), high)
 
 
