@@ -64,7 +64,7 @@ def test_a_server_that_runs_out_of_memory_or_disk_says_so_and_carries_on():
             used = next(int(line.split()[1]) << 10 for line in status if line.startswith("VmData"))
         _, most = resource.prlimit(pid, resource.RLIMIT_DATA)
         resource.prlimit(pid, resource.RLIMIT_DATA, (used + (320 << 20), most))
-        with pytest.raises(nodestep.LimitError, match=r"server ran out of memory for "):
+        with pytest.raises(nodestep.LimitError, match=r"server ran out of memory for large"):
             nodestep.open(large_model(200 << 20), server.url)
         nodestep.open("m.tflite", server.url).close()
 

@@ -132,10 +132,10 @@ def _subject(server: ServerState, request: Any) -> str:
 
 
 def _fail(call: Call, method: Method, request: Any, cause: Exception) -> NoReturn:
-    context, error = call.context, None
+    context, plain = call.context, None
     if isinstance(cause, MemoryError | OSError):
-        error = shortage(cause, _subject(call.server, request), "the server")
-    error = error or _for_client(method, cause)
+        plain = shortage(cause, _subject(call.server, request), "the server")
+    error = plain or _for_client(method, cause)
     if method.name in _OPENING_METHODS:
         _log.info("session refused to %s: %s", context.peer(), printable(str(error)))
     status.abort(context, error)

@@ -11,6 +11,7 @@ from nodestep_proto import API_REVISION, CHUNK_BYTES, VERSION
 from nodestep_proto.errors import UsageError
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.methods import METHODS
+from nodestep_proto.shortages import naming_shortages
 from nodestep_server import limits
 from nodestep_server.bundle import Bundle
 from nodestep_server.compiler import Program, compile_model
@@ -68,7 +69,8 @@ def upload_model(call: Call, requests: Iterator[pb.UploadModelRequest]) -> pb.Up
                 pieces.append(request.data)
     if not files:
         raise UsageError("the upload has no files")
-    bundle = Bundle({name: b"".join(pieces) for name, pieces in files.items()})
+    with naming_shortages(next(iter(files)), "the server"):
+        bundle = Bundle({name: b"".join(pieces) for name, pieces in files.items()})
     return pb.UploadModelResponse(model_id=call.server.add_upload(bundle))
 
 

@@ -112,9 +112,7 @@ class BoardHold(Hold):
             progress=lambda done, total: self.events.progress("uploading the model", done, total),
         )
         if damage := _damage(agent, program):
-            self.damage = (
-                f"the upload left damage to {damage}. Check the board's RAM"
-            )
+            self.damage = f"the upload left damage to {damage}. Check the board's RAM"
 
     def read_flash(self, agent: Agent, greeting: Greeting, program: Program) -> None:
         """Learns the plan of the flashed image, which another release may have made."""
