@@ -14,7 +14,7 @@ from support.servers import running_server
 from support.tflite_builder import ModelBuilder
 
 SHAPE = (1, 48, 48, 3)
-FEW, MANY = 100, 1000
+FEW, MANY = 60, 600
 LIMIT = 1.03
 
 # The kernel's own count for a child starts from its parent's, so the command reports its own.

@@ -38,7 +38,7 @@ def test_a_plain_list_needs_an_order_where_there_are_two(validate, tmp_path):
     ("header", "line"),
     [
         ("row,label,path", "{row},{label},data/set/{index}.npy"),
-        (";class;where", "{row};{label};C:\\set\\{index}.npy"),
+        ("sep=;\nTest set;;\n;class;where", "{row};{label};C:\\set\\{index}.npy"),
         ("index,id,label", "{row},{index},{label}"),
     ],
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
+from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -65,7 +66,7 @@ def _array_labels(source: Source) -> list[int]:
 def _text_labels(path: Path, text: str, samples: SampleNames) -> list[int]:
     """Each line is LABEL, or each is NAME,LABEL, or a header says which column is which."""
     lines = [(n, line.strip()) for n, line in enumerate(text.splitlines(), 1) if line.strip()]
-    rows = [(n, _fields(line)) for n, line in lines if not line.startswith("#")]
+    rows = [(n, _fields(line)) for n, line in lines if not line.startswith(("#", "sep=", "```"))]
     rows = _without_header(path, [row for row in rows if any(row[1])], samples)
     for number, fields in rows:
         is_label = _NUMBER.fullmatch(fields[-1]) and float(fields[-1]).is_integer()
@@ -102,6 +103,7 @@ def _key(sample: str, named: dict[str, int], samples: SampleNames) -> str | None
 
 def _without_header(path: Path, rows: list[_Row], samples: SampleNames) -> list[_Row]:
     """Keeps the labels' column, behind that of the names if there is one."""
+    rows = rows[_header_row(rows) :]
     if len(rows) < 2 or any(map(_NUMBER.fullmatch, rows[0][1])):
         return rows
     (_, titles), *body = rows
@@ -117,6 +119,13 @@ def _without_header(path: Path, rows: list[_Row], samples: SampleNames) -> list[
     name = _name_column(path, titles, columns, samples)
     kept = [label] if name is None else [name, label]
     return [(number, [row[index] for index in kept]) for number, row in body]
+
+
+def _header_row(rows: list[_Row]) -> int:
+    """Lines without a number may stand above the header, as a title does."""
+    wordy = takewhile(lambda row: not any(map(_NUMBER.fullmatch, row[1])), rows)
+    headers = (at for at, row in enumerate(wordy) if any(map(_LABEL_TITLE.fullmatch, row[1])))
+    return next(headers, 0)
 
 
 def _name_column(

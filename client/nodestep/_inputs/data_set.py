@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,8 @@ from nodestep._model import Array
 
 _SURVEYED = 32
 """So many are read ahead, so that one blank or extreme sample does not condemn the rest."""
+_COLLECT_EVERY = 64
+"""Each `numpy.load` leaves a reference cycle behind, and our commands seldom collect garbage."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class DataSet(Sequence[Sample]):
     def _read(self, index: int) -> list[Array]:
         if self._last[0] != index:
             self._last = index, self.origin.read(index)
+            if index % _COLLECT_EVERY == _COLLECT_EVERY - 1:
+                gc.collect(0)
         readings = self._last[1]
         if index == self._tallied:
             self._tallied += 1
