@@ -30,7 +30,13 @@ _FILE = Reads(Path)
     help="How answers without names follow a folder's files: 1, 2, 10 or 1, 10, 2.",
 )
 @click.option("--clip-expected", is_flag=True, help="Let expected real values saturate.")
-@click.option("--against", type=_files.AGAINST, metavar="WHAT", help=_comparing.AGAINST_HELP)
+@click.option(
+    "--against",
+    type=_files.AGAINST,
+    callback=_options.without_token,
+    metavar="WHAT",
+    help=_comparing.AGAINST_HELP,
+)
 @_options.target_option
 @_options.open_options
 @_comparing.tolerance_option
