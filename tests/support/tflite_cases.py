@@ -68,6 +68,14 @@ class RandomModel:
     def shape(self, rank: int) -> list[int]:
         return [self.between(1, 4) for _ in range(rank)]
 
+    def length(self, usual_limit: int) -> int:
+        """A number of channels or pixels."""
+        return self.between(1, usual_limit)
+
+    def values(self, shape: Sequence[int], dtype: Any) -> np.ndarray:
+        """For weights and other constants."""
+        return random_values(self.rng, shape, dtype)
+
     def scale(self) -> float:
         """Powers of two make exact ties common, and ties tell rounding rules apart."""
         exponent = self.rng.uniform(-7, -3)
@@ -136,7 +144,7 @@ class RandomModel:
         channels = weight_shape[axis]
         encoding = self.encoding()
         is_quantized = self.dtype.kind == "i"
-        values = random_values(self.rng, weight_shape, np.int8 if is_quantized else self.dtype)
+        values = self.values(weight_shape, np.int8 if is_quantized else self.dtype)
         if is_quantized:
             scales = np.array([self.scale() / 16 for _ in range(self.pick(1, channels))])
             weights = self.builder.constant("weights", values, scale=scales, axis=axis)
@@ -153,7 +161,7 @@ class RandomModel:
                 output_encoding["scale"] *= self.rng.uniform(0.5, 2)
         else:
             weights = self.builder.constant("weights", values)
-            bias = self.builder.constant("bias", random_values(self.rng, [channels], self.dtype))
+            bias = self.builder.constant("bias", self.values([channels], self.dtype))
             output_encoding = {}
         inputs = [self.input(input_shape, encoding), weights, *self.pick([bias], [bias], [])]
         if op == "TRANSPOSE_CONV":
@@ -164,8 +172,8 @@ class RandomModel:
 
 def conv(model: RandomModel) -> None:
     before, size, after, options = model.window(dilated=True)
-    batches, groups, depth = model.between(1, 2), model.pick(1, 1, 2, 3), model.between(1, 9)
-    channels = groups * model.between(1, 5)
+    batches, groups, depth = model.between(1, 2), model.pick(1, 1, 2, 3), model.length(9)
+    channels = groups * model.length(5)
     shapes = (
         [batches, *before, groups * depth],
         [channels, *size, depth],
@@ -176,7 +184,7 @@ def conv(model: RandomModel) -> None:
 
 def depthwise(model: RandomModel) -> None:
     before, size, after, options = model.window(dilated=True)
-    batches, depth, multiplier = model.between(1, 2), model.between(1, 9), model.pick(1, 1, 2, 3)
+    batches, depth, multiplier = model.between(1, 2), model.length(9), model.pick(1, 1, 2, 3)
     channels = depth * multiplier
     shapes = [batches, *before, depth], [1, *size, channels], [batches, *after, channels]
     model.weighted("DEPTHWISE_CONV_2D", shapes, 3, depth_multiplier=multiplier, **options)
@@ -185,8 +193,8 @@ def depthwise(model: RandomModel) -> None:
 def fully_connected(model: RandomModel) -> None:
     rows, depth, units = (
         model.shape(model.between(1, 3)),
-        model.between(1, 70),
-        model.between(1, 20),
+        model.length(70),
+        model.length(20),
     )
     keep = model.pick(True, False)
     shapes = [*rows, depth], [units, depth], [*rows, units] if keep else [math.prod(rows), units]
@@ -195,7 +203,7 @@ def fully_connected(model: RandomModel) -> None:
 
 def pool(model: RandomModel, op: str) -> None:
     before, size, after, options = model.window(dilated=False)
-    batches, channels, encoding = model.between(1, 2), model.between(1, 9), model.encoding()
+    batches, channels, encoding = model.between(1, 2), model.length(9), model.encoding()
     options.update(filter_height=size[0], filter_width=size[1])
     options["fused_activation_function"] = model.pick(*ACTIVATIONS)
     x = model.input([batches, *before, channels], encoding)
@@ -232,7 +240,7 @@ def softmax(model: RandomModel) -> None:
 
 def reshape(model: RandomModel) -> None:
     shape, encoding = model.shape(model.between(1, 4)), model.encoding()
-    values = random_values(model.rng, shape, model.dtype)
+    values = model.values(shape, model.dtype)
     x = model.pick(model.input(shape, encoding), model.builder.constant("c", values, **encoding))
     wanted = model.builder.constant("shape", np.int32([-1, shape[0]]))
     model.node("RESHAPE", [x, wanted], [math.prod(shape[1:]), shape[0]], encoding)

@@ -11,7 +11,7 @@ from nodestep_server.lowering import load_lowerings
 from nodestep_server.lowering.binding import ANY_TYPE, SUPPORT
 from nodestep_server.lowering.operands import NUMBERS
 from support import tflite_cases
-from support.tflite_cases import ACTIVATIONS, RandomModel, broadcast_shapes, random_values
+from support.tflite_cases import ACTIVATIONS, RandomModel, broadcast_shapes
 
 Case = Callable[[RandomModel, str], None]
 
@@ -70,6 +70,9 @@ def arithmetic(model, op):
         model.input(shapes[1], encodings[1], nonzero if divides else None),
     ]
     output = model.encoding(4 * model.scale())
+    if op == "DIV" and model.dtype == np.int32:
+        # Dividing the lowest integer by -1 crashes TFLite Micro.
+        model.domains[inputs[0]] = lambda x: np.maximum(x, 1 - 2**31)
     if op == "DIV" and model.dtype == np.int8:
         # TFLite Micro shifts by more than 31 bits when a quotient is small, so none is.
         output["scale"] = encodings[0]["scale"] / encodings[1]["scale"] / model.rng.uniform(1.1, 30)
@@ -87,7 +90,7 @@ def prelu(model, op):
     shape = model.shape(4)
     slope_shape = [model.pick(size, 1) for size in shape[1:]]
     is_float = model.dtype == np.float32
-    slopes = random_values(model.rng, slope_shape, np.float32 if is_float else np.int8)
+    slopes = model.values(slope_shape, np.float32 if is_float else np.int8)
     encoding = {} if is_float else {"scale": model.scale(), "zero_point": model.between(-20, 20)}
     inputs = [model.input(shape, model.encoding()), model.builder.constant("a", slopes, **encoding)]
     model.node(op, inputs, shape, model.encoding())
@@ -168,9 +171,14 @@ def quantize(model, op):
     targets["int16"] = ["int8", "int16", "int32"]
     target = model.pick(*targets.get(model.dtype.name, ["int8", "int16"]))
     shape = [*model.shape(2), 50]
-    # Whole 256ths fall on ties of the scales that are powers of two.
-    on_ties = (lambda value: np.round(value * 256) / 256) if model.dtype == np.float32 else None
-    x = model.input(shape, _any_encoding(model, model.dtype.name), on_ties)
+
+    def on_ties(value):
+        """Whole 256ths fall on ties of the scales that are powers of two. TFLite Micro's result
+        is undefined when the number of steps does not fit an int32."""
+        return np.round(np.clip(value, -1000, 1000) * 256) / 256
+
+    domain = on_ties if model.dtype == np.float32 else None
+    x = model.input(shape, _any_encoding(model, model.dtype.name), domain)
     model.node(op, [x], shape, _any_encoding(model, target if op == "QUANTIZE" else "float32"))
 
 
@@ -185,13 +193,21 @@ def _some_axes(model, rank):
     return [int(axis) - model.pick(0, rank) for axis in axes]
 
 
+# TFLite Micro starts from the last finite float, so it misses an infinity at that end.
+_EXTREME_DOMAINS = {
+    "REDUCE_MAX": lambda x: np.maximum(x, np.finfo(np.float32).min),
+    "REDUCE_MIN": lambda x: np.minimum(x, np.finfo(np.float32).max),
+}
+
+
 @case("MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_ALL")
 def reduce(model, op):
-    shape = [model.between(1, 7) for _ in range(model.between(1, 4))]
+    shape = [model.length(7) for _ in range(model.between(1, 4))]
     axes, keep, encoding = _some_axes(model, len(shape)), model.pick(True, False), model.encoding()
     output = model.pick(encoding, model.encoding()) if op in ("MEAN", "SUM") else encoding
     reduced = np.zeros(shape).sum(tuple(axes), keepdims=keep).shape
-    inputs = [model.input(shape, encoding), model.integers(axes)]
+    domain = _EXTREME_DOMAINS.get(op) if model.dtype == np.float32 else None
+    inputs = [model.input(shape, encoding, domain), model.integers(axes)]
     model.node(op, inputs, reduced, output, keep_dims=keep)
 
 
@@ -210,7 +226,7 @@ def along_axis(model, op):
 @case("TRANSPOSE_CONV")
 def transpose_conv(model, op):
     after, size, before, options = model.window(dilated=False)
-    batches, depth, channels = model.between(1, 2), model.between(1, 6), model.between(1, 4)
+    batches, depth, channels = model.between(1, 2), model.length(6), model.length(4)
     shapes = [batches, *before, depth], [channels, *size, depth], [batches, *after, channels]
     model.weighted(op, shapes, 0, **options)
 
@@ -220,7 +236,7 @@ def batch_matmul(model, op):
     batches = [shape[: model.pick(0, 3, 3)] for shape in broadcast_shapes(model, rank=3)]
     if len(batches[0]) != len(batches[1]) and all(batches):
         batches[1] = batches[0]
-    rows, depth, columns = model.between(1, 6), model.between(1, 20), model.between(1, 6)
+    rows, depth, columns = model.length(6), model.length(20), model.length(6)
     adjoints = {"adj_x": model.pick(True, False), "adj_y": model.pick(True, False)}
     matrices = (
         [rows, depth][:: -1 if adjoints["adj_x"] else 1],
@@ -388,7 +404,7 @@ def pad(model, op):
 @case("RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR")
 def resize(model, op):
     batches, channels = model.between(1, 2), model.between(1, 3)
-    before, after = model.rng.integers(1, 14, (2, 2)).tolist()
+    before, after = ([model.length(13), model.length(13)] for _ in range(2))
     option = model.pick("align_corners", "half_pixel_centers", None)
     options = {"align_corners": False, **({option: True} if option else {})}
     _move(model, op, [batches, *before, channels], [after], [batches, *after, channels], **options)

@@ -87,3 +87,27 @@ def test_reshape_of_state_gives_its_initial_value(open_model):
     model.node("ADD", [x, flat], [y])
     data = model.build([y])
     Oracle(data).check(open_model(data), [np.int8([1, 2, 3, 4])])
+
+
+def float_node(op, operands, output_type=np.float32):
+    model = ModelBuilder()
+    y = model.tensor("y", operands[0].shape, output_type)
+    model.node(op, [model.input(f"x{i}", x.shape) for i, x in enumerate(operands)], [y])
+    return model.build([y])
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "right"),
+    [
+        ("FLOOR_DIV", [[0.5, 1, 2, 3], [0.1] * 4], np.float32([4, 9, 19, 29])),
+        ("SQUARED_DIFFERENCE", [[np.inf, 1e30], [0, 0]], np.float32([np.inf, np.inf])),
+        ("CAST", [[200.5, -200.5, -1.9, np.inf, np.nan]], np.int8([127, -128, -1, 127, 0])),
+        ("CAST", [[2**31, -(2**31), -np.inf]], np.int32([2**31 - 1, -(2**31), -(2**31)])),
+        ("CAST", [[-1, 3e9, 2**32]], np.uint32([0, 3_000_000_000, 2**32 - 1])),
+    ],
+)
+def test_floats_at_the_limits_of_precision_and_range(open_model, op, operands, right):
+    operands = list(np.float32(operands))
+    data = float_node(op, operands, right.dtype)
+    np.testing.assert_array_equal(Oracle(data).trace(operands)[0][0], right)
+    np.testing.assert_array_equal(open_model(data).run(operands)[0], right)

@@ -23,7 +23,8 @@ static float combine_floats(uint32_t operation, float a, float b) {
     case NS_BINARY_DIV:
         return a / b;
     case NS_BINARY_FLOOR_DIV:
-        return floorf(a / b);
+        /* In float, a quotient just under a whole number would round up to it, as 1 / 0.1f does. */
+        return (float)floor((double)a / (double)b);
     case NS_BINARY_FLOOR_MOD:
         return floor_mod(a, b);
     case NS_BINARY_MAXIMUM:

@@ -49,12 +49,18 @@ void ns_store_int(void *data, ns_dtype dtype, uint32_t index, int64_t value) {
     }
 }
 
-int64_t ns_truncate(float value) {
-    if (value >= 0x1p63f) {
-        return INT64_MAX;
+int64_t ns_truncate(float value, ns_dtype dtype) {
+    const bool is_signed =
+        ns_is_narrow(dtype) || dtype == NS_DTYPE_INT32 || dtype == NS_DTYPE_INT64;
+    const uint32_t bits = 8 * ns_dtype_bytes(dtype) - (is_signed ? 1 : 0);
+    const uint64_t beyond = UINT64_C(1) << bits; /* A float holds this exactly. */
+    const int64_t highest = (int64_t)(beyond - 1);
+    const int64_t lowest = is_signed ? -highest - 1 : 0;
+    if (value >= (float)beyond) {
+        return highest;
     }
-    if (value > -0x1p63f) {
+    if (value > (float)lowest) {
         return (int64_t)value;
     }
-    return value < 0 ? INT64_MIN : 0;
+    return value < 0 ? lowest : 0;
 }

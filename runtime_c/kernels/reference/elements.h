@@ -34,8 +34,8 @@ static inline void ns_store_narrow(void *data, ns_dtype dtype, uint32_t index, i
     }
 }
 
-/* Rounds towards zero and saturates. A NaN gives 0. */
-int64_t ns_truncate(float value);
+/* Rounds towards zero, and saturates at the ends of an integer type. A NaN gives 0. */
+int64_t ns_truncate(float value, ns_dtype dtype);
 
 /* The sizes are spelled out so that each becomes one load and one store. */
 static inline void ns_copy_element(void *to, const void *from, uint32_t bytes) {

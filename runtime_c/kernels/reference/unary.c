@@ -123,7 +123,8 @@ static ns_status run_non_finite_f32(const ns_call *call) {
 
 NS_KERNEL(reference, non_finite_f32, check_non_finite_f32, run_non_finite_f32);
 
-/* Between float32 and the integer types. A float rounds towards zero; too large a value wraps. */
+/* Between float32 and the integer types. A float rounds towards zero and saturates, and an integer
+ * that is too large wraps. */
 static bool check_cast(const ns_call *call) {
     const ns_dtype from = ns_input(call, 0).dtype;
     const ns_dtype to = ns_output(call, 0).dtype;
@@ -139,7 +140,7 @@ static ns_status run_cast(const ns_call *call) {
         int64_t value;
         if (input.dtype == NS_DTYPE_FLOAT32) {
             const float x = ((const float *)input.data)[i];
-            value = output.dtype == NS_DTYPE_BOOL ? x != 0 : ns_truncate(x);
+            value = output.dtype == NS_DTYPE_BOOL ? x != 0 : ns_truncate(x, output.dtype);
         } else {
             value = ns_load_int(input.data, input.dtype, i);
         }

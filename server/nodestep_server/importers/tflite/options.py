@@ -67,10 +67,11 @@ class _Layout:
 
 def read_options(operator: Any, op: str) -> tuple[dict[str, Any], str]:
     """Returns the options, and why they cannot be relied on, if so."""
-    stored_name, stored = _stored_table(operator)
-    name = _table_of(op) or stored_name
-    if not hasattr(tflite, name):
+    name = _table_of(op)
+    if not name:
+        # The operator has no options, so the runtimes ignore any table that is stored with it.
         return {}, ""
+    stored_name, stored = _stored_table(operator)
     layout = _layout(name)
     if stored is None or stored_name != name:
         misplaced = stored is not None and layout.accessors

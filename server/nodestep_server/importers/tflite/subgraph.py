@@ -15,13 +15,15 @@ from nodestep_server.importers.tflite.options import read_options
 from nodestep_server.importers.tflite.tensors import read_tensor
 
 _CUSTOM_CODE_SLOT = 1
+_BUILTIN_CODE_SLOT = 3
 _OMITTED_INPUT = -1
 
 
 def _read_operator_code(code: Any) -> tuple[str, bool]:
     """Returns the operator's name, and whether it is a custom one."""
-    # Codes above 127 outgrew the first field; old files have only that one.
-    builtin = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
+    # A writer may fill either field, and the larger counts. BuiltinCode() is of no use here: for a
+    # code under 127, the `tflite` package makes it return the deprecated field.
+    builtin = max(schema.uint32_field(code, _BUILTIN_CODE_SLOT), code.DeprecatedBuiltinCode())
     if builtin == tflite.BuiltinOperator.CUSTOM:
         return schema.text(code, _CUSTOM_CODE_SLOT) or "CUSTOM", True
     return schema.enum_name(tflite.BuiltinOperator, builtin), False
@@ -101,7 +103,7 @@ class _SubgraphReader:
         return Node(name, op, inputs, outputs, attrs, "; ".join(filter(None, problems)))
 
     def _custom_options(self, operator: Any, label: str) -> bytes:
-        if (offset := operator.LargeCustomOptionsOffset()) > 1:
+        if operator.CustomOptionsIsNone() and (offset := operator.LargeCustomOptionsOffset()) > 1:
             size = operator.LargeCustomOptionsSize()
             return schema.appended_bytes(self._file, offset, size, label).tobytes()
         return schema.vector(operator.CustomOptionsAsNumpy()).tobytes()

@@ -15,6 +15,7 @@ from nodestep_server.importers.tflite import schema
 _NAME_SLOT = 3
 _EXTERNAL_BUFFER_SLOT = 10  # Newer than the `tflite` package's schema.
 _QUANTIZATION_DETAILS = {1: "custom", 2: "blockwise", 3: "multi-axis"}
+_NEWER_TYPES = {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
 _MAX_RANK = 8
 _MAX_BYTES = 2**31 - 1
 
@@ -38,7 +39,7 @@ def read_tensor(table: Any, index: int, buffers: Sequence[Any], file: bytes) -> 
             f"{label} is in an external buffer, which is not supported; "
             "convert the model again with its weights inside the file"
         )
-    type_name = schema.enum_name(tflite.TensorType, table.Type())
+    type_name = _NEWER_TYPES.get(table.Type()) or schema.enum_name(tflite.TensorType, table.Type())
     shape = tuple(schema.vector(table.ShapeAsNumpy()).tolist())
     tensor = Tensor(name, shape, _DTYPES.get(type_name, np.dtype(np.uint8)))
     _check_shape(tensor, label)
@@ -108,17 +109,18 @@ def _initial_state(tensor: Tensor) -> Array:
 
 def _read_value(buffer: Any, tensor: Tensor, label: str, file: bytes, packed: bool) -> Array | None:
     # The schema reserves the offsets 0 and 1 to mean that there is no appended data.
-    if buffer.Offset() > 1:
+    if buffer.DataIsNone() and buffer.Offset() > 1:
         raw = schema.appended_bytes(file, buffer.Offset(), buffer.Size(), label)
     else:
         raw = schema.vector(buffer.DataAsNumpy())
     if not len(raw):
         return None
     expected = (tensor.size + 1) // 2 if packed else tensor.nbytes
-    if len(raw) != expected:
+    if len(raw) < expected:
         raise schema.damaged(
             f"{label} is {tensor}, or {expected:,} bytes, but its buffer has {len(raw):,}"
         )
+    raw = raw[:expected]  # The runtimes accept a buffer that is padded.
     if packed:
         # Two signed values to a byte, the low half first.
         raw = (np.stack([raw << 4, raw], axis=1).view(np.int8) >> 4).reshape(-1)[: tensor.size]

@@ -61,6 +61,8 @@ def lower_arithmetic(node: Node) -> Binding:
     output = only_output(node)
     dtype = shared_type(_DIV_TYPES if node.op == "DIV" else _ARITHMETIC_TYPES, a, b, output)
     if dtype == "float32":
+        if node.op == "SQUARED_DIFFERENCE":  # It has no activation to make an infinity finite.
+            return bind_binary("squared_difference", a, b, output)
         limits = float_range(node)
         return bind_binary(node.op.lower(), a, b, output, (limits["min"], limits["max"]))
     if dtype == "int32":

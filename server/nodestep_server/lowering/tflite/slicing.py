@@ -74,7 +74,9 @@ def lower_strided_slice(node: Node) -> Binding:
             continue
         size = x.shape[len(ranges)]
         begin = None if has("begin", i) else begins[i]
-        end = ends[i] + (begins[i] if node.attrs["offset"] else 0)
+        end = ends[i]
+        if node.attrs["offset"]:
+            end += slice(begin, None, strides[i]).indices(size)[0]
         if has("shrink_axis", i):
             first = (begin or 0) + (size if (begin or 0) < 0 else 0)
             ranges.append(range(first, first + 1))
