@@ -85,7 +85,8 @@ def check_client_alone(work: Path, python: str, sdist: Path, complete: Installat
 def check_oldest_extras(work: Path, python: str, wheel: Path) -> None:
     extras = [f"--extra={name}" for name in EXTRAS]
     oldest = Installation(work, "oldest-extras", python, *OLDEST, *extras, str(wheel))
-    oldest.install(f"{wheel}[test]")  # This leaves what is installed as it is.
+    # This leaves what is installed as it is. The quantizer of an older onnxruntime imports sympy.
+    oldest.install(f"{wheel}[test]", "sympy")
     # The tests run in a clone, so they would not find the data beside this checkout.
     pytest = [str(oldest.bin / "python"), "-m", "pytest", "-q", "-n", "auto", *TESTS_OF_EXTRAS]
     print(run(work / "source", *pytest, NODESTEP_TEST_DATA=TEST_DATA))
