@@ -11,7 +11,7 @@ import numpy as np
 from nodestep._events import notice
 from nodestep._inputs.content import count_far_outside, real_range
 from nodestep._inputs.data_set import DataSet
-from nodestep._inputs.numpy_files import ArrayFile, open_arrays
+from nodestep._inputs.numpy_files import ArrayFile, open_arrays, read_row
 from nodestep._inputs.samples import numeric_order
 from nodestep._inputs.source import Source
 from nodestep._model import Array, Model, TensorInfo
@@ -106,7 +106,8 @@ class _ExpectedOutput:
 
     def read(self, position: int) -> Array:
         path, tensor, whole = self._path, self._tensor, self._file.view()
-        array = np.array(whole[position] if self._is_batch else whole).reshape(tensor.shape)
+        array = read_row(whole, position) if self._is_batch else np.array(whole)
+        array = array.reshape(tensor.shape)
         if self._rounds:
             return array.astype(tensor.dtype)
         if self._quantization:

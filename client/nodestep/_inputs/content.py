@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nodestep._inputs.conversion import Conversion
+from nodestep._inputs.numpy_files import read_row
 from nodestep._model import Array, TensorInfo
 from nodestep._transfer import cast_exactly
 from nodestep_proto.errors import UsageError
@@ -166,7 +167,7 @@ class Shaped(Content):
         count = array.size // wanted.size if wanted.size else 1
 
         def read(index: int) -> Reading:
-            sample = self.view()[index] if count > 1 else self.view()
-            return wanted.stored(np.array(sample).reshape(shape))
+            sample = read_row(self.view(), index) if count > 1 else np.array(self.view())
+            return wanted.stored(sample.reshape(shape))
 
         return Batch.of(count, read)

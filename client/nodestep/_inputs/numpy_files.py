@@ -88,7 +88,17 @@ class ArrayFile:
                 f"{self._label} has {self._size - end:,} bytes after its array. Save one array "
                 "in a file, with the samples along its first axis"
             )
-        return np.asarray(array)
+        loaded: Array = array
+        return loaded
+
+
+def read_row(view: Array, index: int) -> Array:
+    """A plain read where it can be, since touching a mapping brings in megabytes around it."""
+    row = view[index, ...]
+    if isinstance(view, np.memmap) and view.filename and view.flags.c_contiguous:
+        offset = view.offset + index * row.nbytes
+        return np.fromfile(view.filename, view.dtype, row.size, offset=offset).reshape(row.shape)
+    return np.array(row)
 
 
 def open_arrays(source: Source) -> dict[str | None, ArrayFile]:
