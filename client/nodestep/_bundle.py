@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from nodestep._open_options import OpenOptions
 from nodestep_proto import CHUNK_BYTES
-from nodestep_proto.bundles import read_model_files
 from nodestep_proto.errors import UsageError
+from nodestep_proto.model_files.bundles import read_model_files
 
 if TYPE_CHECKING:
     from nodestep._connection import Connection

@@ -13,7 +13,7 @@ from nodestep._file_kinds import DUMP
 from nodestep._model import Array
 from nodestep._reports.cells import node_as_json, tensor_as_json
 from nodestep._session import Session
-from nodestep_proto.files import replacing
+from nodestep_proto.support.files import replacing
 
 FORMAT_VERSION = 1
 METADATA_KEY = "nodestep"

@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl, urlsplit
 import grpc
 
 from nodestep._url_token import UrlWithToken
-from nodestep_proto import access, token_files
 from nodestep_proto.errors import UsageError
+from nodestep_proto.support import access, token_files
 
 _FILE_OPTIONS = ("ca", "cert", "key", "token_file")
 _LOCALHOST_ADDRESSES = ("127.0.0.1", "::1")

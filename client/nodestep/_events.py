@@ -14,7 +14,7 @@ from nodestep._listeners import progress_listeners
 from nodestep_proto.errors import Error, ExpiredError
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
-from nodestep_proto.text import printable
+from nodestep_proto.support.text import printable
 
 _notices = logging.getLogger("nodestep")
 _target_log = logging.getLogger("nodestep.target")

@@ -2,7 +2,7 @@
 
 import mmap
 
-from nodestep_proto.files import FileKind, starting_with
+from nodestep_proto.support.files import FileKind, starting_with
 
 _BOM = rb"(\xef\xbb\xbf)?"
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 from nodestep_proto.errors import UsageError
-from nodestep_proto.kernel_files import read_kernels
+from nodestep_proto.model_files.kernel_files import read_kernels
 
 if TYPE_CHECKING:
     from nodestep_proto.generated import types_pb2 as types

@@ -6,9 +6,9 @@ from collections import Counter
 from pathlib import Path
 
 from nodestep._model import Array, Model
-from nodestep_proto.bundles import read_file
 from nodestep_proto.errors import UsageError
-from nodestep_proto.tvm.params import read_params
+from nodestep_proto.model_files.bundles import read_file
+from nodestep_proto.model_files.tvm.params import read_params
 
 FOLDER_PREFIX = "_tvmdbg_device_"
 GRAPH_FILE = "_tvmdbg_graph_dump.json"

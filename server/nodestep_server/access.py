@@ -15,9 +15,9 @@ from typing import Any
 
 import grpc
 
-from nodestep_proto import access, token_files
 from nodestep_proto.errors import UsageError
-from nodestep_proto.text import printable
+from nodestep_proto.support import access, token_files
+from nodestep_proto.support.text import printable
 
 _log = logging.getLogger(__name__)
 _MIN_TOKEN_CHARS = 16

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from nodestep_proto.bundles import read_model_files
-from nodestep_proto.digests import model_digest
+from nodestep_proto.model_files.bundles import read_model_files
+from nodestep_proto.model_files.digests import model_digest
 from nodestep_server import limits
 
 

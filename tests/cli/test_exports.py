@@ -129,7 +129,7 @@ def test_an_export_without_digests_loses_no_edit(out):
 
 def test_an_interrupted_export_can_be_repeated(tmp_path):
     from nodestep_proto.errors import UsageError
-    from nodestep_proto.folders import TAP_EXPORT
+    from nodestep_proto.support.folders import TAP_EXPORT
 
     TAP_EXPORT.write(tmp_path, {"a": b"1", "c": b"1", "d": b"1"})
     (tmp_path / "b").write_text("in the way of a folder")

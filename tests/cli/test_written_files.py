@@ -40,7 +40,7 @@ def refusal(folder, *arguments, **options):
 
 
 def commands():
-    from nodestep_proto.command_line import Subcommands
+    from nodestep_proto.support.command_line import Subcommands
 
     for program, package in PROGRAMS.items():
         group = Subcommands(program)
@@ -50,7 +50,7 @@ def commands():
 
 
 def test_every_option_that_names_a_file_declares_what_it_does_with_it():
-    from nodestep_proto.file_options import Reads, Writes
+    from nodestep_proto.support.file_options import Reads, Writes
 
     for _, command in commands():
         writes = any(isinstance(each.type, Writes) for each in command.params)
@@ -64,9 +64,9 @@ def test_every_option_that_names_a_file_declares_what_it_does_with_it():
 
 
 def test_every_option_that_writes_keeps_the_rule(tmp_path, monkeypatch):
-    from nodestep_proto import files
     from nodestep_proto.errors import UsageError
-    from nodestep_proto.file_options import Reads, Writes
+    from nodestep_proto.support import files
+    from nodestep_proto.support.file_options import Reads, Writes
 
     def expect_refusal(group, command, given, reason):
         monkeypatch.setattr(files, "_sources", [])
@@ -201,11 +201,11 @@ def test_a_pipe_is_written_to(server):
 
 
 def test_the_draft_of_a_killed_write_is_cleared_but_not_one_in_use(tmp_path):
-    from nodestep_proto.files import FileKind, replacing, write_file
+    from nodestep_proto.support.files import FileKind, replacing, write_file
 
     program = """
 import sys
-from nodestep_proto.files import FileKind, replacing
+from nodestep_proto.support.files import FileKind, replacing
 with replacing("result", FileKind("text", bool)):
     print("writing", flush=True)
     sys.stdin.read()

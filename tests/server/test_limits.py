@@ -11,7 +11,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import nodestep
-from nodestep_proto.bundles import read_model_files
+from nodestep_proto.model_files.bundles import read_model_files
 from nodestep_server.limits import Limits
 from support.graphs import chain
 from support.servers import run_command, running_server

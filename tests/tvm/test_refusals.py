@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import nodestep
 from nodestep._open import describe
-from nodestep_proto.tvm.archive import read_archive
+from nodestep_proto.model_files.tvm.archive import read_archive
 from nodestep_server.bundle import Bundle
 from nodestep_server.compiler import compile_model
 from nodestep_server.lowering.tuning import Machine

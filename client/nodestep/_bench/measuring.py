@@ -23,7 +23,7 @@ from nodestep._model import Array, Model
 from nodestep._open_options import OpenOptions
 from nodestep._timing import Clock
 from nodestep_proto.errors import Error, TargetError
-from nodestep_proto.shortages import out_of_memory
+from nodestep_proto.support.shortages import out_of_memory
 
 _REPEAT = 10
 _MIN_REPEAT_MS = 1

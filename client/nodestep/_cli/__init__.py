@@ -5,7 +5,7 @@ import logging
 import os
 
 from nodestep._cli._progress import show_progress_on_terminal
-from nodestep_proto.command_line import run_program
+from nodestep_proto.support.command_line import run_program
 
 
 def main() -> None:

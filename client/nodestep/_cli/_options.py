@@ -16,7 +16,7 @@ from nodestep._inputs.conversion import BACKGROUNDS, LAYOUTS, PIXEL_RANGES, RESI
 from nodestep._open import is_server
 from nodestep._open_options import OpenOptions
 from nodestep._url_token import hide_token
-from nodestep_proto.file_options import Reads
+from nodestep_proto.support.file_options import Reads
 
 if TYPE_CHECKING:
     from nodestep._inputs.data_set import DataSet, Sample

@@ -13,7 +13,7 @@ from nodestep._cli import _options
 from nodestep._cli._files import write_text
 from nodestep._open_options import OpenOptions
 from nodestep_proto.errors import UsageError
-from nodestep_proto.text import printable
+from nodestep_proto.support.text import printable
 
 if TYPE_CHECKING:
     from nodestep._compare.rules import Rules

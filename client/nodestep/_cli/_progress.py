@@ -9,7 +9,7 @@ import threading
 from typing import TYPE_CHECKING, Any, TextIO
 
 from nodestep._listeners import progress_listeners, subject
-from nodestep_proto.text import printable
+from nodestep_proto.support.text import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID

@@ -13,11 +13,11 @@ from nodestep._cli import _files, _options
 from nodestep._file_kinds import BENCHMARK
 from nodestep._open_options import OpenOptions
 from nodestep._url_token import hide_token
-from nodestep_proto.command_line import EXIT_FOUND_DIFFERENCE, EXIT_TROUBLE
 from nodestep_proto.errors import UsageError
-from nodestep_proto.file_options import Reads, Writes
-from nodestep_proto.sizes import parse_size
-from nodestep_proto.text import printable_lines
+from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE, EXIT_TROUBLE
+from nodestep_proto.support.file_options import Reads, Writes
+from nodestep_proto.support.sizes import parse_size
+from nodestep_proto.support.text import printable_lines
 
 if TYPE_CHECKING:
     from nodestep._bench.results import Report

@@ -13,10 +13,10 @@ import nodestep
 from nodestep._cli import _comparing, _files, _options, _other_comparisons
 from nodestep._open import is_server
 from nodestep._open_options import OpenOptions
-from nodestep_proto.command_line import EXIT_FOUND_DIFFERENCE
-from nodestep_proto.file_options import Reads, Writes
-from nodestep_proto.folders import NODE_TEST
-from nodestep_proto.text import printable
+from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
+from nodestep_proto.support.file_options import Reads, Writes
+from nodestep_proto.support.folders import NODE_TEST
+from nodestep_proto.support.text import printable
 
 if TYPE_CHECKING:
     from nodestep._compare.compare import Plan

@@ -12,8 +12,8 @@ from nodestep._bundle import read_bundle
 from nodestep._cli import _options
 from nodestep._open import connect
 from nodestep._open_options import OpenOptions
-from nodestep_proto.command_line import EXIT_FOUND_DIFFERENCE
-from nodestep_proto.text import printable
+from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
+from nodestep_proto.support.text import printable
 
 _INDENT = 21
 

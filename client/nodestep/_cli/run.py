@@ -10,8 +10,8 @@ import nodestep
 from nodestep._cli import _files, _options
 from nodestep._file_kinds import DUMP
 from nodestep._open_options import OpenOptions
-from nodestep_proto.command_line import EXIT_FOUND_DIFFERENCE
-from nodestep_proto.file_options import Writes
+from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
+from nodestep_proto.support.file_options import Writes
 
 if TYPE_CHECKING:
     from nodestep._inspection import MemoryCheck

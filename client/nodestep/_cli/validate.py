@@ -11,9 +11,9 @@ import click
 import nodestep
 from nodestep._cli import _comparing, _files, _options
 from nodestep._open_options import OpenOptions
-from nodestep_proto.command_line import EXIT_FOUND_DIFFERENCE
-from nodestep_proto.file_options import Reads
-from nodestep_proto.text import printable
+from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
+from nodestep_proto.support.file_options import Reads
+from nodestep_proto.support.text import printable
 
 _FILE = Reads(Path)
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from nodestep._compare.sides import Other, Outputs
 from nodestep._model import Array, Model, TensorInfo
 from nodestep_proto.errors import ModelError, UsageError
-from nodestep_proto.extras import require_module
+from nodestep_proto.support.extras import require_module
 from nodestep_proto.tensors import describe
 
 

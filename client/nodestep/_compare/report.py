@@ -14,7 +14,7 @@ from nodestep._model import Node
 from nodestep._reports import cells
 from nodestep._reports.table import Column, render_table
 from nodestep_proto.names import node_label
-from nodestep_proto.text import printable
+from nodestep_proto.support.text import printable
 
 _COLUMNS = (
     Column("#", right=True),

@@ -13,8 +13,8 @@ from nodestep._compare.rules import Rules
 from nodestep._model import Array, TensorInfo
 from nodestep._session import Session
 from nodestep_proto.errors import LinkError, UsageError
-from nodestep_proto.folders import NODE_TEST, stays_inside
 from nodestep_proto.generated import comparison_pb2 as pb
+from nodestep_proto.support.folders import NODE_TEST, stays_inside
 
 _VALUES_PER_LINE = 16
 _C_TYPES = {"float32": "float", "float64": "double", "bool": "uint8_t"}

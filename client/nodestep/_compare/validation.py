@@ -23,7 +23,7 @@ from nodestep._session import Session, borrows_sessions
 from nodestep._timing import Clock, clock_as_json, cost_title, format_cost
 from nodestep_proto.errors import TargetError
 from nodestep_proto.generated import comparison_pb2 as pb
-from nodestep_proto.text import printable
+from nodestep_proto.support.text import printable
 
 _PAIRS_SHOWN = 3
 

@@ -11,7 +11,7 @@ from nodestep._inputs.numpy_files import NPY_MAGIC, ZIP_MAGIC, open_arrays
 from nodestep._inputs.raw import Raw
 from nodestep._inputs.source import MAX_FILE_BYTES, Source
 from nodestep_proto.errors import UsageError
-from nodestep_proto.extras import require_module
+from nodestep_proto.support.extras import require_module
 
 Contents = dict[str | None, Content]
 """By name. A file that holds one thing, without a name, has the key None."""

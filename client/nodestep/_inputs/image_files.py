@@ -11,7 +11,7 @@ import numpy as np
 from nodestep._inputs.content import Wanted
 from nodestep._model import Array
 from nodestep_proto.errors import UsageError
-from nodestep_proto.extras import require_module
+from nodestep_proto.support.extras import require_module
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -16,7 +16,7 @@ from nodestep._reports.page import render_page
 from nodestep._reports.page.comparison import error_chart
 from nodestep._reports.page.view import Series, model_view
 from nodestep._reports.table import Column, render_table
-from nodestep_proto.text import printable
+from nodestep_proto.support.text import printable
 
 
 def _decibels(deviation: Deviation | None) -> float | None:

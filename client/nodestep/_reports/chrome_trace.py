@@ -11,7 +11,7 @@ from nodestep._reports import cells
 from nodestep._reports.arena import live_bytes
 from nodestep._timing import Clock
 from nodestep._work import bytes_moved, multiply_accumulates
-from nodestep_proto.text import printable
+from nodestep_proto.support.text import printable
 
 
 class Process(NamedTuple):

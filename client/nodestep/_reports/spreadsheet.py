@@ -6,7 +6,7 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-from nodestep_proto.text import printable
+from nodestep_proto.support.text import printable
 
 
 def render_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from nodestep_proto.text import printable
+from nodestep_proto.support.text import printable
 
 _ELLIPSIS = ".."
 

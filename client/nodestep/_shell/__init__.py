@@ -12,7 +12,7 @@ import click
 
 from nodestep._shell.commands import Quit, Shell
 from nodestep_proto.errors import Error, UsageError
-from nodestep_proto.text import printable_lines
+from nodestep_proto.support.text import printable_lines
 
 _PROMPT = "(nodestep) "
 _HISTORY_LINES = 1000

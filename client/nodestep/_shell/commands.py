@@ -18,7 +18,7 @@ from nodestep._session import Session
 from nodestep._shell import parsing, views
 from nodestep._shell.tensors import Tensors
 from nodestep_proto.errors import UsageError
-from nodestep_proto.files import replacing
+from nodestep_proto.support.files import replacing
 
 _ALIASES = {"b": "break", "c": "continue", "n": "step", "next": "step", "s": "step"}
 _REPEATABLE = ("step", "back", "continue")

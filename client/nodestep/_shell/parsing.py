@@ -16,7 +16,7 @@ from nodestep._inspection import Watchpoint
 from nodestep._model import Array, Model, Node, TensorInfo
 from nodestep._reports import abbreviations
 from nodestep_proto.errors import UsageError
-from nodestep_proto.files import protect
+from nodestep_proto.support.files import protect
 
 _INTEGER = r"[-+]?[0-9]{1,18}"
 _WATCH_FORMS = "watch nan, watch range LOW HIGH or watch saturation 10%, and then perhaps a node"

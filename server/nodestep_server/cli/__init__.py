@@ -1,6 +1,6 @@
 """The `nodestep-server` command. Each public module here is a subcommand."""
 
-from nodestep_proto.command_line import run_program
+from nodestep_proto.support.command_line import run_program
 from nodestep_server.environment import prepare_environment
 
 

@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nodestep_proto.errors import UsageError
-from nodestep_proto.file_options import Reads
-from nodestep_proto.kernel_files import read_kernels
-from nodestep_proto.sizes import parse_size
-from nodestep_proto.text import printable
+from nodestep_proto.model_files.kernel_files import read_kernels
+from nodestep_proto.support.file_options import Reads
+from nodestep_proto.support.sizes import parse_size
+from nodestep_proto.support.text import printable
 
 if TYPE_CHECKING:
     from nodestep_server.firmware.boards import Cpu

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from nodestep_proto.file_options import Writes
-from nodestep_proto.folders import RUNTIME_EXPORT, TAP_EXPORT, FolderKind
-from nodestep_proto.text import printable
+from nodestep_proto.support.file_options import Writes
+from nodestep_proto.support.folders import RUNTIME_EXPORT, TAP_EXPORT, FolderKind
+from nodestep_proto.support.text import printable
 from nodestep_server.c_sources import runtime_folder
 from nodestep_server.cli._contents import ContentOptions, content_options, report
 from nodestep_server.firmware.boards import CPUS

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import click
 
-from nodestep_proto.file_options import Writes
-from nodestep_proto.files import FileKind, write_file
-from nodestep_proto.text import printable
+from nodestep_proto.support.file_options import Writes
+from nodestep_proto.support.files import FileKind, write_file
+from nodestep_proto.support.text import printable
 from nodestep_server.cli._contents import ContentOptions, content_options, report
 from nodestep_server.firmware.boards import BOARDS
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import click
 
 from nodestep_proto.errors import UsageError
-from nodestep_proto.file_options import Reads
-from nodestep_proto.sizes import parse_size
+from nodestep_proto.support.file_options import Reads
+from nodestep_proto.support.sizes import parse_size
 
 _PATH = Reads(Path)
 _SECONDS = click.FloatRange(0, min_open=True)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nodestep_proto.errors import UsageError
-from nodestep_proto.kernel_files import includes_of
+from nodestep_proto.model_files.kernel_files import includes_of
 from nodestep_server.native_code import NativeCode
 
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from nodestep_proto.errors import ModelError, UsageError
-from nodestep_proto.extras import require_module
-from nodestep_proto.onnx_files import is_onnx
-from nodestep_proto.tvm import LIB_LABEL, PARAMS_LABEL, is_tvm_file
+from nodestep_proto.model_files.onnx import is_onnx
+from nodestep_proto.model_files.tvm import LIB_LABEL, PARAMS_LABEL, is_tvm_file
+from nodestep_proto.support.extras import require_module
 from nodestep_server.bundle import Bundle
 from nodestep_server.graph import Graph
 from nodestep_server.options import ModelOptions

@@ -19,8 +19,8 @@ from nodestep_proto.errors import Error, ExpiredError
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.methods import METHODS, SERVICES, Method
-from nodestep_proto.shortages import shortage
-from nodestep_proto.text import printable
+from nodestep_proto.support.shortages import shortage
+from nodestep_proto.support.text import printable
 from nodestep_server import limits
 from nodestep_server.agent import Cancelled
 from nodestep_server.service.cpu_queue import CpuQueue, Turn

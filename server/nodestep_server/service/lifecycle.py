@@ -11,7 +11,7 @@ from nodestep_proto import API_REVISION, CHUNK_BYTES, VERSION
 from nodestep_proto.errors import UsageError
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.methods import METHODS
-from nodestep_proto.shortages import naming_shortages
+from nodestep_proto.support.shortages import naming_shortages
 from nodestep_server import limits
 from nodestep_server.bundle import Bundle
 from nodestep_server.compiler import Program, compile_model

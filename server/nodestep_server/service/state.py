@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from google.protobuf.message import Message
 
 from nodestep_proto.errors import AccessError, ExpiredError, UsageError
-from nodestep_proto.text import printable
+from nodestep_proto.support.text import printable
 from nodestep_server import limits
 from nodestep_server.agent import Cancelled
 from nodestep_server.bundle import Bundle

@@ -17,7 +17,7 @@ from typing import Any
 
 from nodestep._reports.page.view import View
 from nodestep_proto import VERSION
-from nodestep_proto.text import printable
+from nodestep_proto.support.text import printable
 
 _SCRIPTS = ("dom.js", "charts.js", "report.js")
 

@@ -16,11 +16,11 @@ from nodestep._model import Array
 from nodestep.compat.tvm import nd
 from nodestep.compat.tvm._device import Device
 from nodestep.compat.tvm._errors import CallError
-from nodestep_proto.files import FileKind, starting_with, write_file
-from nodestep_proto.text import printable
-from nodestep_proto.tvm import PARAMS_MAGIC
-from nodestep_proto.tvm.graph_json import GraphJson, GraphNode
-from nodestep_proto.tvm.params import write_params
+from nodestep_proto.model_files.tvm import PARAMS_MAGIC
+from nodestep_proto.model_files.tvm.graph_json import GraphJson, GraphNode
+from nodestep_proto.model_files.tvm.params import write_params
+from nodestep_proto.support.files import FileKind, starting_with, write_file
+from nodestep_proto.support.text import printable
 
 _HEADINGS = (
     "Node Name",

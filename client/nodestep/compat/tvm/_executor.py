@@ -17,8 +17,8 @@ from nodestep.compat.tvm._driver import Driver
 from nodestep.compat.tvm._errors import CallError, NotFoundError
 from nodestep.compat.tvm._module import Module, as_module
 from nodestep.compat.tvm._timing import BenchmarkResult
-from nodestep_proto.tvm.graph_json import GraphNode, is_weight_name, parse_graph
-from nodestep_proto.tvm.params import read_params, write_params
+from nodestep_proto.model_files.tvm.graph_json import GraphNode, is_weight_name, parse_graph
+from nodestep_proto.model_files.tvm.params import read_params, write_params
 
 _FUNCTIONS = (
     "debug_get_output",

@@ -13,11 +13,11 @@ from typing import Any
 from nodestep.compat.tvm import nd
 from nodestep.compat.tvm._device import Device
 from nodestep.compat.tvm._errors import CallError, NotFoundError
-from nodestep_proto.bundles import read_file
 from nodestep_proto.errors import ModelError
-from nodestep_proto.files import FileKind, write_file
-from nodestep_proto.tvm import is_tvm_file
-from nodestep_proto.tvm.export import Export, read_export
+from nodestep_proto.model_files.bundles import read_file
+from nodestep_proto.model_files.tvm import is_tvm_file
+from nodestep_proto.model_files.tvm.export import Export, read_export
+from nodestep_proto.support.files import FileKind, write_file
 
 _ARCHIVE_LIMIT = 2 << 30
 

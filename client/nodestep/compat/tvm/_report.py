@@ -12,8 +12,8 @@ from nodestep._reports.spreadsheet import _inert
 from nodestep.compat.tvm._device import Device
 from nodestep.compat.tvm._driver import Driver
 from nodestep.compat.tvm._errors import CallError
-from nodestep_proto.text import printable
-from nodestep_proto.tvm.graph_json import GraphJson
+from nodestep_proto.model_files.tvm.graph_json import GraphJson
+from nodestep_proto.support.text import printable
 
 _DURATION = "Duration (us)"
 _LEADING = ("Name", _DURATION, "Percent", "Device", "Count", "Argument Shapes")

@@ -14,7 +14,7 @@ from nodestep.compat.tvm._executor import Executor
 from nodestep.compat.tvm._report import Report, take_report
 from nodestep.compat.tvm._timing import BenchmarkResult
 from nodestep.compat.tvm.graph_executor import GraphModule
-from nodestep_proto.tvm.graph_json import parse_graph
+from nodestep_proto.model_files.tvm.graph_json import parse_graph
 
 __all__ = ["GraphModuleDebug", "create"]
 

@@ -10,7 +10,7 @@ from nodestep.compat.tvm._device import Device
 from nodestep.compat.tvm._errors import CallError
 from nodestep.compat.tvm._executor import Executor
 from nodestep.compat.tvm._timing import BenchmarkResult
-from nodestep_proto.tvm.params import read_params
+from nodestep_proto.model_files.tvm.params import read_params
 
 __all__ = ["GraphModule", "create"]
 

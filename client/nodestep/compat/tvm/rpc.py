@@ -10,7 +10,7 @@ from nodestep import _open
 from nodestep.compat.tvm._device import Device, cpu
 from nodestep.compat.tvm._errors import CallError
 from nodestep.compat.tvm._module import Module
-from nodestep_proto.bundles import read_file
+from nodestep_proto.model_files.bundles import read_file
 
 __all__ = ["LocalSession", "RPCSession", "connect"]
 

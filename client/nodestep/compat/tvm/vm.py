@@ -17,7 +17,7 @@ from nodestep.compat.tvm._executor import Executor
 from nodestep.compat.tvm._module import as_module
 from nodestep.compat.tvm._report import Report, take_report
 from nodestep.compat.tvm._timing import BenchmarkResult
-from nodestep_proto.tvm.graph_json import GraphJson
+from nodestep_proto.model_files.tvm.graph_json import GraphJson
 
 __all__ = ["VirtualMachine", "VirtualMachineProfiler"]
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from nodestep_proto import tvm
 from nodestep_proto.errors import ModelError, UsageError
-from nodestep_proto.tvm.export import Export, read_export
-from nodestep_proto.tvm.graph_json import GraphJson, GraphNode, parse_graph
-from nodestep_proto.tvm.params import read_params
+from nodestep_proto.model_files import tvm
+from nodestep_proto.model_files.tvm.export import Export, read_export
+from nodestep_proto.model_files.tvm.graph_json import GraphJson, GraphNode, parse_graph
+from nodestep_proto.model_files.tvm.params import read_params
 from nodestep_server import limits
 from nodestep_server.bundle import Bundle
 from nodestep_server.graph import Graph, Node, Tensor

@@ -7,7 +7,7 @@ import zlib
 from dataclasses import dataclass
 
 from nodestep_proto.errors import ModelError
-from nodestep_proto.tvm.export import Export
+from nodestep_proto.model_files.tvm.export import Export
 from nodestep_server.c_sources import runtime_folder
 from nodestep_server.compiler.packing import align_up
 from nodestep_server.graph import Node

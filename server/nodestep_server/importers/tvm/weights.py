@@ -7,8 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from nodestep_proto.errors import ModelError
+from nodestep_proto.model_files.tvm.graph_json import GraphJson, is_weight_name
 from nodestep_proto.tensors import describe
-from nodestep_proto.tvm.graph_json import GraphJson, is_weight_name
 from nodestep_server.graph import Array
 
 _MAX_LISTED = 6

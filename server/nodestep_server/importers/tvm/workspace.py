@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from nodestep_proto.tvm.export import Export
+from nodestep_proto.model_files.tvm.export import Export
 from nodestep_server.graph import Node
 
 _ESTIMATE_FLOOR = 1 << 20

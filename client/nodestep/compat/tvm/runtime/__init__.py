@@ -12,7 +12,7 @@ from nodestep.compat.tvm._module import Module, as_module
 from nodestep.compat.tvm._report import Report
 from nodestep.compat.tvm.nd import NDArray
 from nodestep.compat.tvm.runtime import module, ndarray, profiler_vm, profiling, vm
-from nodestep_proto.tvm.params import read_params, write_params
+from nodestep_proto.model_files.tvm.params import read_params, write_params
 
 __all__ = [
     "Module",

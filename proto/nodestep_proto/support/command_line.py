@@ -17,9 +17,9 @@ import click
 
 from nodestep_proto import VERSION
 from nodestep_proto.errors import Error
-from nodestep_proto.file_options import check_files, read_files
-from nodestep_proto.shortages import DISK_FULL, out_of_memory
-from nodestep_proto.text import printable_lines
+from nodestep_proto.support.file_options import check_files, read_files
+from nodestep_proto.support.shortages import DISK_FULL, out_of_memory
+from nodestep_proto.support.text import printable_lines
 
 EXIT_FOUND_DIFFERENCE = 1
 EXIT_TROUBLE = 2

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from nodestep_proto.errors import ModelError
+from nodestep_proto.model_files.tvm.params import DTYPES_BY_NAME
 from nodestep_proto.tensors import describe
-from nodestep_proto.tvm.params import DTYPES_BY_NAME
 
 _KEYS = ("nodes", "heads", "node_row_ptr", "attrs")
 _CPU = 1

@@ -15,9 +15,9 @@ from typing import Any, Protocol
 
 import click
 
-from nodestep_proto import files
 from nodestep_proto.errors import UsageError
-from nodestep_proto.text import printable
+from nodestep_proto.support import files
+from nodestep_proto.support.text import printable
 
 
 class Kind(Protocol):

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any
 
-from nodestep_proto import tvm
 from nodestep_proto.errors import ModelError
-from nodestep_proto.tvm.archive import read_archive
-from nodestep_proto.tvm.blob import AHEAD_OF_TIME, BYTECODE, REBUILD, Factory, read_blob
-from nodestep_proto.tvm.elf import Binary, read_binary
-from nodestep_proto.tvm.params import Array, read_params
+from nodestep_proto.model_files import tvm
+from nodestep_proto.model_files.tvm.archive import read_archive
+from nodestep_proto.model_files.tvm.blob import AHEAD_OF_TIME, BYTECODE, REBUILD, Factory, read_blob
+from nodestep_proto.model_files.tvm.elf import Binary, read_binary
+from nodestep_proto.model_files.tvm.params import Array, read_params
 
 _FORMAT_VERSIONS = range(5, 8)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from nodestep_proto.errors import ModelError
-from nodestep_proto.tvm.params import Array, read_tensors
-from nodestep_proto.tvm.stream import Reader
+from nodestep_proto.model_files.tvm.params import Array, read_tensors
+from nodestep_proto.model_files.tvm.stream import Reader
 
 REBUILD = "Build it with relay.build and the graph executor"
 BYTECODE = f"this is bytecode for TVM's virtual machine (VM), which has no graph. {REBUILD}"

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from nodestep_proto.errors import LimitError
-from nodestep_proto.text import printable
+from nodestep_proto.support.text import printable
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

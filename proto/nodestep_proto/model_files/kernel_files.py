@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from nodestep_proto.errors import UsageError
-from nodestep_proto.text import printable
+from nodestep_proto.support.text import printable
 
 KERNEL_SETS = ("reference", "tuned")
 

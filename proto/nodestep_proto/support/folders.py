@@ -13,9 +13,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from nodestep_proto import VERSION, files
+from nodestep_proto import VERSION
 from nodestep_proto.errors import UsageError
-from nodestep_proto.text import printable
+from nodestep_proto.support import files
+from nodestep_proto.support.text import printable
 
 MANIFEST = "nodestep-export.json"
 _FORMAT_VERSION = 2

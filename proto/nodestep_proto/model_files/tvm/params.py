@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodestep_proto.errors import ModelError, UsageError
+from nodestep_proto.model_files.tvm import PARAMS_MAGIC
+from nodestep_proto.model_files.tvm.stream import Reader
 from nodestep_proto.tensors import wire_bytes
-from nodestep_proto.tvm import PARAMS_MAGIC
-from nodestep_proto.tvm.stream import Reader
 
 Array = NDArray[Any]
 

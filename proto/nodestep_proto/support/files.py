@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nodestep_proto.errors import UsageError
-from nodestep_proto.text import printable
+from nodestep_proto.support.text import printable
 
 FilePath = str | os.PathLike[str]
 

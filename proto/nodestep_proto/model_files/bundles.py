@@ -10,9 +10,9 @@ from pathlib import Path
 
 from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import ModelError, UsageError
-from nodestep_proto.onnx_files import find_external_data
-from nodestep_proto.text import printable
-from nodestep_proto.tvm import LIB_LABEL, PARAMS_LABEL
+from nodestep_proto.model_files.onnx import find_external_data
+from nodestep_proto.model_files.tvm import LIB_LABEL, PARAMS_LABEL
+from nodestep_proto.support.text import printable
 
 RequireSize = Callable[[int], None]
 """Raises if a model may not have that many bytes."""

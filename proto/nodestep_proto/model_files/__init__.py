@@ -1,0 +1,1 @@
+"""The files that make up a model, as both ends read them."""
