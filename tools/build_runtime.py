@@ -18,7 +18,7 @@ X86_ISAS = ["avx512", "avx2"]
 ISAS = {"x86_64": X86_ISAS, "amd64": X86_ISAS, "aarch64": ["neon"], "arm64": ["neon"]}
 
 # By path, since the package cannot be imported before this extension exists.
-sources = runpy.run_path("server/nodestep_server/c_sources.py")
+sources = runpy.run_path("server/nodestep_server/firmware/c_sources.py")
 
 
 def declarations(header: Path, seen: set[Path]) -> str:

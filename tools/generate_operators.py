@@ -3,9 +3,9 @@
 from collections import defaultdict
 from pathlib import Path
 
-from nodestep_server.graph import COPY
 from nodestep_server.lowering import load_lowerings
 from nodestep_server.lowering.binding import SUPPORT, Support
+from nodestep_server.model.graph import COPY
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "operators.md"
 FORMATS = {"tflite": "TFLite", "onnx": "ONNX"}

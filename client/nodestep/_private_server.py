@@ -12,7 +12,7 @@ from nodestep_proto import errors
 # Unlike `-m`, this lets no file in the user's working folder shadow a module.
 _START = (
     "import sys; sys.path[:] = filter(None, sys.path); "
-    "from nodestep_server.private import main; main()"
+    "from nodestep_server.service.private import main; main()"
 )
 _STOP_TIMEOUT_S = 15
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nodestep_server.graph import Array, Graph, Node, Tensor
 from nodestep_server.lowering import load_lowerings
 from nodestep_server.lowering.binding import LOWERINGS, Params, Prepared, Unsupported
+from nodestep_server.model.graph import Array, Graph, Node, Tensor
 
 _FLOAT32_SLACK = 0.001
 """In steps. Covers engines that scale in float32, and multipliers cut to 31 bits."""

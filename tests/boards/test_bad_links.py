@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 
 import nodestep
-from nodestep_server.bundle import Bundle
+from nodestep_server.backends.native.runner import Runner
+from nodestep_server.backends.native.targets import open_target
+from nodestep_server.backends.native.targets.base import TargetSettings
+from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import compile_model
 from nodestep_server.events import Events
 from nodestep_server.lowering.tuning import Machine
-from nodestep_server.native import lib
-from nodestep_server.options import ModelOptions
+from nodestep_server.model.bundle import Bundle
+from nodestep_server.model.options import ModelOptions
 from nodestep_server.session import Session
-from nodestep_server.session.runner import Runner
-from nodestep_server.targets import open_target
-from nodestep_server.targets.base import TargetSettings
 from support.boards import random_inputs, running_board, traced
 from support.graphs import chain
 from support.link_proxy import LinkProxy

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import nodestep
-from nodestep_server.link.frames import Decoder, Frame, encode
+from nodestep_server.backends.native.link.frames import Decoder, Frame, encode
 from support.boards import running_board
 from support.graphs import chain
 from support.link_proxy import LinkProxy

@@ -5,7 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nodestep_server.link.frames import Decoder, Frame, body_capacity, decode, encode, unpack
+from nodestep_server.backends.native.link.frames import (
+    Decoder,
+    Frame,
+    body_capacity,
+    decode,
+    encode,
+    unpack,
+)
 from support.servers import ROOT
 
 

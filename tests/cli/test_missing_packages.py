@@ -6,9 +6,9 @@ import sys
 import pytest
 
 import nodestep
-from nodestep_server.bundle import Bundle
-from nodestep_server.importers import import_model
-from nodestep_server.options import ModelOptions
+from nodestep_server.model.bundle import Bundle
+from nodestep_server.model.importers import import_model
+from nodestep_server.model.options import ModelOptions
 from support.graphs import chain
 from support.onnx_models import OnnxBuilder
 from support.servers import ROOT

@@ -8,13 +8,13 @@ import subprocess
 
 import numpy as np
 
-from nodestep_server import c_sources
-from nodestep_server.bundle import Bundle
+from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import compile_model
 from nodestep_server.compiler.image_reader import read_tables
+from nodestep_server.firmware import c_sources
 from nodestep_server.lowering.tuning import Machine
-from nodestep_server.native import lib
-from nodestep_server.options import ModelOptions
+from nodestep_server.model.bundle import Bundle
+from nodestep_server.model.options import ModelOptions
 from support import tflite_stateful_cases as stateful
 from support.graphs import chain
 from support.onnx_networks import one_node_per_kernel

@@ -18,10 +18,10 @@ from nodestep._inputs.conversion import Conversion
 from nodestep._inputs.files import read_file
 from nodestep._inputs.source import Source
 from nodestep._model import Quantization, TensorInfo
-from nodestep_server.bundle import Bundle
 from nodestep_server.compiler import compile_model
 from nodestep_server.lowering.tuning import Machine
-from nodestep_server.options import ModelOptions
+from nodestep_server.model.bundle import Bundle
+from nodestep_server.model.options import ModelOptions
 from nodestep_server.service.model_info import model_info
 
 _WORDS = [b"\0\0\0\0", b"\xff\xff\xff\xff", b"\xff\xff\xff\x7f", b"\0\0\0\x80", b"\0\0\xc0\x7f"]

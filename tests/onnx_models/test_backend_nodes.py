@@ -11,12 +11,12 @@ from onnx import numpy_helper
 
 import nodestep
 from nodestep_proto.tensors import dtype_to_wire
-from nodestep_server.bundle import Bundle
-from nodestep_server.importers import import_model
 from nodestep_server.lowering import load_lowerings
 from nodestep_server.lowering.binding import SUPPORT
 from nodestep_server.lowering.onnx.folded import FOLDED_OPERATORS
-from nodestep_server.options import ModelOptions
+from nodestep_server.model.bundle import Bundle
+from nodestep_server.model.importers import import_model
+from nodestep_server.model.options import ModelOptions
 
 load_lowerings("onnx")
 OPERATORS = {op: support for (source, op), support in SUPPORT.items() if source == "onnx"}

@@ -9,11 +9,11 @@ import onnx
 import pytest
 
 import nodestep
-from nodestep_server.bundle import Bundle
 from nodestep_server.compiler import compile_model
-from nodestep_server.importers import import_model
 from nodestep_server.lowering.tuning import Machine
-from nodestep_server.options import ModelOptions
+from nodestep_server.model.bundle import Bundle
+from nodestep_server.model.importers import import_model
+from nodestep_server.model.options import ModelOptions
 from support.onnx_models import OnnxBuilder, check_every_tensor, ints
 from support.onnx_networks import NETWORKS, bert, resnet_v2
 

@@ -7,7 +7,7 @@ import pytest
 
 import nodestep
 from nodestep._private_server import PrivateServer
-from nodestep_server.access import configure_access
+from nodestep_server.service.access import configure_access
 from support.graphs import chain
 from support.servers import run_command, running_server
 from support.tools import need

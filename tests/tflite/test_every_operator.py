@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from nodestep import TargetError
-from nodestep_server.graph import COPY
 from nodestep_server.lowering import load_lowerings
 from nodestep_server.lowering.binding import ANY_TYPE, SUPPORT
 from nodestep_server.lowering.operands import INTEGERS, NUMBERS
+from nodestep_server.model.graph import COPY
 from support.tflite_builder import ModelBuilder
 from support.tflite_cases import RandomModel
 from support.tflite_micro_oracle import Oracle

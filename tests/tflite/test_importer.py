@@ -8,9 +8,9 @@ import pytest
 import tflite
 
 from nodestep import ModelError
-from nodestep_server.importers.tflite import import_tflite
 from nodestep_server.lowering import load_lowerings
 from nodestep_server.lowering.binding import LOWERINGS, Unsupported
+from nodestep_server.model.importers.tflite import import_tflite
 from support.tflite_builder import ModelBuilder
 
 DIGITS = (Path(__file__).parents[2] / "examples" / "digits" / "digits.tflite").read_bytes()

@@ -7,7 +7,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from nodestep import ModelError
-from nodestep_server.importers.tflite import import_tflite
+from nodestep_server.model.importers.tflite import import_tflite
 from support.tflite_builder import ModelBuilder
 
 X = np.float32([1, -2, 3, -4])

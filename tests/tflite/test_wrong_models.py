@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from nodestep import Error
-from nodestep_server.bundle import Bundle
 from nodestep_server.compiler import compile_model
 from nodestep_server.lowering.tuning import Machine
-from nodestep_server.options import ModelOptions
+from nodestep_server.model.bundle import Bundle
+from nodestep_server.model.options import ModelOptions
 from support import tflite_stateful_cases as stateful
 from support.tflite_cases import RandomModel
 from support.tflite_more_cases import ALL_CASES, listed_types

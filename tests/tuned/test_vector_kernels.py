@@ -14,12 +14,12 @@ import numpy as np
 import pytest
 
 import nodestep
-from nodestep_server import c_sources
-from nodestep_server.bundle import Bundle
+from nodestep_server.c_runtime import ffi, lib
 from nodestep_server.compiler import compile_model
+from nodestep_server.firmware import c_sources
 from nodestep_server.lowering.tuning import Machine
-from nodestep_server.native import ffi, lib
-from nodestep_server.options import ModelOptions
+from nodestep_server.model.bundle import Bundle
+from nodestep_server.model.options import ModelOptions
 from support.onnx_models import OnnxBuilder
 from support.tools import need
 from support.vector_cases import MODELS

@@ -11,10 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import nodestep
 from nodestep.compat import tvm
-from nodestep_server.bundle import Bundle
 from nodestep_server.compiler import compile_model
 from nodestep_server.lowering.tuning import Machine
-from nodestep_server.options import ModelOptions
+from nodestep_server.model.bundle import Bundle
+from nodestep_server.model.options import ModelOptions
 from support import tvm_builder as build
 from support.servers import ROOT, run_command
 from support.tools import need

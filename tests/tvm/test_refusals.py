@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 import nodestep
 from nodestep._open import describe
 from nodestep_proto.model_files.tvm.archive import read_archive
-from nodestep_server.bundle import Bundle
 from nodestep_server.compiler import compile_model
 from nodestep_server.lowering.tuning import Machine
-from nodestep_server.options import ModelOptions
+from nodestep_server.model.bundle import Bundle
+from nodestep_server.model.options import ModelOptions
 from support import tvm_builder as build
 from support.servers import running_server
 from support.tools import M4

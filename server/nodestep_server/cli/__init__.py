@@ -1,7 +1,7 @@
 """The `nodestep-server` command. Each public module here is a subcommand."""
 
 from nodestep_proto.support.command_line import run_program
-from nodestep_server.environment import prepare_environment
+from nodestep_server.service.environment import prepare_environment
 
 
 def main() -> None:

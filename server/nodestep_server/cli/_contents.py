@@ -23,7 +23,7 @@ from nodestep_proto.support.text import printable
 if TYPE_CHECKING:
     from nodestep_server.firmware.boards import Cpu
     from nodestep_server.firmware.contents import Contents
-    from nodestep_server.options import ModelOptions
+    from nodestep_server.model.options import ModelOptions
 
 _DEFAULT_ARENA_BYTES = 128 << 10
 _MAX_ARENA_BYTES = 1 << 30
@@ -70,11 +70,11 @@ class ContentOptions:
     workspace_bytes: int | None
 
     def contents(self, cpu: Cpu) -> Contents:
-        from nodestep_server.bundle import Bundle
+        from nodestep_server.backends.native.targets.base import require_room
         from nodestep_server.compiler import compile_model
         from nodestep_server.firmware.contents import Contents
         from nodestep_server.lowering.tuning import Machine
-        from nodestep_server.targets.base import require_room
+        from nodestep_server.model.bundle import Bundle
 
         options = self._model_options()
         if options.kernel_set == "reference":
@@ -100,7 +100,7 @@ class ContentOptions:
                 raise UsageError(f"--{name.replace('_', '-')} applies to a model: give --model")
 
     def _model_options(self) -> ModelOptions:
-        from nodestep_server.options import ModelOptions
+        from nodestep_server.model.options import ModelOptions
 
         kernel_set, kernel_files = read_kernels(self.kernels)
         return ModelOptions(

@@ -11,9 +11,9 @@ from click.core import ParameterSource
 from nodestep_proto.support.file_options import Writes
 from nodestep_proto.support.folders import RUNTIME_EXPORT, TAP_EXPORT, FolderKind
 from nodestep_proto.support.text import printable
-from nodestep_server.c_sources import runtime_folder
 from nodestep_server.cli._contents import ContentOptions, content_options, report
 from nodestep_server.firmware.boards import CPUS
+from nodestep_server.firmware.c_sources import runtime_folder
 
 _FOLDER = Writes(lambda given: TAP_EXPORT if given["tap"] else RUNTIME_EXPORT, Path)
 

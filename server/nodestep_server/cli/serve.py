@@ -76,15 +76,15 @@ def command(
     server's token by themselves, or through an SSH tunnel take the second URL printed.
     """
     from nodestep_server import limits
-    from nodestep_server.access import configure_access
-    from nodestep_server.bundle import Bundle
+    from nodestep_server.backends.native.targets import open_target
+    from nodestep_server.backends.native.targets.base import TargetSettings, require_room
     from nodestep_server.compiler import compile_model
     from nodestep_server.lowering.tuning import Machine
-    from nodestep_server.options import ModelOptions
-    from nodestep_server.server import serve
+    from nodestep_server.model.bundle import Bundle
+    from nodestep_server.model.options import ModelOptions
+    from nodestep_server.service.access import configure_access
+    from nodestep_server.service.server import serve
     from nodestep_server.service.state import ServerState
-    from nodestep_server.targets import open_target
-    from nodestep_server.targets.base import TargetSettings, require_room
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     host = _host_of(listen)

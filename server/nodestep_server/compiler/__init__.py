@@ -7,17 +7,17 @@ from functools import cached_property
 
 from nodestep_proto.errors import ModelError
 from nodestep_proto.names import node_label
-from nodestep_server.bundle import Bundle
 from nodestep_server.compiler.image_reader import ImageTables, read_tables
 from nodestep_server.compiler.image_writer import write_image
-from nodestep_server.compiler.lifetimes import find_lifetimes
 from nodestep_server.compiler.planner import plan_arena
-from nodestep_server.graph import Graph, Tensor
-from nodestep_server.importers import import_model
 from nodestep_server.lowering import bind
 from nodestep_server.lowering.binding import Binding
 from nodestep_server.lowering.tuning import Machine
-from nodestep_server.options import ModelOptions
+from nodestep_server.model.bundle import Bundle
+from nodestep_server.model.graph import Graph, Tensor
+from nodestep_server.model.importers import import_model
+from nodestep_server.model.lifetimes import find_lifetimes
+from nodestep_server.model.options import ModelOptions
 
 
 @dataclass(frozen=True, eq=False)

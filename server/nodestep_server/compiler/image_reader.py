@@ -6,7 +6,7 @@ import struct
 from dataclasses import dataclass
 from typing import Any
 
-from nodestep_server.native import lib, unpack
+from nodestep_server.c_runtime import lib, unpack
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,12 +12,12 @@ import numpy as np
 from nodestep_proto.errors import LimitError, ModelError
 from nodestep_proto.names import node_label
 from nodestep_proto.tensors import wire_bytes
-from nodestep_server.compiler.lifetimes import Lifetime
+from nodestep_server.c_runtime import ffi, lib, pack
 from nodestep_server.compiler.packing import align_up
 from nodestep_server.compiler.planner import MIN_ALIGNMENT, Plan
-from nodestep_server.graph import Array, Graph, Node, Quantization, Tensor
 from nodestep_server.lowering.binding import Binding, Params, Prepared
-from nodestep_server.native import ffi, lib, pack
+from nodestep_server.model.graph import Array, Graph, Node, Quantization, Tensor
+from nodestep_server.model.lifetimes import Lifetime
 
 _MAX_TENSOR_BYTES = 2**31 - 1
 _MAX_BYTES = 2**32 - 1

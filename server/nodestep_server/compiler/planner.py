@@ -11,10 +11,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nodestep_server.compiler.lifetimes import Lifetime
 from nodestep_server.compiler.packing import Block, align_up, pack_blocks
-from nodestep_server.graph import Graph, Tensor
 from nodestep_server.lowering.binding import Binding, Prepared
+from nodestep_server.model.graph import Graph, Tensor
+from nodestep_server.model.lifetimes import Lifetime
 
 MIN_ALIGNMENT = 4
 

@@ -9,13 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from nodestep_proto.errors import LimitError, TargetError, UsageError
-from nodestep_server.c_sources import runtime_folder
+from nodestep_server.backends.native.targets.base import require_room
 from nodestep_server.events import Events
 from nodestep_server.firmware.boards import Board
+from nodestep_server.firmware.c_sources import runtime_folder
 from nodestep_server.firmware.contents import Contents
-from nodestep_server.firmware.objects import CompilerFailed, ObjectCache, run_compiler
-from nodestep_server.native_code import NativeCode
-from nodestep_server.targets.base import require_room
+from nodestep_server.firmware.toolchain import CompilerFailed, ObjectCache, run_compiler
+from nodestep_server.model.native_code import NativeCode
 
 _COMMON = ("-g", "-ffp-contract=off", "-ffunction-sections", "-fdata-sections")
 _FOR_SPEED, _FOR_SIZE = "-O2", "-Os"

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nodestep_server import c_sources
+from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
+from nodestep_server.firmware import c_sources
 from nodestep_server.firmware.boards import Cpu
 from nodestep_server.firmware.outside_headers import outside_headers
-from nodestep_server.native import lib
-from nodestep_server.native_code import NativeCode
+from nodestep_server.model.native_code import NativeCode
 
 _GENERIC_ALIGNMENT = 64
 _BYTES_PER_LINE = 20

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nodestep_proto.errors import UsageError
 from nodestep_proto.model_files.kernel_files import includes_of
-from nodestep_server.native_code import NativeCode
+from nodestep_server.model.native_code import NativeCode
 
 
 def outside_headers(code: NativeCode) -> list[bytes]:

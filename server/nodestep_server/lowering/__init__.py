@@ -9,11 +9,11 @@ import pkgutil
 from collections import defaultdict
 
 from nodestep_proto.errors import ModelError, UsageError
-from nodestep_server.graph import Graph, Node
 from nodestep_server.lowering.binding import LOWERINGS, Binding, Unsupported
 from nodestep_server.lowering.tuning import Machine, tune
 from nodestep_server.lowering.user import bind_user_kernels
-from nodestep_server.options import ModelOptions
+from nodestep_server.model.graph import Graph, Node
+from nodestep_server.model.options import ModelOptions
 
 KERNEL_SETS = ("reference", "tuned")
 _NODES_NAMED_PER_REASON = 12

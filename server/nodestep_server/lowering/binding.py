@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from nodestep_server.graph import Array, Node, Tensor
+from nodestep_server.model.graph import Array, Node, Tensor
 
 
 class Unsupported(Exception):  # noqa: N818 - reads as a verdict at the call site

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from itertools import zip_longest
 
-from nodestep_server.graph import Tensor
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Params, Unsupported
 from nodestep_server.lowering.movement import bind_reshape
 from nodestep_server.lowering.operands import (
@@ -14,7 +14,7 @@ from nodestep_server.lowering.operands import (
     expect_output_shape,
     shared_type,
 )
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Tensor
 
 _LESS, _EQUAL, _GREATER = lib.NS_ORDER_LESS, lib.NS_ORDER_EQUAL, lib.NS_ORDER_GREATER
 RELATIONS = {

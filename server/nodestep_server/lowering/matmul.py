@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from nodestep_server.graph import Tensor
 from nodestep_server.lowering.binding import Binding, Params, Unsupported
 from nodestep_server.lowering.elementwise import broadcast_shape
 from nodestep_server.lowering.operands import expect_elements, expect_output_shape, shared_type
 from nodestep_server.lowering.walk import View
+from nodestep_server.model.graph import Tensor
 
 
 def matmul_fields(

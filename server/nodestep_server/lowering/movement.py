@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from nodestep_server.graph import Tensor
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Params, Prepared, Unsupported
 from nodestep_server.lowering.operands import (
     INTEGERS,
@@ -14,7 +14,7 @@ from nodestep_server.lowering.operands import (
     shared_type,
 )
 from nodestep_server.lowering.walk import View, along_axis
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Tensor
 
 
 def _expect_size(output: Tensor, shape: Sequence[int]) -> None:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from nodestep_server.graph import Tensor
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Params, Unsupported
 from nodestep_server.lowering.operands import (
     INTEGERS,
@@ -17,7 +17,7 @@ from nodestep_server.lowering.operands import (
     shared_type,
 )
 from nodestep_server.lowering.walk import View, along_axis
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Tensor
 
 
 def groups_fields(x: Tensor, output: Tensor, axes: Iterable[int]) -> dict[str, Any]:

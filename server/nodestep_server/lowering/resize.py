@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nodestep_server.graph import Array, Tensor
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Params, Prepared, Unsupported
 from nodestep_server.lowering.operands import expect_elements, expect_output_shape, shared_type
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Array, Tensor
 
 
 def _positions(

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from nodestep_proto.generated import types_pb2 as types
-from nodestep_server.graph import Node
 from nodestep_server.lowering.binding import Binding
+from nodestep_server.model.graph import Node
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Unsupported
-from nodestep_server.native import lib
 
 
 @dataclass(frozen=True)

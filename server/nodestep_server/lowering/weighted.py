@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from nodestep_server.graph import Tensor
 from nodestep_server.lowering.binding import Prepared, Unsupported
 from nodestep_server.lowering.fixed_point import multiplier_table
 from nodestep_server.lowering.operands import scale_and_zero_point
+from nodestep_server.model.graph import Tensor
 
 # How far a bias's scale may be from the accumulator's, in steps of the output. It is TFLite's.
 _BIAS_SCALE_TOLERANCE = 0.02

@@ -6,9 +6,9 @@ from typing import Any
 
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.tensors import dtype_to_wire
+from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
-from nodestep_server.graph import Tensor
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Tensor
 
 _KINDS = {
     lib.NS_ROLE_INPUT: types.TENSOR_KIND_INPUT,

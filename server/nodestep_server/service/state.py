@@ -17,12 +17,12 @@ from google.protobuf.message import Message
 from nodestep_proto.errors import AccessError, ExpiredError, UsageError
 from nodestep_proto.support.text import printable
 from nodestep_server import limits
-from nodestep_server.agent import Cancelled
-from nodestep_server.bundle import Bundle
+from nodestep_server.backends.native.agent import Cancelled
+from nodestep_server.backends.native.targets.base import Target, TargetSettings
+from nodestep_server.backends.native.targets.local import LocalTarget
+from nodestep_server.model.bundle import Bundle
 from nodestep_server.service.cpu_queue import CpuQueue
 from nodestep_server.session import Session
-from nodestep_server.targets.base import Target, TargetSettings
-from nodestep_server.targets.local import LocalTarget
 
 _log = logging.getLogger(__name__)
 _SWEEP_INTERVAL_S = 0.5

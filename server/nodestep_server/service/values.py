@@ -10,7 +10,7 @@ from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.names import Names
 from nodestep_proto.tensors import dtype_from_wire, dtype_to_wire, require_match
-from nodestep_server.graph import Tensor
+from nodestep_server.model.graph import Tensor
 from nodestep_server.service.state import OpenSession
 from nodestep_server.session import Session
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from nodestep_server.graph import Node, Tensor
 from nodestep_server.lowering import elementwise
 from nodestep_server.lowering.binding import Binding, Params, Prepared, Unsupported
 from nodestep_server.lowering.movement import bind_reshape
 from nodestep_server.lowering.onnx.operands import choice, scalar_setting
 from nodestep_server.lowering.onnx.registry import FLOAT, lowers_onnx
 from nodestep_server.lowering.operands import NUMBERS, required_inputs
+from nodestep_server.model.graph import Node, Tensor
 
 _ARITHMETIC_TYPES = NUMBERS.replace(" bool", "")
 

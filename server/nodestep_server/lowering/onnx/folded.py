@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from nodestep_server.graph import Node
 from nodestep_server.lowering.binding import Binding, Unsupported
 from nodestep_server.lowering.onnx import is_supported
 from nodestep_server.lowering.onnx.registry import lowers_onnx
+from nodestep_server.model.graph import Node
 
 _ON_CONSTANTS = "on constants only: folded at import"
 

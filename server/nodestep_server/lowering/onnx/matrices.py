@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from nodestep_server.graph import Node
 from nodestep_server.lowering.binding import Binding, Params, Unsupported
 from nodestep_server.lowering.elementwise import broadcast_shape
 from nodestep_server.lowering.matmul import bind_matmul
 from nodestep_server.lowering.onnx.registry import FLOAT, lowers_onnx
 from nodestep_server.lowering.operands import expect_filled, required_inputs
+from nodestep_server.model.graph import Node
 
 
 @lowers_onnx("Gemm", types=FLOAT, note="factors of two axes")

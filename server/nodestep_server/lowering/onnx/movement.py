@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from nodestep_server.graph import Node, Tensor
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering import movement
 from nodestep_server.lowering.binding import Binding, Prepared, Unsupported
 from nodestep_server.lowering.onnx.operands import choice, distinct_axes, scalar_setting, setting
 from nodestep_server.lowering.onnx.registry import lowers_onnx
 from nodestep_server.lowering.operands import required_inputs
 from nodestep_server.lowering.walk import View
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Node, Tensor
 
 
 def _data(node: Node) -> Tensor:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from nodestep_server.graph import Node, Tensor
 from nodestep_server.lowering.binding import Binding, Params, Unsupported
 from nodestep_server.lowering.onnx.operands import expect_floats
 from nodestep_server.lowering.onnx.registry import FLOAT, lowers_onnx
 from nodestep_server.lowering.operands import axis_of, expect_elements, required_inputs
+from nodestep_server.model.graph import Node, Tensor
 
 
 @lowers_onnx("BatchNormalization", types=FLOAT, note="inference mode")

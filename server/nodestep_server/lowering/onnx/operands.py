@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from nodestep_server.graph import Node, Tensor
 from nodestep_server.lowering.binding import Unsupported
 from nodestep_server.lowering.operands import axis_of
+from nodestep_server.model.graph import Node, Tensor
 
 
 def setting(node: Node, name: str, index: int) -> list[Any] | None:

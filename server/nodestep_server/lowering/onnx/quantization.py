@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from nodestep_server.graph import Node, Tensor
 from nodestep_server.lowering.binding import Binding, Params, Unsupported
 from nodestep_server.lowering.onnx.registry import FLOAT, lowers_onnx
 from nodestep_server.lowering.operands import axis_of, required_inputs
+from nodestep_server.model.graph import Node, Tensor
 
 _STORED_TYPES = "int8 uint8 int16 uint16"
 _ONNX_FLOAT32 = 1

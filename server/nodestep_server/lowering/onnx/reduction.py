@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
-from nodestep_server.graph import Node
 from nodestep_server.lowering import reduction
 from nodestep_server.lowering.binding import Binding, Params
 from nodestep_server.lowering.onnx.operands import distinct_axes, scalar_setting, setting
 from nodestep_server.lowering.onnx.registry import FLOAT, lowers_onnx
 from nodestep_server.lowering.operands import axis_of, expect_elements, required_inputs
+from nodestep_server.model.graph import Node
 
 
 @lowers_onnx("ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum", types="float32 int32 int64")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from nodestep_server.graph import Node
 from nodestep_server.lowering.binding import ANY_TYPE, Binding, Lowering, lowers
 from nodestep_server.lowering.operands import shared_type
+from nodestep_server.model.graph import Node
 
 FLOAT = "float32"
 

@@ -6,7 +6,6 @@ from fractions import Fraction
 
 import numpy as np
 
-from nodestep_server.graph import Array, Node, Tensor
 from nodestep_server.lowering.binding import Binding, Unsupported
 from nodestep_server.lowering.onnx.operands import choice, distinct_axes, setting
 from nodestep_server.lowering.onnx.registry import lowers_onnx
@@ -23,6 +22,7 @@ from nodestep_server.lowering.resize import (
     bind_resize_linear,
     bind_resize_nearest,
 )
+from nodestep_server.model.graph import Array, Node, Tensor
 
 
 @lowers_onnx(

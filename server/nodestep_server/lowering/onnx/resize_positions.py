@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from nodestep_server.graph import Array
+from nodestep_server.model.graph import Array
 
 TRANSFORMATIONS = (
     *("asymmetric", "align_corners", "half_pixel", "half_pixel_symmetric"),

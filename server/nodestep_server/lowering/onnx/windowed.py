@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from nodestep_server.graph import Node, Tensor
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Params, Unsupported
 from nodestep_server.lowering.onnx.operands import choice, expect_floats
 from nodestep_server.lowering.onnx.registry import FLOAT, lowers_onnx
 from nodestep_server.lowering.operands import expect_elements, expect_filled, required_inputs
 from nodestep_server.lowering.window import MAX_REACH, WindowAxis, window_fields
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Node, Tensor
 
 _LIMITS = "one or two spatial axes"
 

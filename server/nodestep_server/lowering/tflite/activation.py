@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from nodestep_server.graph import Node, Tensor
 from nodestep_server.lowering.binding import Unsupported
 from nodestep_server.lowering.operands import scale_and_zero_point
+from nodestep_server.model.graph import Node, Tensor
 
 _FLOAT_MAX = float(np.finfo(np.float32).max)
 _BOUNDS = {

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nodestep_server.graph import Node, Tensor
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Params, Unsupported, lowers
 from nodestep_server.lowering.elementwise import (
     RELATIONS,
@@ -32,7 +32,7 @@ from nodestep_server.lowering.tflite.activation import (
     float_range,
     quantized_output,
 )
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Node, Tensor
 
 _ARITHMETIC_TYPES = "float32 int8 int16 int32"
 _DIV_TYPES = "float32 int8 int32"

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from nodestep_server.graph import COPY, Node, Tensor
 from nodestep_server.lowering.binding import Binding, Params, Unsupported, lowers
 from nodestep_server.lowering.operands import only_output, required_inputs
+from nodestep_server.model.graph import COPY, Node, Tensor
 
 _STEP_NOTE = "Stepped over as one node."
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from nodestep_server.graph import Node, Tensor
 from nodestep_server.lowering.binding import Binding, Params, Prepared, Unsupported, lowers
 from nodestep_server.lowering.movement import (
     bind_broadcast,
@@ -25,6 +24,7 @@ from nodestep_server.lowering.operands import (
 )
 from nodestep_server.lowering.tflite.activation import expect_no_activation
 from nodestep_server.lowering.walk import View
+from nodestep_server.model.graph import Node, Tensor
 
 
 def moved_to(node: Node, *sources: Tensor) -> Tensor:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from nodestep_server.graph import Node, Tensor
 from nodestep_server.lowering.binding import Unsupported
 from nodestep_server.lowering.operands import expect_output_shape
 from nodestep_server.lowering.window import WindowAxis, window_fields
+from nodestep_server.model.graph import Node, Tensor
 
 
 def padded_window(

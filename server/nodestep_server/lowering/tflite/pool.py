@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from nodestep_server.graph import Node
 from nodestep_server.lowering.binding import Binding, Params, Unsupported, lowers
 from nodestep_server.lowering.operands import (
     expect_filled,
@@ -15,6 +14,7 @@ from nodestep_server.lowering.operands import (
 )
 from nodestep_server.lowering.tflite.activation import float_range, quantized_range
 from nodestep_server.lowering.tflite.padding import padded_window
+from nodestep_server.model.graph import Node
 
 _KERNELS = {"AVERAGE_POOL_2D": "avg_pool", "MAX_POOL_2D": "max_pool", "L2_POOL_2D": "l2_pool"}
 _MAX_AVERAGED_S8 = 1 << 23  # NS_MAX_AVERAGED_S8

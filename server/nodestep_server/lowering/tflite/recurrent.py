@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from nodestep_server.graph import Node, Tensor
 from nodestep_server.lowering.binding import Binding, Params, Unsupported, lowers
 from nodestep_server.lowering.fixed_point import multiplier
 from nodestep_server.lowering.operands import (
@@ -22,6 +21,7 @@ from nodestep_server.lowering.operands import (
 )
 from nodestep_server.lowering.tflite.activation import float_range, unclamped_output
 from nodestep_server.lowering.weighted import expect_bias
+from nodestep_server.model.graph import Node, Tensor
 
 # Where TFLite keeps the kernel's operands: the input, 8 weights, 4 biases and 2 states.
 _LSTM_OPERANDS = (*range(9), *range(12, 16), 18, 19)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nodestep_server.graph import Node, Tensor
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Params, lowers
 from nodestep_server.lowering.fixed_point import MIN_SHIFT, multiplier
 from nodestep_server.lowering.operands import (
@@ -29,7 +29,7 @@ from nodestep_server.lowering.reduction import (
     groups_fields,
 )
 from nodestep_server.lowering.tflite.activation import unclamped_output
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Node, Tensor
 
 _TYPES = "float32 int8 int16"
 _EXTREMES = {"REDUCE_MAX": "max", "REDUCE_MIN": "min", "REDUCE_ALL": "min"}

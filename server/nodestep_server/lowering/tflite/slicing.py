@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from nodestep_server.graph import Node, Tensor
 from nodestep_server.lowering.binding import Binding, Unsupported, lowers
 from nodestep_server.lowering.movement import bind_gather, bind_gather_nd, bind_slice
 from nodestep_server.lowering.operands import (
@@ -13,6 +12,7 @@ from nodestep_server.lowering.operands import (
     shared_type,
 )
 from nodestep_server.lowering.tflite.movement import moved_to
+from nodestep_server.model.graph import Node, Tensor
 
 _INDEX_NOTE = "An index out of range fails the node."
 

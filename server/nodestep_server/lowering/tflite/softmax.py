@@ -6,7 +6,6 @@ import math
 
 import numpy as np
 
-from nodestep_server.graph import Node, Tensor
 from nodestep_server.lowering.binding import Binding, Params, Unsupported, lowers
 from nodestep_server.lowering.fixed_point import multiplier
 from nodestep_server.lowering.operands import (
@@ -20,6 +19,7 @@ from nodestep_server.lowering.operands import (
 )
 from nodestep_server.lowering.tflite.activation import expect_no_activation
 from nodestep_server.lowering.tflite.tables import curve, exp_f32
+from nodestep_server.model.graph import Node, Tensor
 
 # The int8 kernels hold differences from a row's maximum in Q5.26, down to -31.
 _ONE = 1 << 26

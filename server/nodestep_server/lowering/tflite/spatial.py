@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from nodestep_server.graph import Array, Node, Tensor
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Params, Prepared, Unsupported, lowers
 from nodestep_server.lowering.fixed_point import round_half_away
 from nodestep_server.lowering.movement import bind_pad, bind_view
@@ -20,7 +20,7 @@ from nodestep_server.lowering.operands import (
 from nodestep_server.lowering.resize import bind_resize_linear, bind_resize_nearest
 from nodestep_server.lowering.tflite.movement import moved_to
 from nodestep_server.lowering.walk import View
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Array, Node, Tensor
 
 
 def _zero_of(x: Tensor) -> Prepared:

@@ -7,11 +7,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nodestep_server.graph import Array, Tensor
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Prepared
 from nodestep_server.lowering.fixed_point import multiplier, rescale, round_half_away, shift_right
 from nodestep_server.lowering.operands import scale_and_zero_point
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Array, Tensor
 
 Integers = NDArray[np.int64]
 

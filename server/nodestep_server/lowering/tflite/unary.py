@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nodestep_server.graph import Node, Tensor
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Params, Prepared, Unsupported, lowers
 from nodestep_server.lowering.elementwise import bind_cast, bind_clamp, bind_compare, bind_unary
 from nodestep_server.lowering.fixed_point import multiplier, rescale
@@ -29,7 +29,7 @@ from nodestep_server.lowering.tflite.activation import (
     quantized_range,
     unclamped_output,
 )
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Node, Tensor
 
 _TYPES = "float32 int8 int16"
 _QUANTIZED_TYPES = "int8 uint8 int16 int32"

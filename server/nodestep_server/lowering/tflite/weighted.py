@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from nodestep_server.graph import Node, Tensor
 from nodestep_server.lowering.binding import Binding, Params, Unsupported, lowers
 from nodestep_server.lowering.fixed_point import multiplier
 from nodestep_server.lowering.matmul import bind_matmul, matmul_fields
@@ -24,6 +23,7 @@ from nodestep_server.lowering.operands import (
 from nodestep_server.lowering.tflite.activation import float_range, quantized_output
 from nodestep_server.lowering.tflite.padding import padded_window, transposed_window
 from nodestep_server.lowering.weighted import weighted_inputs
+from nodestep_server.model.graph import Node, Tensor
 
 _TYPES = "float32 int8 int16"
 _NOTE = "Quantized weights are int8, with a zero point of 0."

@@ -5,8 +5,8 @@ from __future__ import annotations
 import struct
 from dataclasses import dataclass
 
-from nodestep_server.graph import Node
 from nodestep_server.lowering.binding import Binding, Unsupported, lowers
+from nodestep_server.model.graph import Node
 
 KERNEL = "tvm/call"
 CALL = "nodestep.call"

@@ -7,13 +7,13 @@ from collections.abc import Callable
 
 from nodestep_proto.errors import UsageError
 from nodestep_proto.names import Names, node_label
-from nodestep_server.graph import Graph, Node
 from nodestep_server.lowering.binding import Binding, Unsupported
 from nodestep_server.lowering.user.attributes import Attributes, attributes_of, pack_attributes
 from nodestep_server.lowering.user.declarations import Declaration, read_declarations
 from nodestep_server.lowering.user.formulas import Formula, FormulaError
-from nodestep_server.native_code import NativeCode
-from nodestep_server.options import ModelOptions
+from nodestep_server.model.graph import Graph, Node
+from nodestep_server.model.native_code import NativeCode
+from nodestep_server.model.options import ModelOptions
 
 _MAX_SCRATCH_BYTES = 2**31 - 1
 

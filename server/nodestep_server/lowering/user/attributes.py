@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from nodestep_server.graph import Node
+from nodestep_server.c_runtime import ffi, lib, pack
 from nodestep_server.lowering.binding import Binding, Params, Prepared
-from nodestep_server.native import ffi, lib, pack
+from nodestep_server.model.graph import Node
 
 Attributes = dict[str, Any]
 """Each value is text, bytes, a number or a list of numbers."""

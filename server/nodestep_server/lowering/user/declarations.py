@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from nodestep_proto.errors import UsageError
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.user.formulas import Formula, FormulaError
-from nodestep_server.native import lib
 
 _MACRO = "NS_USER_KERNEL"
 _STRING = r'"(?:\\.|[^"\\\n])*"'

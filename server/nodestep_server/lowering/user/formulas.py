@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from nodestep_server.graph import Node, Tensor
+from nodestep_server.model.graph import Node, Tensor
 
 _MAX_LENGTH = 400
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {

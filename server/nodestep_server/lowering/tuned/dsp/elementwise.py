@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from nodestep_server.graph import Array, Node, Tensor
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Params, Prepared
 from nodestep_server.lowering.tuned.dsp.scaling import channel_table
 from nodestep_server.lowering.tuning import Machine, tunes
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Array, Node, Tensor
 
 _WORTH_TABLES = 256
 """Elements. For fewer, 2 KiB of flash would buy next to nothing."""

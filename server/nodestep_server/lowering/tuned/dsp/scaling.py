@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from nodestep_server.graph import Array
-from nodestep_server.native import lib
+from nodestep_server.c_runtime import lib
+from nodestep_server.model.graph import Array
 
 
 def channel_table(biases: Array, multipliers: Array, largest_sum: int) -> Array | None:

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from nodestep_server.graph import Array, Node, Tensor
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Params, Prepared, origin_of
 from nodestep_server.lowering.tuned.dsp.scaling import channel_table
 from nodestep_server.lowering.tuning import Machine, tunes
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Array, Node, Tensor
 
 _POINTER_BYTES = 8
 """Enough for a host too, where the kernels are tested under sanitizers."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from nodestep_server.graph import Node
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding
 from nodestep_server.lowering.tuned.vector import channels_first, channels_last
 from nodestep_server.lowering.tuned.vector.unit import (
@@ -18,7 +18,7 @@ from nodestep_server.lowering.tuned.vector.unit import (
     window_of,
 )
 from nodestep_server.lowering.tuning import Machine, tunes
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Node
 
 __all__ = ["VectorUnit", "register"]
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nodestep_server.graph import Node
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Params, Prepared, origin_of
 from nodestep_server.lowering.tuned.vector.unit import (
     CACHE_LINE,
@@ -18,7 +18,7 @@ from nodestep_server.lowering.tuned.vector.unit import (
     tensor_at,
 )
 from nodestep_server.lowering.tuning import Machine
-from nodestep_server.native import lib
+from nodestep_server.model.graph import Node
 
 _MOST_TAPS = 1 << 16
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from nodestep_server.graph import Array, Node, Tensor
 from nodestep_server.lowering.binding import Binding, Params, Prepared, origin_of
 from nodestep_server.lowering.tuned.vector.unit import (
     CACHE_LINE,
@@ -22,6 +21,7 @@ from nodestep_server.lowering.tuned.vector.unit import (
 )
 from nodestep_server.lowering.tuning import Machine
 from nodestep_server.lowering.window import WindowAxis, window_fields
+from nodestep_server.model.graph import Array, Node, Tensor
 
 _ONE_TAP = WindowAxis(size=1, stride=1)
 _UNBOUNDED = {"min": -math.inf, "max": math.inf}

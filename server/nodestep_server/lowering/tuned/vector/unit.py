@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from nodestep_server.graph import Array, Tensor
 from nodestep_server.lowering.binding import Binding, Params, Prepared
 from nodestep_server.lowering.window import WindowAxis
+from nodestep_server.model.graph import Array, Tensor
 
 CACHE_LINE = 64
 MOST_BYTES = 1 << 30

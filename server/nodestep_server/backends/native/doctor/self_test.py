@@ -1,0 +1,136 @@
+"""Runs the target's kernels against the server's reference ones, and measures their stack."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from nodestep_proto.errors import LimitError, ModelError, TargetError
+from nodestep_proto.generated import doctor_pb2 as pb
+from nodestep_server.backends.native.doctor.checks import failed, ok, skipped, warning
+from nodestep_server.backends.native.runner import Runner
+from nodestep_server.backends.native.targets.base import Hold, Target
+from nodestep_server.backends.native.targets.board import BoardHold
+from nodestep_server.c_runtime import lib
+from nodestep_server.compiler import Program
+from nodestep_server.events import Events
+from nodestep_server.model.graph import Tensor
+from nodestep_server.model.options import ModelOptions
+from nodestep_server.session import Session
+
+_FLOAT_TOLERANCE = 1e-3
+"""Of a tensor's largest value. Float kernels may sum in another order."""
+_LITTLE_HEADROOM_BYTES = 512
+_SUSPECTS = (
+    "Suspect a kernel of your own, -ffast-math, the stack, or the CPU's flags. `nodestep compare "
+    "MODEL --against reference` shows the values"
+)
+
+_Outputs = list[list[bytes]]
+_Stack = tuple[int, int, int]
+
+
+def self_test(
+    hold: Hold,
+    local: Target,
+    pairs: Sequence[tuple[Program, Program]],
+    events: Events,
+    abandoned: Callable[[], bool],
+) -> Iterator[pb.Check]:
+    """Each pair is a program for the target, and the same with the reference kernels."""
+    tested: set[str] = set()
+    stacks: list[_Stack] = []
+    try:
+        for program, reference in pairs:
+            own_cpu = local.acquire(ModelOptions(), Events(), abandoned)
+            try:
+                expected = _trace(_open(own_cpu, reference, Events(), abandoned))
+            finally:
+                own_cpu.release()
+            runner = _open(hold, program, events, abandoned)
+            if hold.damage:
+                yield failed("weights", hold.damage, "No results are given until they are sound")
+            agent = runner.agent
+            _read_stack(runner, paint=True)
+            _require_equal(runner.program, _trace(runner), expected)
+            # A reset would have taken the paint.
+            stacks += _read_stack(runner, paint=False) if runner.agent is agent else []
+            tested.update(runner.program.tables.kernels)
+    except LimitError as error:
+        yield skipped("kernels", str(error), "Give a smaller MODEL to test them with")
+    except ModelError as error:
+        yield failed("kernels", str(error), "Give the model and the options that it was built with")
+    except TargetError as error:
+        yield failed("kernels", str(error), _SUSPECTS)
+    else:
+        total = len({*hold.info.kernels, *tested})
+        summary = f"{len(tested)} of its {total} were run, and match the reference on the server"
+        yield ok("kernels", summary, tested_kernels=len(tested), kernels=total)
+    if isinstance(hold, BoardHold):
+        yield _stack_check(stacks)
+
+
+def _open(hold: Hold, program: Program, events: Events, abandoned: Callable[[], bool]) -> Runner:
+    runner = Runner(hold, program, events)
+    runner.abandoned, runner.is_diagnosing = abandoned, True
+    runner.synchronise()
+    return runner
+
+
+def _trace(runner: Runner) -> _Outputs:
+    session, random = Session(runner), np.random.default_rng(0)
+    session.set_inputs({tensor: _sample(tensor, random) for tensor in session.graph.inputs})
+    traced = session.trace(range(session.last_node + 1))
+    return [[bytes(output) for output in node.outputs] for node in traced]
+
+
+def _sample(tensor: Tensor, random: np.random.Generator) -> bytes:
+    if tensor.dtype.kind == "f":
+        return random.uniform(-1, 1, tensor.size).astype(tensor.dtype).tobytes()
+    # Other integers may be indices, and zero is the one that is always valid.
+    return random.bytes(tensor.nbytes) if tensor.quantization else bytes(tensor.nbytes)
+
+
+def _require_equal(program: Program, found: _Outputs, expected: _Outputs) -> None:
+    for index, node in enumerate(program.graph.nodes):
+        for tensor, *pair in zip(node.outputs, found[index], expected[index], strict=True):
+            if pair[0] == pair[1]:
+                continue
+            ours, theirs = (np.frombuffer(data, tensor.dtype) for data in pair)
+            if tensor.dtype.kind == "f":
+                slack = _FLOAT_TOLERANCE * np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
+                if np.allclose(ours, theirs, rtol=0, atol=slack, equal_nan=True):
+                    continue
+            raise TargetError(
+                f"{program.tables.kernel_of(index)} differs from the reference at "
+                f"{program.node_label(index)} of {program.name}"
+            )
+
+
+def _read_stack(runner: Runner, paint: bool) -> list[_Stack]:
+    if "headroom" not in runner.hold.info.capabilities:
+        return []
+    for attempt in runner.attempts():
+        with attempt:
+            records = runner.call(lib.NS_COMMAND_HEADROOM, paint)
+            if paint:
+                runner.call(lib.NS_COMMAND_OPEN)  # The kernels' checks take stack too.
+    return [struct.unpack_from("<3I", body) for _, body in records]
+
+
+def _stack_check(stacks: list[_Stack]) -> pb.Check:
+    if not stacks:
+        advice = "It takes kernels that run, and a port that states its stack"
+        return skipped("stack", "it was not measured", advice)
+    size, free, is_right = min(stacks)
+    if not is_right:
+        advice = "State the stack of the task that polls the link. It may also have overflowed"
+        return failed("stack", "requests run outside the stack that the port states", advice)
+    summary = f"{free:,} of {size:,} bytes were never used"
+    figures = {"size_bytes": size, "headroom_bytes": free}
+    if free >= _LITTLE_HEADROOM_BYTES:
+        return ok("stack", summary, **figures)
+    advice = "Enlarge the stack: interrupts and other kernels need room too"
+    return (warning if free else failed)("stack", summary, advice, **figures)

@@ -1,0 +1,245 @@
+"""Requests and replies over a wire that loses, repeats and damages frames."""
+
+from __future__ import annotations
+
+import struct
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from nodestep_proto.errors import LinkError
+from nodestep_server.backends.native.agent import Channel, TargetCrash, TargetReset
+from nodestep_server.backends.native.link.frames import Frame, body_capacity, unpack
+from nodestep_server.backends.native.link.handshake import Welcome
+from nodestep_server.backends.native.link.wire import Wire, WireLost
+from nodestep_server.c_runtime import lib
+
+_DATA_HEADER = struct.Struct("<BI")
+_ACK = struct.Struct("<2I?")
+_FAULT = struct.Struct("<i3Q?")
+
+_POLL_S = 0.05
+_QUIET_AFTER_DAMAGE_S = 0.005
+_QUIET_S = 0.1
+_QUIET_IN_NODE_S = 1.0
+"""Long, since a byte that arrives during a node may cost it an interrupt."""
+_MAX_QUIET_S = 1.0
+_CANCEL_GRACE_S = 2.0
+_KEEP_ALIVE_S = 1.2
+"""Longer than _MAX_QUIET_S, so that it adds nothing while a reply is awaited."""
+_KEEP_ALIVE = _ACK.pack(2**32 - 1, 0, False)
+"""It lies past the end of any reply, so the board does not answer it."""
+
+
+class CpuFault(NamedTuple):
+    pc: int
+    return_address: int
+    address: int | None
+    cause: str
+
+
+class LinkChannel(Channel):
+    """It serves until it raises. A new handshake then makes a new channel."""
+
+    _cancelled: bool
+    _is_whole: bool
+
+    def __init__(
+        self,
+        wire: Wire,
+        welcome: Welcome,
+        *,
+        timeout_s: float,
+        node_timeout_s: float,
+        describe_fault: Callable[[CpuFault], str],
+    ) -> None:
+        self.wire, self.frame_bytes = wire, welcome.frame_bytes
+        self.max_request_bytes = body_capacity(welcome.frame_bytes)
+        self.frames = 0
+        self.repairs = 0
+        """How often a request or part of a reply had to be sent again."""
+        self.is_hung = self.is_busy = False
+        self._boot_id = self._exchange = welcome.boot_id
+        self._round_trip_s = welcome.round_trip_s
+        self._timeout_s, self._node_timeout_s = timeout_s, node_timeout_s
+        self._describe_fault = describe_fault
+        self._silences: dict[int, float] = {}
+        self._begin(b"")
+        self._is_done = True
+
+    def send(self, request: bytes) -> None:
+        # The last reply may have ended in a wait, and the turn is ours only after that.
+        self._heard = self._progressed = time.monotonic()
+        while not self._is_done:
+            self._listen()
+        self._exchange = (self._exchange + 1) % 2**32
+        self._begin(request)
+        self._transmit(lib.NS_FRAME_REQUEST, request)
+
+    def receive(self, count: int, abandoned: Callable[[], bool]) -> bytes:
+        while len(self._unread) < count:
+            if self._is_whole:
+                raise LinkError("the board's reply ended early")
+            if not self._cancelled and abandoned():
+                self._cancelled = True
+                self._acknowledge()
+            self._listen()
+        data = bytes(self._unread[:count])
+        del self._unread[:count]
+        return data
+
+    def keep_alive(self) -> None:
+        """Tells the board that its host is still here, if the wire is idle. Any thread may call."""
+        if time.monotonic() - max(self._spoke, self.wire.last_received) > _KEEP_ALIVE_S:
+            self.wire.send(Frame(lib.NS_FRAME_ACK, self._exchange, _KEEP_ALIVE))
+
+    def has_unread(self) -> bool:
+        return bool(self._unread)
+
+    def take_silences(self) -> dict[int, float]:
+        silences, self._silences = self._silences, {}
+        return silences
+
+    def _begin(self, request: bytes) -> None:
+        self._request = request
+        self._unread = bytearray()
+        self._received = self._known_end = 0
+        self._early: dict[int, bytes] = {}
+        self._accepted = self._cancelled = self._is_done = self._is_whole = False
+        self._node: int | None = None
+        self._last_ack = b""
+        self._probes = 0
+        self._heard = self._progressed = self._spoke = time.monotonic()
+        self._damaged_when_heard = self._damaged_when_spoke = self.wire.decoder.damaged
+
+    def _transmit(self, kind: int, body: bytes) -> None:
+        self._damaged_when_spoke = self.wire.decoder.damaged
+        self.frames += 1
+        self.wire.send(Frame(kind, self._exchange, body))
+        self._spoke = time.monotonic() + len(body) * self.wire.byte_s
+
+    def _listen(self) -> None:
+        try:
+            self._take_or_probe()
+        except WireLost as lost:
+            raise TargetReset(f"the link to the board was lost ({lost}){self._during()}") from None
+        except (struct.error, ValueError) as error:
+            raise LinkError(f"the board sent a frame that makes no sense: {error}") from error
+
+    def _take_or_probe(self) -> None:
+        """Takes one frame, or waits a little. The host keeps all the timers of the link."""
+        if arrival := self.wire.receive(min(self._probe_time() - time.monotonic(), _POLL_S)):
+            self._take(*arrival)
+            if arrival[0] - self._progressed > self._node_timeout_s + self._timeout_s:
+                raise LinkError(
+                    "the link is too unreliable: the board answers, but nothing arrives"
+                )
+            return
+        now = time.monotonic()
+        self._require_life(now - self._heard)
+        if now >= self._probe_time():
+            self._probes += 1
+            self._acknowledge()
+
+    def _probe_time(self) -> float:
+        if self.wire.decoder.damaged != self._damaged_when_spoke:
+            quiet_s = _QUIET_AFTER_DAMAGE_S
+        else:
+            quiet_s = _QUIET_S if self._node is None else _QUIET_IN_NODE_S
+        quiet_s = min((quiet_s + 2 * self._round_trip_s) * 2 ** min(self._probes, 8), _MAX_QUIET_S)
+        # Chatter that never pauses must not keep us from asking for ever.
+        last_byte = min(
+            self.wire.last_received, max(self._heard, self._spoke) + self._timeout_s / 2
+        )
+        return max(self._spoke, last_byte) + quiet_s
+
+    def _require_life(self, silent_s: float) -> None:
+        if self._cancelled and self._node is not None and silent_s > _CANCEL_GRACE_S:
+            self.is_busy = True
+            raise TargetReset(f"a cancelled call was left{self._during()}")
+        if self._node is None:
+            # Work that is no node, such as taking digests, is as silent as a lost request.
+            if silent_s > self._timeout_s:
+                self.is_busy = self._accepted
+                raise TargetReset(f"the board was silent for {self._timeout_s:g} s")
+        elif silent_s > self._node_timeout_s:
+            self.is_hung = True
+            advice = "If it is only slow, raise the node time-out"
+            if self.wire.decoder.damaged != self._damaged_when_heard:
+                raise TargetCrash(
+                    f"the board hung for {self._node_timeout_s:g} s in node {self._node} or a "
+                    f"later one; the last frame was damaged. {advice}",
+                    None,
+                )
+            raise TargetCrash(
+                f"it did not finish within {self._node_timeout_s:g} s. {advice}", self._node
+            )
+
+    def _during(self) -> str:
+        return "" if self._node is None else f" during node {self._node}"
+
+    def _take(self, arrived: float, frame: Frame) -> None:
+        kind, number, body = frame
+        self.frames += 1
+        if kind == lib.NS_FRAME_STRANGER and number == 0:
+            raise TargetReset(f"the board was reset{self._during()}")
+        if kind in (lib.NS_FRAME_STRANGER, lib.NS_FRAME_WELCOME) and number != self._boot_id:
+            raise LinkError("another host has connected to the board")
+        if kind == lib.NS_FRAME_FAULT:
+            node, pc, return_address, address, has_address = _FAULT.unpack_from(body)
+            cause = body[_FAULT.size :].decode(errors="replace")
+            fault = CpuFault(pc, return_address, address if has_address else None, cause)
+            raise TargetCrash(self._describe_fault(fault), None if node == lib.NS_NONE else node)
+        if number != self._exchange:
+            return
+        if kind == lib.NS_FRAME_MISSED and not self._accepted:
+            self._hear(arrived)
+            self.repairs += 1
+            self._transmit(lib.NS_FRAME_REQUEST, self._request)
+        elif kind == lib.NS_FRAME_NODE:
+            self._hear(arrived)
+            self._accepted, self._progressed = True, arrived
+            (self._node,) = struct.unpack_from("<i", body)
+        elif kind in (lib.NS_FRAME_DATA, lib.NS_FRAME_PACKED):
+            self._hear(arrived)
+            self._accepted = True
+            turn, offset = _DATA_HEADER.unpack_from(body)
+            data = body[_DATA_HEADER.size :]
+            self._take_data(turn, offset, unpack(data) if kind == lib.NS_FRAME_PACKED else data)
+
+    def _hear(self, arrived: float) -> None:
+        if self._node is not None:
+            longest = self._silences.get(self._node, 0)
+            self._silences[self._node] = max(longest, arrived - self._heard)
+        self._heard, self._node, self._probes = max(arrived, self._heard), None, 0
+        self._damaged_when_heard = self.wire.decoder.damaged
+
+    def _take_data(self, turn: int, offset: int, data: bytes) -> None:
+        self._is_done |= turn == lib.NS_TURN_DONE
+        self._is_whole |= turn == lib.NS_TURN_DONE and not data and offset == self._received
+        self._known_end = max(self._known_end, offset + len(data))
+        if len(data) > len(self._early.get(offset, b"")):
+            self._early[offset] = data
+        while self._early and (first := min(self._early)) <= self._received:
+            fresh = self._early.pop(first)[self._received - first :]
+            self._unread += fresh
+            self._received += len(fresh)
+            self._progressed = time.monotonic() if fresh else self._progressed
+
+        lacks_some = self._received < self._known_end
+        if turn == lib.NS_TURN_WAITING or (turn == lib.NS_TURN_DONE and lacks_some):
+            # Answering a repeat with a repeat would double all that follows.
+            damaged = self.wire.decoder.damaged != self._damaged_when_spoke
+            if damaged or self._ack() != self._last_ack:
+                # Our caller may have paused for long, and the board is not to blame for that.
+                self._heard = time.monotonic()
+                self._acknowledge()
+
+    def _ack(self) -> bytes:
+        missing = min(self._early, default=self._known_end) - self._received
+        return _ACK.pack(self._received, missing, self._cancelled)
+
+    def _acknowledge(self) -> None:
+        self._last_ack = self._ack()
+        self.repairs += self._received < self._known_end
+        self._transmit(lib.NS_FRAME_ACK, self._last_ack)

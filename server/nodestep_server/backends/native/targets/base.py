@@ -1,0 +1,81 @@
+"""What every kind of target provides."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from nodestep_proto.errors import LimitError
+from nodestep_proto.generated import types_pb2 as types
+from nodestep_server.backends.native.agent import Agent
+from nodestep_server.compiler import Program
+from nodestep_server.events import Events
+from nodestep_server.lowering.tuning import Machine
+from nodestep_server.model.options import ModelOptions
+
+
+@dataclass(frozen=True)
+class TargetSettings:
+    """Fixed when the server starts."""
+
+    arena_bytes: int | None = None
+    node_timeout_s: float = 60
+    elf: str | None = None
+    """The firmware that a board runs, for turning addresses into source lines."""
+
+
+class Hold(ABC):
+    """One session's use of a target."""
+
+    info: types.TargetInfo
+    abandoned: Callable[[], bool]
+    """Whether the caller has left, so that a long `load` can give up. The runner sets it."""
+    damage = ""
+    """What is known to be wrong with the target's weights, and what to do about it."""
+
+    def machine(self, options: ModelOptions) -> Machine:
+        return Machine.of(self.info, options.threads)
+
+    @abstractmethod
+    def load(self, program: Program) -> tuple[Agent, Program]:
+        """Makes the target hold the program's image, ready for OPEN.
+
+        Returns the program as the target has it, which for flashed firmware may have another
+        plan. It is called again whenever the target has lost its memory.
+        """
+
+    @abstractmethod
+    def release(self) -> None: ...
+
+
+class Target(ABC):
+    @abstractmethod
+    def describe(self) -> types.TargetInfo: ...
+
+    def machine(self, options: ModelOptions) -> Machine:
+        return Machine.of(self.describe(), options.threads)
+
+    def plan(
+        self,
+        options: ModelOptions,
+        compile_for: Callable[[Machine], Program],
+        abandoned: Callable[[], bool],
+    ) -> Program:
+        """The program as a session would have it, without loading or running anything."""
+        return compile_for(self.machine(options))
+
+    @abstractmethod
+    def acquire(
+        self, options: ModelOptions, events: Events, abandoned: Callable[[], bool]
+    ) -> Hold: ...
+
+    def close(self) -> None:  # noqa: B027 - most targets hold nothing between sessions
+        """Called once, after every hold has been released."""
+
+
+def require_room(needed: int, available: int | None, what: str = "an arena") -> None:
+    if available is not None and needed > available:
+        raise LimitError(
+            f"the model needs {what} of {needed:,} bytes, the target has {available:,}"
+        )

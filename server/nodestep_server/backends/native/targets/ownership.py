@@ -1,0 +1,71 @@
+"""One session owns a board at a time, among all the servers on this machine."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from nodestep_proto.errors import LimitError, TargetError
+from nodestep_server.backends.native.agent import Cancelled
+from nodestep_server.backends.native.link.addresses import Address
+from nodestep_server.events import Events
+from nodestep_server.model.options import ModelOptions
+
+_FOLDER = "/tmp"
+"""Not TMPDIR, which differs from user to user."""
+_RETRY_S = 0.1
+_NOTE_BYTES = 256
+
+
+def claim(
+    address: Address, options: ModelOptions, events: Events, abandoned: Callable[[], bool]
+) -> Callable[[], None]:
+    """Returns what gives the board up. The end of the process does so too."""
+    file = _open_lock(address.identity)
+    try:
+        deadline, has_told = time.monotonic() + options.wait_s, False
+        while not _try_lock(file):
+            owner = os.pread(file, _NOTE_BYTES, 0).decode(errors="replace").strip() or "a session"
+            if abandoned():
+                raise Cancelled
+            if not time.monotonic() < deadline:
+                waited = f"after {options.wait_s:g} s" if options.wait_s else ""
+                raise LimitError(
+                    f"{address.url} is in use by {owner}"
+                    + (f", still {waited}" if waited else ". To wait for it, give --wait SECONDS")
+                )
+            if not has_told:
+                events.notice(f"waiting for {address.url}, which is in use by {owner}")
+                has_told = True
+            time.sleep(_RETRY_S)
+        note = f"{options.client_name[:150] or 'a session'} since {time.strftime('%F %T %Z')}"
+        os.pwrite(file, note.encode().ljust(_NOTE_BYTES), 0)
+    except BaseException:
+        os.close(file)
+        raise
+    return lambda: os.close(file)
+
+
+def _open_lock(identity: str) -> int:
+    name = hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]
+    path = f"{_FOLDER}/nodestep-board-{name}.lock"
+    try:
+        with suppress(FileExistsError):
+            file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
+            os.fchmod(file, 0o666)
+            return file
+        return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+    except OSError as error:
+        raise TargetError(f"cannot open the board's lock {path}: {error.strerror}") from error
+
+
+def _try_lock(file: int) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,65 @@
+"""Finds the runtime's C sources and the kernels in them. The package's own build uses this too."""
+
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+_KERNEL = re.compile(r"^NS_KERNEL\(\s*(\w+),\s*(\w+),", re.MULTILINE)
+_COMMAND = re.compile(r"^const ns_command ns_command_(\w+) =", re.MULTILINE)
+
+
+def runtime_folder() -> Path:
+    package = Path(__file__).resolve().parents[1]
+    installed = package / "runtime_c"
+    return installed if installed.is_dir() else package.parents[1] / "runtime_c"
+
+
+def kernel_sources(runtime: Path, isas: Collection[str] | None = None) -> list[Path]:
+    """The kernels' C files. `isas` limits the folders of kernels/tuned/ to those named."""
+    tuned = runtime / "kernels" / "tuned"
+    return [
+        path
+        for path in sorted(runtime.glob("kernels/**/*.c"))
+        if isas is None or path.parent.parent != tuned or path.parent.name in isas
+    ]
+
+
+def find_kernels(runtime: Path, isas: Collection[str] | None = None) -> dict[str, Path]:
+    """Each kernel's name, and the file that defines it."""
+    return {
+        f"{kernel_set}/{name}": path
+        for path in kernel_sources(runtime, isas)
+        for kernel_set, name in _KERNEL.findall(path.read_text())
+    }
+
+
+def find_commands(runtime: Path | None = None) -> dict[str, Path]:
+    """Each optional command's name, and the file that defines it."""
+    return {
+        name: path
+        for path in sorted((runtime or runtime_folder()).glob("commands/*.c"))
+        for name in _COMMAND.findall(path.read_text())
+    }
+
+
+def kernel_table(prefix: str, names: Iterable[str]) -> str:
+    """C that defines <prefix>_kernels and <prefix>_kernel_count."""
+    return _table("kernel", "kernel.h", prefix, [name.replace("/", "_") for name in names])
+
+
+def command_table(prefix: str, names: Iterable[str]) -> str:
+    """C that defines <prefix>_commands and <prefix>_command_count."""
+    return _table("command", "agent.h", prefix, list(names))
+
+
+def _table(kind: str, header: str, prefix: str, names: list[str]) -> str:
+    lines = [
+        f'#include "nodestep/{header}"',
+        *(f"extern const ns_{kind} ns_{kind}_{name};" for name in names),
+        f"const ns_{kind} *const {prefix}_{kind}s[] = {{",
+        *(f"    &ns_{kind}_{name}," for name in names),
+        "    0, /* C has no empty arrays. */",
+        "};",
+        f"const uint32_t {prefix}_{kind}_count = {len(names)};",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,117 @@
+"""Runs a board's compiler, and caches objects where concurrent processes can share them."""
+
+from __future__ import annotations
+
+import fcntl
+import functools
+import hashlib
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from nodestep_proto.errors import TargetError, UsageError
+from nodestep_server.firmware.c_sources import runtime_folder
+
+_INCLUDE = re.compile(rb'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
+_SEARCHED = ("include", "kernels", ".")
+_TIMEOUT_S = 600
+_MAX_LINES = 40
+
+
+class CompilerFailed(Exception):  # noqa: N818
+    """The text is what the compiler said."""
+
+
+def run_compiler(command: Sequence[str | Path], folder: Path | None = None) -> str:
+    """Returns what it said."""
+    try:
+        result = subprocess.run(
+            command,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=_TIMEOUT_S,
+        )
+    except subprocess.TimeoutExpired:
+        raise TargetError(f"{command[0]} did not finish within {_TIMEOUT_S} s") from None
+    except OSError as error:
+        raise TargetError(f"cannot run {command[0]}: {error.strerror}") from error
+    except ValueError as error:
+        raise UsageError(f"the compiler cannot take these flags: {error}") from error
+    lines = result.stdout.decode(errors="replace").splitlines()
+    if len(lines) > _MAX_LINES:
+        lines[_MAX_LINES:] = [f"(and {len(lines) - _MAX_LINES:,} more lines)"]
+    if result.returncode != 0:
+        raise CompilerFailed("\n".join(lines))
+    return "\n".join(lines)
+
+
+class ObjectCache:
+    """An object's name is a digest of all that went into it, so none is ever out of date."""
+
+    def __init__(self, compiler: tuple[str, ...], fallback: Path) -> None:
+        """`fallback` serves where the user's cache cannot be written."""
+        self._compiler, self._runtime = compiler, runtime_folder()
+        self._folder = _cache_folder() or fallback
+
+    def path(self, source: Path, flags: Sequence[str]) -> Path:
+        digest = hashlib.sha256(repr([_version(self._compiler), self._compiler, flags]).encode())
+        for file in with_headers([source]):
+            digest.update(os.path.relpath(file, self._runtime).encode() + _read(file)[0])
+        return self._folder / f"{source.stem}-{digest.hexdigest()[:32]}.o"
+
+    def build(self, source: Path, flags: Sequence[str]) -> None:
+        path = self.path(source, flags)
+        draft = path.with_suffix(".draft")
+        with path.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if path.exists():
+                return
+            # Relative paths keep the place of the installation out of the object.
+            searched = [f"-I{folder}" for folder in _SEARCHED]
+            relative = source.relative_to(self._runtime)
+            command = [*self._compiler, *flags, *searched, f"-ffile-prefix-map={self._runtime}=."]
+            run_compiler([*command, "-c", relative, "-o", draft], self._runtime)
+            draft.replace(path)
+
+
+def with_headers(sources: Iterable[Path]) -> list[Path]:
+    """These files of the runtime, and every header of it that they include."""
+    found = list(sources)
+    for file in found:
+        found += [header for header in _read(file)[1] if header not in found]
+    return found
+
+
+def _read(file: Path) -> tuple[bytes, list[Path]]:
+    """Its digest, and the headers that it names."""
+    return _read_as_of(file, file.stat().st_mtime_ns)
+
+
+@functools.cache
+def _read_as_of(file: Path, _modified: int) -> tuple[bytes, list[Path]]:
+    text = file.read_bytes()
+    folders = [file.parent, *(runtime_folder() / folder for folder in _SEARCHED)]
+    headers: list[Path] = []
+    for name in dict.fromkeys(_INCLUDE.findall(text)):
+        candidates = [Path(os.path.normpath(folder / name.decode())) for folder in folders]
+        headers += [path for path in candidates if path.is_file()][:1]
+    return hashlib.sha256(text).digest(), headers
+
+
+@functools.cache
+def _version(compiler: tuple[str, ...]) -> str:
+    return run_compiler([*compiler, "--version"])
+
+
+def _cache_folder() -> Path | None:
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(base, "nodestep", "objects")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return folder.absolute() if os.access(folder, os.W_OK) else None

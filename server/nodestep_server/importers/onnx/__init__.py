@@ -1,5 +1,0 @@
-"""Reads .onnx files. Importing this package needs the `onnx` extra."""
-
-from nodestep_server.importers.onnx.model import import_onnx
-
-__all__ = ["import_onnx"]

@@ -1,5 +1,0 @@
-"""Reads .tflite files."""
-
-from nodestep_server.importers.tflite.model import import_tflite
-
-__all__ = ["import_tflite"]

@@ -1,0 +1,1 @@
+"""A model as its file describes it, whatever runs it."""

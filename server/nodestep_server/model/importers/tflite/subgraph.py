@@ -1,0 +1,130 @@
+"""Reads one subgraph as a Graph, just as the file has it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import tflite
+
+from nodestep_proto.errors import ModelError
+from nodestep_server import limits
+from nodestep_server.model.graph import Graph, Node, Tensor
+from nodestep_server.model.importers.tflite import schema
+from nodestep_server.model.importers.tflite.options import read_options
+from nodestep_server.model.importers.tflite.tensors import read_tensor
+
+_CUSTOM_CODE_SLOT = 1
+_BUILTIN_CODE_SLOT = 3
+_OMITTED_INPUT = -1
+
+
+def _read_operator_code(code: Any) -> tuple[str, bool]:
+    """Returns the operator's name, and whether it is a custom one."""
+    # A writer may fill either field, and the larger counts. BuiltinCode() is of no use here: for a
+    # code under 127, the `tflite` package makes it return the deprecated field.
+    builtin = max(schema.uint32_field(code, _BUILTIN_CODE_SLOT), code.DeprecatedBuiltinCode())
+    if builtin == tflite.BuiltinOperator.CUSTOM:
+        return schema.text(code, _CUSTOM_CODE_SLOT) or "CUSTOM", True
+    return schema.enum_name(tflite.BuiltinOperator, builtin), False
+
+
+def read_subgraph(model: Any, index: int, file: bytes) -> Graph:
+    """Each call gives new tensors."""
+    if not 0 <= index < model.SubgraphsLength():
+        raise schema.damaged(f"it refers to subgraph {index}, but has {model.SubgraphsLength()}")
+    subgraph = model.Subgraphs(index)
+    _require_within_limits(subgraph)
+    return _SubgraphReader(model, subgraph, file).read()
+
+
+def _require_within_limits(subgraph: Any) -> None:
+    # A damaged length is no excess: taking the last element shows whether the file holds it.
+    if nodes := subgraph.OperatorsLength():
+        subgraph.Operators(nodes - 1)
+    limits.require_graph_size(nodes=nodes)
+
+
+class _SubgraphReader:
+    def __init__(self, model: Any, subgraph: Any, file: bytes) -> None:
+        self._subgraph = subgraph
+        self._file = file
+        self._ops = [
+            _read_operator_code(model.OperatorCodes(index))
+            for index in range(model.OperatorCodesLength())
+        ]
+        buffers = [model.Buffers(index) for index in range(model.BuffersLength())]
+        self._tensors: list[Tensor] = []
+        self._problems: dict[Tensor, str] = {}
+        for index in range(subgraph.TensorsLength()):
+            tensor, problem = read_tensor(subgraph.Tensors(index), index, buffers, file)
+            limits.require_graph_size(rank=len(tensor.shape))
+            self._tensors.append(tensor)
+            if problem:
+                self._problems[tensor] = problem
+        self._written: set[Tensor] = set()
+
+    def read(self) -> Graph:
+        input_ids = schema.vector(self._subgraph.InputsAsNumpy()).tolist()
+        inputs = [self._write(index, "the list of inputs") for index in input_ids]
+        nodes = [self._read_node(index) for index in range(self._subgraph.OperatorsLength())]
+        output_ids = schema.vector(self._subgraph.OutputsAsNumpy()).tolist()
+        outputs = [self._read(index, "the list of outputs") for index in output_ids]
+
+        # A tensor's problem is normally reported by the nodes that use it.
+        operands = {tensor for node in nodes for tensor in (*node.inputs, *node.outputs)}
+        for tensor in (*inputs, *outputs):
+            if tensor in self._problems and tensor not in operands:
+                raise ModelError(self._problems[tensor])
+        return Graph("tflite", self._tensors, nodes, inputs, outputs)
+
+    def _read_node(self, index: int) -> Node:
+        operator = self._subgraph.Operators(index)
+        op, is_custom = schema.element(
+            self._ops, operator.OpcodeIndex(), f"node {index}", "operator code"
+        )
+        label = f"node {index} ({op})"
+        inputs = [
+            None if tensor == _OMITTED_INPUT else self._read(tensor, label)
+            for tensor in schema.vector(operator.InputsAsNumpy()).tolist()
+        ]
+        outputs = [
+            self._write(tensor, label)
+            for tensor in schema.vector(operator.OutputsAsNumpy()).tolist()
+        ]
+        if is_custom:
+            attrs = {"custom_options": self._custom_options(operator, label)}
+            is_builtin_name = op in schema.enum_names(tflite.BuiltinOperator).values()
+            problem = "it is a custom operator with a builtin's name" if is_builtin_name else ""
+        else:
+            attrs, problem = read_options(operator, op)
+        problems = [problem, *(self._problems.get(t, "") for t in (*inputs, *outputs) if t)]
+        name = outputs[0].name if outputs else ""
+        return Node(name, op, inputs, outputs, attrs, "; ".join(filter(None, problems)))
+
+    def _custom_options(self, operator: Any, label: str) -> bytes:
+        if operator.CustomOptionsIsNone() and (offset := operator.LargeCustomOptionsOffset()) > 1:
+            size = operator.LargeCustomOptionsSize()
+            return schema.appended_bytes(self._file, offset, size, label).tobytes()
+        return schema.vector(operator.CustomOptionsAsNumpy()).tobytes()
+
+    def _read(self, index: int, user: str) -> Tensor:
+        tensor = schema.element(self._tensors, index, user, "tensor")
+        if tensor.data is None and tensor not in self._written and tensor not in self._problems:
+            if tensor.size:
+                raise schema.damaged(
+                    f"{user} needs tensor {index} ({tensor.name!r}), "
+                    "which has no data and which no earlier node writes"
+                )
+            # An empty constant looks like a tensor without a buffer.
+            tensor.data = np.empty(tensor.shape, tensor.dtype)
+        return tensor
+
+    def _write(self, index: int, user: str) -> Tensor:
+        tensor = schema.element(self._tensors, index, user, "tensor")
+        if tensor.data is not None or tensor in self._written:
+            raise schema.damaged(
+                f"{user} writes tensor {index} ({tensor.name!r}), which already has a value"
+            )
+        self._written.add(tensor)
+        return tensor

@@ -1,0 +1,127 @@
+"""Reads one tensor: its shape, type, quantization and value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tflite
+
+from nodestep_proto.errors import ModelError
+from nodestep_server.model.graph import Array, Quantization, Tensor
+from nodestep_server.model.importers.tflite import schema
+
+_NAME_SLOT = 3
+_EXTERNAL_BUFFER_SLOT = 10  # Newer than the `tflite` package's schema.
+_QUANTIZATION_DETAILS = {1: "custom", 2: "blockwise", 3: "multi-axis"}
+_NEWER_TYPES = {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
+_MAX_RANK = 8
+_MAX_BYTES = 2**31 - 1
+
+_DTYPES: dict[str, np.dtype[Any]] = {
+    name.upper(): np.dtype(name)
+    for name in (
+        *("bool", "float16", "float32", "float64"),
+        *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+    )
+}
+# Kernels get 4-bit weights as bytes. A resource is a variable's number, as in TFLite Micro.
+_DTYPES |= {"INT4": np.dtype(np.int8), "RESOURCE": np.dtype(np.int32)}
+
+
+def read_tensor(table: Any, index: int, buffers: Sequence[Any], file: bytes) -> tuple[Tensor, str]:
+    """Returns the tensor, and why no node can use it, if so. It then has no value."""
+    name = schema.text(table, _NAME_SLOT)
+    label = f"tensor {index} ({name!r})"
+    if schema.uint32_field(table, _EXTERNAL_BUFFER_SLOT):
+        raise ModelError(
+            f"{label} is in an external buffer, which is not supported; "
+            "convert the model again with its weights inside the file"
+        )
+    type_name = _NEWER_TYPES.get(table.Type()) or schema.enum_name(tflite.TensorType, table.Type())
+    shape = tuple(schema.vector(table.ShapeAsNumpy()).tolist())
+    tensor = Tensor(name, shape, _DTYPES.get(type_name, np.dtype(np.uint8)))
+    _check_shape(tensor, label)
+
+    quantization = table.Quantization()
+    if type_name not in _DTYPES:
+        return tensor, f"{label} has the unsupported type {type_name}"
+    if table.Sparsity() is not None:
+        return tensor, f"{label} is sparse"
+    if quantization is not None:
+        if details := quantization.DetailsType():
+            kind = _QUANTIZATION_DETAILS.get(details, "an unknown kind of")
+            return tensor, f"{label} has {kind} quantization"
+        tensor.quantization = _read_quantization(quantization, shape, label)
+
+    if table.IsVariable():
+        tensor.is_state = True
+        tensor.data = _initial_state(tensor)
+    elif buffer_index := table.Buffer():
+        buffer = schema.element(buffers, buffer_index, label, "buffer")
+        tensor.data = _read_value(buffer, tensor, label, file, packed=type_name == "INT4")
+    if type_name == "INT4" and not tensor.is_constant:
+        return tensor, f"{label} has the type INT4, which only weights may have"
+    return tensor, ""
+
+
+def _check_shape(tensor: Tensor, label: str) -> None:
+    if len(tensor.shape) > _MAX_RANK:
+        raise ModelError(f"{label} has {len(tensor.shape)} dimensions; the limit is {_MAX_RANK}")
+    if any(size < 0 for size in tensor.shape):
+        raise ModelError(
+            f"{label} has the dynamic or negative shape {list(tensor.shape)}; "
+            "convert the model again with fixed shapes"
+        )
+    if tensor.nbytes > _MAX_BYTES:
+        raise ModelError(f"{label} takes {tensor.nbytes:,} bytes; the limit is {_MAX_BYTES:,}")
+
+
+def _read_quantization(table: Any, shape: tuple[int, ...], label: str) -> Quantization | None:
+    scales = schema.vector(table.ScaleAsNumpy()).astype(np.float32)
+    zero_points = schema.vector(table.ZeroPointAsNumpy()).astype(np.int64)
+    # TFLite Micro too needs both to take a tensor as quantized.
+    if not len(scales) or not len(zero_points):
+        return None
+    if len(zero_points) == 1:
+        zero_points = zero_points.repeat(len(scales))
+    if len(zero_points) != len(scales):
+        raise schema.damaged(f"{label} has {len(scales)} scales and {len(zero_points)} zero points")
+    if len(scales) == 1:
+        return Quantization(scales, zero_points)
+    # Older converters gave a depthwise bias the axis of its weights.
+    axis = 0 if len(shape) == 1 else table.QuantizedDimension()
+    if not 0 <= axis < len(shape) or shape[axis] != len(scales):
+        raise schema.damaged(
+            f"{label} has {len(scales)} scales for axis {axis} of the shape {list(shape)}"
+        )
+    return Quantization(scales, zero_points, axis)
+
+
+def _initial_state(tensor: Tensor) -> Array:
+    """TFLite Micro fills int8 state with its zero point and other state with 0, buffer or not."""
+    fill = np.zeros(1, np.int64)
+    if tensor.dtype == np.int8 and tensor.quantization is not None:
+        fill = tensor.quantization.zero_points[:1]
+    return np.full(tensor.shape, fill.astype(tensor.dtype)[0])
+
+
+def _read_value(buffer: Any, tensor: Tensor, label: str, file: bytes, packed: bool) -> Array | None:
+    # The schema reserves the offsets 0 and 1 to mean that there is no appended data.
+    if buffer.DataIsNone() and buffer.Offset() > 1:
+        raw = schema.appended_bytes(file, buffer.Offset(), buffer.Size(), label)
+    else:
+        raw = schema.vector(buffer.DataAsNumpy())
+    if not len(raw):
+        return None
+    expected = (tensor.size + 1) // 2 if packed else tensor.nbytes
+    if len(raw) < expected:
+        raise schema.damaged(
+            f"{label} is {tensor}, or {expected:,} bytes, but its buffer has {len(raw):,}"
+        )
+    raw = raw[:expected]  # The runtimes accept a buffer that is padded.
+    if packed:
+        # Two signed values to a byte, the low half first.
+        raw = (np.stack([raw << 4, raw], axis=1).view(np.int8) >> 4).reshape(-1)[: tensor.size]
+    return raw.view(tensor.dtype).reshape(tensor.shape)

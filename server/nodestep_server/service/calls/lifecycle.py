@@ -1,0 +1,158 @@
+"""Calls that describe things, and that begin and end sessions."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+
+from nodestep_proto import API_REVISION, CHUNK_BYTES, VERSION
+from nodestep_proto.errors import UsageError
+from nodestep_proto.generated import debugger_pb2 as pb
+from nodestep_proto.methods import METHODS
+from nodestep_proto.support.shortages import naming_shortages
+from nodestep_server import limits
+from nodestep_server.backends.native.runner import Runner
+from nodestep_server.compiler import Program, compile_model
+from nodestep_server.events import Events
+from nodestep_server.lowering.tuning import Machine
+from nodestep_server.model.bundle import Bundle
+from nodestep_server.model.importers import FORMAT_NAMES
+from nodestep_server.model.options import ModelOptions
+from nodestep_server.service.dispatch import Call, rpc, session_rpc
+from nodestep_server.service.model_info import model_info
+from nodestep_server.service.state import OpenSession
+from nodestep_server.session import Session
+
+_EVENT_WAIT_S = 0.2
+
+
+@rpc
+def get_server_info(call: Call, request: pb.GetServerInfoRequest) -> pb.GetServerInfoResponse:
+    return pb.GetServerInfoResponse(
+        server_version=VERSION,
+        api_revision=API_REVISION,
+        methods=METHODS,
+        model_formats=FORMAT_NAMES,
+        max_chunk_bytes=CHUNK_BYTES,
+        has_model=call.server.own_model is not None,
+    )
+
+
+@rpc
+def describe_target(call: Call, request: pb.DescribeTargetRequest) -> pb.DescribeTargetResponse:
+    return pb.DescribeTargetResponse(target=call.server.target.describe())
+
+
+@rpc
+def check_limits(call: Call, request: pb.CheckLimitsRequest) -> pb.CheckLimitsResponse:
+    ModelOptions.from_wire(request.options)
+    call.server.require_room_for_upload(request.model_bytes)
+    call.server.require_room_for_session()
+    return pb.CheckLimitsResponse()
+
+
+@rpc
+def upload_model(call: Call, requests: Iterator[pb.UploadModelRequest]) -> pb.UploadModelResponse:
+    files: dict[str, list[bytes]] = {}
+    with call.server.arriving() as account:
+        for request in requests:
+            if request.file_name in files:
+                raise UsageError(f"the upload has two files named {request.file_name!r}")
+            if request.file_name:
+                pieces = files[request.file_name] = []
+            elif not files:
+                raise UsageError("the first message of an upload needs a file_name")
+            account(len(request.data) + len(request.file_name))
+            if request.data:
+                pieces.append(request.data)
+    if not files:
+        raise UsageError("the upload has no files")
+    with naming_shortages(next(iter(files)), "the server"):
+        bundle = Bundle({name: b"".join(pieces) for name, pieces in files.items()})
+    return pb.UploadModelResponse(model_id=call.server.add_upload(bundle))
+
+
+@rpc
+def describe_model(call: Call, request: pb.DescribeModelRequest) -> pb.DescribeModelResponse:
+    bundle, options = call.server.model(request.model_id), ModelOptions.from_wire(request.options)
+
+    def compile_for(machine: Machine) -> Program:
+        with call.server.cpu.turn(call.abandoned):
+            return compile_model(bundle, options, machine)
+
+    with call.server.opening():
+        program = call.server.target.plan(options, compile_for, call.abandoned)
+    return pb.DescribeModelResponse(model=model_info(program))
+
+
+@rpc
+def open_session(call: Call, request: pb.OpenSessionRequest) -> Iterator[pb.OpenSessionResponse]:
+    events = Events()
+    # Loading has a thread to itself, so that its progress can be streamed meanwhile.
+    with ThreadPoolExecutor(1, "loader") as loader:
+        loading: Future[str] = loader.submit(_load, call, request, events)
+        loading.add_done_callback(lambda _: events.wake())
+        while True:
+            finished = loading.done()
+            for event in events.take(0 if finished else _EVENT_WAIT_S):
+                yield pb.OpenSessionResponse(event=event)
+            if finished:
+                break
+    session_id = loading.result()
+    runner = call.server.session(session_id).session.runner
+    yield pb.OpenSessionResponse(
+        session_id=session_id, model=model_info(runner.program), target=runner.hold.info
+    )
+
+
+def _load(call: Call, request: pb.OpenSessionRequest, events: Events) -> str:
+    server = call.server
+    bundle, options = server.model(request.model_id), ModelOptions.from_wire(request.options)
+    if options.kernel_files or options.cflags or options.ldflags:
+        server.require_native_code_allowed()
+    target = server.local if request.on_server_cpu else server.target
+    with server.opening(), ExitStack() as undo:
+        hold = target.acquire(options, events, call.abandoned)
+        undo.callback(hold.release)
+        with server.cpu.turn(call.abandoned):
+            program = compile_model(bundle, options, hold.machine(options))
+        if program.graph.native and bundle is not server.own_model:
+            server.require_native_code_allowed()
+        limits.require(
+            "arena_bytes", program.tables.header.arena_bytes, "the model needs an arena of {} bytes"
+        )
+        runner = Runner(hold, program, events)
+        runner.abandoned = call.abandoned
+        runner.synchronise()
+        undo.pop_all()
+        client = options.client_name or "a client"
+        return server.add_session(Session(runner), target, f"{bundle.name} for {client}")
+
+
+@rpc
+def close_session(call: Call, request: pb.CloseSessionRequest) -> pb.CloseSessionResponse:
+    call.server.close_session(request.session_id, "its client ended it")
+    return pb.CloseSessionResponse()
+
+
+@rpc
+def watch_events(call: Call, request: pb.WatchEventsRequest) -> Iterator[pb.WatchEventsResponse]:
+    opened = call.server.session(request.session_id)
+    events = opened.session.runner.events
+    while not call.abandoned():
+        opened.last_seen = time.monotonic()
+        finished = events.closed
+        for event in events.take(_EVENT_WAIT_S):
+            yield pb.WatchEventsResponse(event=event)
+        if finished:
+            return
+
+
+@session_rpc
+def get_session_state(
+    opened: OpenSession, request: pb.GetSessionStateRequest
+) -> pb.GetSessionStateResponse:
+    runner = opened.session.runner
+    return pb.GetSessionStateResponse(cursor=runner.cursor, nodes_executed=runner.nodes_executed)
