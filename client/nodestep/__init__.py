@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from nodestep._compare.compare import compare
     from nodestep._compare.results import Comparison, Deviation, NodeComparison, OutputComparison
     from nodestep._inspection import Finding, MemoryCheck, Statistics, WatchHit, Watchpoint
+    from nodestep._measure.profile import Profile
     from nodestep._model import Node, Quantization, TensorInfo
-    from nodestep._profile import Profile
     from nodestep._session import Session
     from nodestep._target import TargetInfo
     from nodestep._timing import Clock, Timing
@@ -42,7 +42,7 @@ _LATE = {
     "Node": "_model",
     "NodeComparison": "_compare.results",
     "OutputComparison": "_compare.results",
-    "Profile": "_profile",
+    "Profile": "_measure.profile",
     "Quantization": "_model",
     "Session": "_session",
     "Statistics": "_inspection",

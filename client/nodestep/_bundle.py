@@ -11,7 +11,7 @@ from nodestep_proto.errors import UsageError
 from nodestep_proto.model_files.bundles import read_model_files
 
 if TYPE_CHECKING:
-    from nodestep._connection import Connection
+    from nodestep._rpc.connection import Connection
 
 ModelSource = str | os.PathLike[str] | bytes | None
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
-from nodestep import _events
 from nodestep._model import Node, TensorInfo
 from nodestep._reports.table import paragraph
+from nodestep._rpc import events as _events
 from nodestep_proto.errors import UsageError
 from nodestep_proto.generated import inspection_pb2 as pb
 

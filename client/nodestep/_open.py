@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from nodestep._bundle import ModelSource, read_bundle
 from nodestep._open_options import FilePath, OpenOptions
-from nodestep._private_server import PrivateServer
-from nodestep._url_token import hide_token
+from nodestep._rpc.private_server import PrivateServer
+from nodestep._rpc.url_token import hide_token
 from nodestep_proto.errors import UsageError
 
 if TYPE_CHECKING:
-    from nodestep._connection import Connection
     from nodestep._model import Model
+    from nodestep._rpc.connection import Connection
     from nodestep._session import Session
 
 
@@ -109,8 +109,8 @@ def connect(target: str, elf: FilePath | None = None) -> Iterator[Connection]:
             resources.enter_context(closing(server))
         elif elf:
             raise UsageError("a server's firmware is given to it: nodestep-server serve --elf FILE")
-        from nodestep._connection import Connection
-        from nodestep._endpoint import Endpoint, parse_endpoint
+        from nodestep._rpc.connection import Connection
+        from nodestep._rpc.endpoint import Endpoint, parse_endpoint
 
         connection = Connection(
             Endpoint(server.address(), "the private server") if server else parse_endpoint(target)

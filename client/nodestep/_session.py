@@ -15,17 +15,18 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import numpy as np
 from google.protobuf.message import Message
 
-from nodestep import _events, _inspection
-from nodestep._connection import Connection
+from nodestep import _inspection
 from nodestep._inspection import MemoryCheck, Statistics, WatchHit, Watchpoint
+from nodestep._measure.profile import Profile, take_profile
 from nodestep._model import Array, Model, Node, TensorInfo
 from nodestep._open_options import OpenOptions
-from nodestep._profile import Profile, take_profile
+from nodestep._rpc import events as _events
+from nodestep._rpc.connection import Connection
+from nodestep._rpc.trace import Step, Trace, TraceReader
+from nodestep._rpc.transfer import Transfer, checked
 from nodestep._session_guard import SessionGuard
 from nodestep._target import TargetInfo, target_from_wire
 from nodestep._timing import Timing, timing_from_wire, timing_options
-from nodestep._trace import Step, Trace, TraceReader
-from nodestep._transfer import Transfer, checked
 from nodestep_proto.errors import LinkError, UsageError
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.generated import passes_pb2

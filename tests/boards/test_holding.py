@@ -27,7 +27,7 @@ def test_a_model_that_the_board_holds_is_not_sent_again(board, digits):
 
 
 def test_an_upload_reports_its_progress(board, digits):
-    from nodestep._listeners import progress_listeners
+    from nodestep._rpc.listeners import progress_listeners
 
     reports = []
     progress_listeners.append(lambda *report: reports.append(report))

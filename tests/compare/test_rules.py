@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from nodestep._compare.live import SessionSubject
 from nodestep._compare.location import Layout, locate
-from nodestep._compare.sessions import SessionSubject
 from nodestep._inputs.random_values import random_inputs
 from support.planted_faults import MODEL
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import nodestep
-from nodestep._dump import write_dump
+from nodestep._recordings.dump import write_dump
 from support.graphs import ToyGraph, chain
 from support.planted_faults import MODEL, Plant, digit_samples, planted
 from support.servers import children_of, running_server

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import nodestep
-from nodestep._collectors import count_in_sequence
+from nodestep._measure.collectors import count_in_sequence
 from nodestep._model import Node, TensorInfo
 from nodestep._reports.arena import live_bytes
 from nodestep._work import multiply_accumulates

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import nodestep
-from nodestep._private_server import PrivateServer
+from nodestep._rpc.private_server import PrivateServer
 from nodestep_server.service.access import configure_access
 from support.graphs import chain
 from support.servers import run_command, running_server

@@ -12,7 +12,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import nodestep
-from nodestep._endpoint import parse_endpoint
+from nodestep._rpc.endpoint import parse_endpoint
 from support.graphs import chain
 from support.servers import eventually, run_command, running_server
 

@@ -6,8 +6,8 @@ import pytest
 import nodestep
 from nodestep._compare.data_sets import given_samples
 from nodestep._compare.rules import Rules
-from nodestep._compare.validation import validate
-from nodestep._listeners import progress_listeners
+from nodestep._rpc.listeners import progress_listeners
+from nodestep._validate.validation import validate
 from support.graphs import ToyGraph, chain
 from support.servers import run_command
 from support.tflite_builder import ModelBuilder

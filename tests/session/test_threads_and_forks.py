@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import nodestep
-from nodestep._listeners import progress_listeners
+from nodestep._rpc.listeners import progress_listeners
 from support.graphs import chain
 from support.servers import eventually
 

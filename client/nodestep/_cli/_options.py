@@ -15,7 +15,7 @@ import click
 from nodestep._inputs.conversion import BACKGROUNDS, LAYOUTS, PIXEL_RANGES, RESIZE_MODES, Conversion
 from nodestep._open import is_server
 from nodestep._open_options import OpenOptions
-from nodestep._url_token import hide_token
+from nodestep._rpc.url_token import hide_token
 from nodestep_proto.support.file_options import Reads
 
 if TYPE_CHECKING:

@@ -45,7 +45,7 @@ def compare_log(
     from nodestep._compare.data_sets import recorded_sample
     from nodestep._logs import report
     from nodestep._logs.judging import judge_log
-    from nodestep._logs.sources import read_log
+    from nodestep._recordings.tap_logs import read_log
 
     model = session._model
     samples = inputs.samples(model) if inputs != _options.InputOptions((), 0) else []

@@ -8,7 +8,7 @@ import sys
 import threading
 from typing import TYPE_CHECKING, Any, TextIO
 
-from nodestep._listeners import progress_listeners, subject
+from nodestep._rpc.listeners import progress_listeners, subject
 from nodestep_proto.support.text import printable
 
 if TYPE_CHECKING:

@@ -31,7 +31,7 @@ def command(model: str | None, target: str, opening: OpenOptions, as_json: bool)
     """
     checks = []
     with connect(target, opening.elf) as connection:
-        from nodestep._events import deliver
+        from nodestep._rpc.events import deliver
         from nodestep_proto.generated import doctor_pb2 as pb
 
         files = read_bundle(model, opening, connection)

@@ -15,8 +15,8 @@ from nodestep_proto.support.file_options import Writes
 
 if TYPE_CHECKING:
     from nodestep._inspection import MemoryCheck
+    from nodestep._measure.profile import Profile
     from nodestep._model import Array, Model
-    from nodestep._profile import Profile
     from nodestep._session import Session
 
 
@@ -71,7 +71,7 @@ def command(
                 return EXIT_FOUND_DIFFERENCE
         outputs = session.run(None if memory else values)
         if dump:
-            from nodestep._dump import write_dump
+            from nodestep._recordings.dump import write_dump
 
             write_dump(dump, session, values)
         # An emulator counts the same instructions every time.
@@ -138,9 +138,9 @@ def _write_files(
         process = Process(title, session._model, profile.whole.clock, tracks)
         _files.write_text(files.chrome_trace, render_trace([process]))
     if files.html:
-        from nodestep._events import report_progress
         from nodestep._reports.page import render_page, timing, values
         from nodestep._reports.page.view import model_view
+        from nodestep._rpc.events import report_progress
 
         view = model_view(title, session._model)
         view.notes.insert(0, f"Inputs: {inputs}")

@@ -83,12 +83,14 @@ def command(
     if not (expected or against) and (tolerance, steps) != (None, None):
         raise click.UsageError("--tolerance and --steps need --expected or --against.")
 
-    from nodestep._compare import answers, data_sets, validation
+    from nodestep._compare import data_sets
     from nodestep._compare.against import open_other
-    from nodestep._compare.labels import read_labels
     from nodestep._compare.report import counted
     from nodestep._compare.rules import Rules
     from nodestep._inputs.data_set import Sample
+    from nodestep._validate import expected as answers
+    from nodestep._validate import validation
+    from nodestep._validate.labels import read_labels
 
     rules = Rules(tolerance=tolerance, steps=steps)
     with nodestep.open(model, target, **opening.keywords()) as session, ExitStack() as resources:

@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nodestep._compare.engines import ENGINES, Engine
-from nodestep._compare.recording import Recording, read_dump
-from nodestep._compare.sessions import SessionOther
+from nodestep._compare.live import SessionOther
+from nodestep._compare.recorded import Recording, read_dump
 from nodestep._compare.sides import Other
 from nodestep._compare.structure import description_of, mismatch, require_correspondence
 from nodestep._open import connect
 from nodestep._open_options import OpenOptions
+from nodestep._recordings.tvm_dump import is_tvm_dump, read_tvm_dump
+from nodestep._rpc.url_token import hide_token
 from nodestep._session import Session
-from nodestep._tvm_dump import is_tvm_dump, read_tvm_dump
-from nodestep._url_token import hide_token
 from nodestep_proto.errors import Error, UsageError
 
 if TYPE_CHECKING:

@@ -12,17 +12,17 @@ import numpy as np
 
 from nodestep._compare import data_sets
 from nodestep._compare.against import Against, open_other
+from nodestep._compare.judge import Judge
+from nodestep._compare.live import SessionSubject, diagnosing
 from nodestep._compare.location import spell_indices
 from nodestep._compare.memory import MemoryWatch
 from nodestep._compare.results import Comparison, NodeComparison
 from nodestep._compare.rules import Rules
 from nodestep._compare.sequence import SEQUENCE_PASSES, PassSequence
-from nodestep._compare.sessions import SessionSubject, diagnosing
 from nodestep._compare.sides import Feedable, Other, Subject
 from nodestep._compare.stress import PATTERNS, stress_value
-from nodestep._compare.walk import Judge
-from nodestep._events import report_progress
 from nodestep._inputs.samples import Sample
+from nodestep._rpc.events import report_progress
 from nodestep._session import Inputs, Session, borrows_sessions, inputs_of
 from nodestep_proto.errors import UsageError
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from nodestep._inputs.random_values import random_inputs
 from nodestep._inputs.samples import Sample
 from nodestep._model import Array, Model
+from nodestep._rpc.transfer import checked
 from nodestep._session import Inputs, Session, _index
-from nodestep._transfer import checked
 from nodestep_proto.errors import UsageError
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from nodestep._compare.walk import Judge, failure_reason
+from nodestep._compare.judge import Judge, failure_reason
 from nodestep_proto.errors import TargetError
 
 _NOT_THE_NODES_FAULT = ("failure", "damaged_weight")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from nodestep._compare.judge import Judge, failure_reason
 from nodestep._compare.memory import MemoryWatch
 from nodestep._compare.state_history import StateHistory
-from nodestep._compare.walk import Judge, failure_reason
 from nodestep._inputs.samples import Sample
 
 SEQUENCE_PASSES = 16

@@ -12,7 +12,7 @@ import numpy as np
 from nodestep._inputs.conversion import Conversion
 from nodestep._inputs.numpy_files import read_row
 from nodestep._model import Array, TensorInfo
-from nodestep._transfer import cast_exactly
+from nodestep._rpc.transfer import cast_exactly
 from nodestep_proto.errors import UsageError
 from nodestep_proto.tensors import describe
 

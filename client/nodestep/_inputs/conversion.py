@@ -29,7 +29,7 @@ class Conversion:
 
     def say(self, where: str, what: str) -> None:
         """Tells the user what was done, once, however many files of a data set it was done to."""
-        from nodestep._events import notice
+        from nodestep._rpc.events import notice
 
         if what not in self._said:
             self._said.add(what)

@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nodestep._compare.live import SessionSubject, digest
 from nodestep._compare.location import spell_indices
 from nodestep._compare.results import Comparison, Verdict
 from nodestep._compare.rules import Rules, differing
-from nodestep._compare.sessions import SessionSubject, digest
 from nodestep._compare.sides import Feedable, Other, Outputs
 from nodestep._compare.tally import Evidence, NodeTally
 from nodestep._inputs.samples import Sample
-from nodestep._logs.parsing import INPUT, Log, Logged, Run
 from nodestep._model import Array, Model, Node, TensorInfo
+from nodestep._recordings.tap_lines import INPUT, Log, Logged, Run
 from nodestep._session import Session
 from nodestep_proto.errors import UsageError
 

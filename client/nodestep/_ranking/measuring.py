@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nodestep._compare.live import SessionOther, begin_pass
 from nodestep._compare.results import Deviation
-from nodestep._compare.sessions import SessionOther, begin_pass
 from nodestep._compare.tally import DeviationSums
-from nodestep._events import report_progress
 from nodestep._inputs.samples import Sample
 from nodestep._model import Array, Node, TensorInfo
 from nodestep._ranking.pairing import Pair, Pairing
+from nodestep._rpc.events import report_progress
 from nodestep._session import Session, borrows_sessions
 from nodestep_proto.errors import UsageError
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import click
 import numpy as np
 
-from nodestep._dump import write_dump
 from nodestep._file_kinds import ARRAY
 from nodestep._inspection import Watchpoint
 from nodestep._model import Array
+from nodestep._recordings.dump import write_dump
 from nodestep._reports import summary
 from nodestep._reports.table import paragraph
 from nodestep._session import Session

@@ -10,7 +10,7 @@ from nodestep._reports.page.view import Bars, Series, View, counts, round_ticks
 from nodestep._timing import Clock, cost_title, format_cost
 
 if TYPE_CHECKING:
-    from nodestep._profile import Profile
+    from nodestep._measure.profile import Profile
 
 
 def add_profile(view: View, profile: Profile) -> None:

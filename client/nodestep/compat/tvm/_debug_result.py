@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from nodestep import _tvm_dump as dump
 from nodestep._model import Array
+from nodestep._recordings import tvm_dump as dump
 from nodestep.compat.tvm import nd
 from nodestep.compat.tvm._device import Device
 from nodestep.compat.tvm._errors import CallError

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from nodestep._open_options import OpenOptions
-from nodestep._url_token import hide_token
+from nodestep._rpc.url_token import hide_token
 from nodestep.compat.tvm._errors import CallError
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 
-from nodestep._events import notice
 from nodestep._inputs.random_values import random_inputs
 from nodestep._model import Array
+from nodestep._rpc.events import notice
 from nodestep._session import Session
 from nodestep.compat.tvm._errors import CallError
 from nodestep.compat.tvm._timing import BenchmarkResult

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 import nodestep
-from nodestep._events import notice
 from nodestep._model import Array
+from nodestep._rpc.events import notice
 from nodestep._session import Session
 from nodestep.compat.tvm import nd
 from nodestep.compat.tvm._device import Device, only_device

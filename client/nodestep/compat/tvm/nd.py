@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from nodestep._events import notice
 from nodestep._model import Array
-from nodestep._transfer import cast_exactly
+from nodestep._rpc.events import notice
+from nodestep._rpc.transfer import cast_exactly
 from nodestep.compat.tvm._device import Device, cpu
 from nodestep.compat.tvm._errors import ShapeError
 from nodestep_proto.tensors import describe

@@ -54,7 +54,7 @@ class LocalSession(RPCSession):
 def connect(url: str, port: int, key: str = "", session_timeout: float = 0) -> RPCSession:
     """`url` is a host, or "grpcs://HOST" for TLS."""
     if key or session_timeout:
-        from nodestep._events import notice
+        from nodestep._rpc.events import notice
 
         notice("key and session_timeout have no effect: the server sets its token and time-outs")
     host = f"[{url}]" if url.count(":") > 1 and "[" not in url else url

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 import nodestep
-from nodestep._events import notice
+from nodestep._rpc.events import notice
 from nodestep.compat.tvm import nd
 from nodestep.compat.tvm._device import Device, only_device
 from nodestep.compat.tvm._driver import Driver

@@ -9,12 +9,12 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from nodestep._compare.answers import SampleNames
 from nodestep._inputs.numpy_files import NPY_MAGIC, ZIP_MAGIC, open_arrays
 from nodestep._inputs.source import Source
 from nodestep._inputs.text import read_text
 from nodestep._model import Model
-from nodestep._transfer import cast_exactly
+from nodestep._rpc.transfer import cast_exactly
+from nodestep._validate.expected import SampleNames
 from nodestep_proto.errors import UsageError
 from nodestep_proto.tensors import describe
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from nodestep._events import notice
 from nodestep._inputs.content import count_far_outside, real_range
 from nodestep._inputs.data_set import DataSet
 from nodestep._inputs.numpy_files import ArrayFile, open_arrays, read_row
 from nodestep._inputs.samples import numeric_order
 from nodestep._inputs.source import Source
 from nodestep._model import Array, Model, TensorInfo
-from nodestep._transfer import cast_exactly
+from nodestep._rpc.events import notice
+from nodestep._rpc.transfer import cast_exactly
 from nodestep_proto.errors import UsageError
 from nodestep_proto.tensors import describe
 

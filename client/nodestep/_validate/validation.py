@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from nodestep._compare.live import begin_pass
 from nodestep._compare.report import counted, deviation_as_json, number, share, wrapped
 from nodestep._compare.results import Deviation
 from nodestep._compare.rules import Rules, differing, distance
-from nodestep._compare.sessions import begin_pass
 from nodestep._compare.tally import DeviationSums, zero_of
-from nodestep._events import report_progress
 from nodestep._inputs.samples import Sample
 from nodestep._model import Array, TensorInfo
 from nodestep._reports.table import Column, render_table
+from nodestep._rpc.events import report_progress
 from nodestep._session import Session, borrows_sessions
 from nodestep._timing import Clock, clock_as_json, cost_title, format_cost
 from nodestep_proto.errors import TargetError

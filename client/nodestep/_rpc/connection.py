@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 import grpc
 from google.protobuf.message import Message
 
-from nodestep._call_thread import CallThread
-from nodestep._endpoint import Endpoint
+from nodestep._rpc.call_thread import CallThread
+from nodestep._rpc.endpoint import Endpoint
 from nodestep_proto import API_REVISION, CHUNK_BYTES, VERSION, status
 from nodestep_proto.errors import AccessError, Error, LimitError, LinkError
 from nodestep_proto.generated import debugger_pb2 as pb

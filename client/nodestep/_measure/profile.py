@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from nodestep._collectors import check_collectors, collect
+from nodestep._measure.collectors import check_collectors, collect
 from nodestep._model import Model, Node
 from nodestep._reports import cells, costs
 from nodestep._reports.spreadsheet import render_csv

@@ -12,9 +12,9 @@ import numpy as np
 from nodestep._compare.rules import differing
 from nodestep._compare.sides import Other, Outputs
 from nodestep._compare.structure import mismatch, require_correspondence
-from nodestep._dump import FORMAT_VERSION, METADATA_KEY
 from nodestep._inputs.numpy_files import read_arrays
 from nodestep._model import Array, Model, Quantization, TensorInfo
+from nodestep._recordings.dump import FORMAT_VERSION, METADATA_KEY
 from nodestep_proto.errors import UsageError
 from nodestep_proto.tensors import describe
 

@@ -11,9 +11,9 @@ from urllib.parse import parse_qsl, unquote
 
 import webencodings
 
-from nodestep._events import notice
-from nodestep._logs.parsing import INPUT, Log
 from nodestep._model import Model
+from nodestep._recordings.tap_lines import INPUT, Log
+from nodestep._rpc.events import notice
 from nodestep_proto.errors import LinkError, UsageError
 
 if TYPE_CHECKING:

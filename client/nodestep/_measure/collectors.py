@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from nodestep._events import notice, report_progress
+from nodestep._rpc.events import notice, report_progress
 from nodestep._target import TargetInfo
 from nodestep._timing import Timing, timing_options
 from nodestep_proto.errors import TargetError, UsageError

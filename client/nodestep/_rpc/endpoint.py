@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import grpc
 
-from nodestep._url_token import UrlWithToken
+from nodestep._rpc.url_token import UrlWithToken
 from nodestep_proto.errors import UsageError
 from nodestep_proto.support import access, token_files
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from nodestep._connection import Connection
 from nodestep._model import Array, Node, TensorInfo
+from nodestep._rpc.connection import Connection
 from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import LinkError, UsageError
 from nodestep_proto.generated import debugger_pb2 as pb

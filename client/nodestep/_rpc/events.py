@@ -9,8 +9,8 @@ from __future__ import annotations
 import logging
 import threading
 
-from nodestep._connection import Connection
-from nodestep._listeners import progress_listeners
+from nodestep._rpc.connection import Connection
+from nodestep._rpc.listeners import progress_listeners
 from nodestep_proto.errors import Error, ExpiredError
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types

@@ -1,0 +1,1 @@
+"""Passes that were saved or printed: dumps and tap logs."""

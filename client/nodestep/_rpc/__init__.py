@@ -1,0 +1,1 @@
+"""Every raw call to a server is made here."""

@@ -1,0 +1,1 @@
+"""A model's final outputs over a data set."""
