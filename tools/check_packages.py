@@ -21,9 +21,9 @@ TEST_DATA = os.path.abspath(os.environ.get("NODESTEP_TEST_DATA", ROOT.parent / "
 OLDEST = ["--resolution", "lowest-direct", "-r", "source/pyproject.toml"]
 EXTRAS = ["images", "litert", "onnx", "onnxruntime"]
 TESTS_OF_EXTRAS = [
-    "tests/cli/test_input_files.py",
-    "tests/compare/test_healthy_models.py",
-    "tests/onnx_models",
+    "tests/client/cli/test_input_files.py",
+    "tests/client/compare/test_healthy_models.py",
+    "tests/server/models/onnx_models",
 ]
 
 

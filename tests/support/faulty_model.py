@@ -1,4 +1,4 @@
-"""A model around the operator of tests/native/faults.c, whose fault is picked by an input."""
+"""A model around the operator of tests/server/backends/native/faults.c, whose fault is picked by an input."""
 
 import re
 
@@ -7,7 +7,7 @@ import numpy as np
 from support.servers import ROOT
 from support.tflite_builder import ModelBuilder
 
-KERNELS = ROOT / "tests" / "native" / "faults.c"
+KERNELS = ROOT / "tests/server/backends/native/faults.c"
 NODE = 3
 X = np.arange(16, dtype=np.float32).reshape(2, 8)
 _FAULTS = re.findall(r"\w+", re.search(r"enum \{(.*?)\}", KERNELS.read_text(), re.DOTALL)[1])

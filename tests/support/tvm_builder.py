@@ -11,7 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-OPERATORS = Path(__file__).parents[1] / "tvm" / "operators.c"
+from support.servers import ROOT
+
+OPERATORS = ROOT / "tests/server/models/tvm_models/operators.c"
 
 
 class GraphBuilder:
@@ -124,7 +126,7 @@ def compiled(embedded=None, *, shared=True, like_llvm=True, extra=""):
     source = OPERATORS.read_text() + extra
     if embedded:
         source += f"const unsigned char __tvm_dev_mblob[] = {{{','.join(map(str, embedded))}}};"
-    headers = OPERATORS.parents[2] / "runtime_c" / "tvm"
+    headers = ROOT / "runtime_c" / "tvm"
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "output")
         flags = ["-shared" if shared else "-c", "-DLIKE_LLVM" if like_llvm else f"-I{headers}"]

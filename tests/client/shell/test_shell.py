@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -128,9 +129,9 @@ def test_a_script_stops_at_its_first_error(shell):
 
 
 class Terminal:
-    def __init__(self, arguments, home):
+    def __init__(self, arguments):
         self.fd, theirs = pty.openpty()
-        environment = {**os.environ, "XDG_STATE_HOME": str(home), "TERM": "dumb"}
+        environment = {**os.environ, "TERM": "dumb"}
         # With it, the prompt is written byte by byte, and a notice can land inside.
         environment.pop("PYTHONUNBUFFERED", None)
         self.process = subprocess.Popen(
@@ -155,7 +156,7 @@ def test_at_a_terminal(trusting_server, tmp_path):
     model.write_bytes(faulty_model.model())
     np.savez(inputs, **dict(zip(["x", "choice"], faulty_model.inputs("HANGS"), strict=True)))
     arguments = [model, "-i", inputs, "--kernels", faulty_model.KERNELS, "-t", trusting_server.url]
-    terminal = Terminal(arguments, tmp_path)
+    terminal = Terminal(arguments)
     try:
         terminal.say("")
         assert "At node 0" in terminal.say("unt\t sk\t\n")
@@ -190,4 +191,4 @@ def test_at_a_terminal(trusting_server, tmp_path):
     finally:
         terminal.process.kill()
         os.close(terminal.fd)
-    assert "continue" in (tmp_path / "nodestep" / "history").read_text()
+    assert "continue" in Path(os.environ["XDG_STATE_HOME"], "nodestep", "history").read_text()

@@ -78,7 +78,10 @@ def test_model_library_format_on_a_cortex_m4(shared):
 def aarch64_core(tmp_path_factory):
     need("aarch64-linux-gnu-gcc", "qemu-aarch64")
     folder = tmp_path_factory.mktemp("aarch64")
-    sources = [*(ROOT / "runtime_c" / "core").glob("*.c"), ROOT / "tests" / "tvm" / "run_image.c"]
+    sources = [
+        *(ROOT / "runtime_c" / "core").glob("*.c"),
+        ROOT / "tests/server/models/tvm_models/run_image.c",
+    ]
     cross_compile("-c", *sources, cwd=folder)
     return list(folder.glob("*.o"))
 

@@ -1,13 +1,13 @@
-"""Builds and runs each program in tests/c under AddressSanitizer and UBSan."""
+"""Builds and runs each program in tests/runtime_c under AddressSanitizer and UBSan."""
 
 import os
 import shlex
 import subprocess
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[1]
+from support.servers import ROOT
+
 COMPILE = [
     *shlex.split(os.environ.get("CC", "cc")),
     *["-std=c99", "-g", "-O1", "-Wall", "-Wextra", "-Wpedantic", "-Werror"],
@@ -30,7 +30,9 @@ def core_objects(tmp_path_factory):
     return sorted(folder.glob("*.o"))
 
 
-@pytest.mark.parametrize("source", sorted(ROOT.glob("tests/c/test_*.c")), ids=lambda s: s.stem)
+@pytest.mark.parametrize(
+    "source", sorted(ROOT.glob("tests/runtime_c/test_*.c")), ids=lambda s: s.stem
+)
 def test_c_core(source, core_objects, tmp_path):
     program = tmp_path / source.stem
     run([*COMPILE, source, *core_objects, "-o", program], tmp_path)

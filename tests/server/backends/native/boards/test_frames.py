@@ -17,7 +17,7 @@ from support.servers import ROOT
 
 
 def vectors(kind):
-    text = (ROOT / "tests/c/link_vectors.inc").read_text()
+    text = (ROOT / "tests/runtime_c/link_vectors.inc").read_text()
     calls = re.findall(rf"^{kind}\(([^)]*)\)", text, re.MULTILINE)
     assert calls
     return [[bytes.fromhex(part.replace('"', "")) for part in call.split(",")] for call in calls]

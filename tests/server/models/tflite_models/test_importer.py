@@ -1,7 +1,6 @@
 """What the importer reads from a file, and what it says about a bad one."""
 
 import contextlib
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,9 +10,10 @@ from nodestep import ModelError
 from nodestep_server.lowering import load_lowerings
 from nodestep_server.lowering.binding import LOWERINGS, Unsupported
 from nodestep_server.model.importers.tflite import import_tflite
+from support.servers import ROOT
 from support.tflite_builder import ModelBuilder
 
-DIGITS = (Path(__file__).parents[2] / "examples" / "digits" / "digits.tflite").read_bytes()
+DIGITS = (ROOT / "examples" / "digits" / "digits.tflite").read_bytes()
 
 
 def imported_node(op, **options):

@@ -1,5 +1,5 @@
-/* Vectors for both ends of the link, in hexadecimal. tests/c/test_link.c includes this file, and
- * tests/boards/test_frames.py reads it. */
+/* Vectors for both ends of the link, in hexadecimal. tests/runtime_c/test_link.c includes this file, and
+ * tests/server/backends/native/boards/test_frames.py reads it. */
 
 /* FRAME(content without its CRC, bytes on the wire) */
 FRAME("f57856341201",

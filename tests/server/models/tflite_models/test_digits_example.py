@@ -1,13 +1,12 @@
 """The example model does what its README says."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
+from support.servers import ROOT
 from support.tflite_micro_oracle import Oracle
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "digits"
+EXAMPLE = ROOT / "examples" / "digits"
 MODEL = EXAMPLE / "digits.tflite"
 
 

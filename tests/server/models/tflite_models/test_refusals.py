@@ -1,12 +1,12 @@
 """Whatever the kernels do not handle is refused at load, with the node's name and the cause."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from nodestep import ModelError
+from support.servers import ROOT
 from support.tflite_builder import ModelBuilder
 
 IMAGE = (1, 4, 4, 2)
@@ -123,6 +123,6 @@ def test_all_refused_nodes_are_listed_at_once(open_model):
 
 
 def test_a_truncated_file_is_refused(open_model):
-    data = (Path(__file__).parents[2] / "examples" / "digits" / "digits.tflite").read_bytes()
+    data = (ROOT / "examples" / "digits" / "digits.tflite").read_bytes()
     with pytest.raises(ModelError, match="truncated"):
         open_model(data[: len(data) // 2])

@@ -7,7 +7,7 @@ from support.servers import ROOT
 def test_inspection_from_c_under_the_sanitizers(tmp_path):
     runtime, program = ROOT / "runtime_c", tmp_path / "inspect_api"
     sources = [
-        ROOT / "tests" / "native" / "inspect_api.c",
+        ROOT / "tests/runtime_c/inspect_api.c",
         *runtime.glob("core/*.c"),
         *(runtime / "commands" / name for name in ("check_memory.c", "statistics.c")),
     ]
