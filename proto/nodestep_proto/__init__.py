@@ -1,6 +1,6 @@
 """What the client and the server both need. Private: the public contract is the .proto files."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 API_REVISION = 2
 """Raised whenever the .proto files gain something."""
