@@ -1,6 +1,6 @@
 /* nodestep/inspect.h, as firmware without a server uses it. */
-#include "../c/toy.h"
 #include "nodestep/inspect.h"
+#include "toy.h"
 
 static ns_finding found[4];
 static uint32_t found_count;

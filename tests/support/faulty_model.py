@@ -1,4 +1,4 @@
-"""A model around the operator of tests/server/backends/native/faults.c, whose fault is picked by an input."""
+"""A model around the operator in KERNELS, whose fault is picked by an input."""
 
 import re
 
