@@ -48,6 +48,17 @@ class Oracle:
         """Asserts that every node agrees: integers exactly, floats within FLOAT_TOLERANCE."""
         self.expect(session.trace(list(inputs)), self.trace(inputs))
 
+    def check_each_node_alone(self, session: nodestep.Session, inputs: Sequence[np.ndarray]):
+        """The same, but each node reads TFLite Micro's tensors, so that no error is inherited."""
+        traced, found = self.trace(inputs), []
+        for index, value in enumerate(inputs):
+            session.set_input(index, value)
+        for node, (expected,) in zip(session.nodes, traced, strict=True):
+            found.append((node, [session.debug_get_output(node.index)]))
+            if node.kernel:
+                session.set_node_output(node.index, 0, expected)
+        self.expect(found, traced)
+
     @staticmethod
     def expect(found: Iterable[Any], traced: list[list[np.ndarray | None]]) -> None:
         """The same, for a session's trace and one of ours."""

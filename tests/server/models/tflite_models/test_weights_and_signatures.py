@@ -10,6 +10,8 @@ from support.tflite_cases import RandomModel, random_values
 from support.tflite_micro_oracle import Oracle
 from support.tflite_stateful_cases import Code
 
+# Its random weights magnify the rounding in TFLite Micro's own MEAN a hundredfold by the end.
+AMPLIFYING = "mobilenet_v3_small_float32"
 HYBRID = "kws_ref_model_float32"
 
 
@@ -43,7 +45,9 @@ def test_every_public_model_runs(open_model, shared):
     for path in paths:
         session, rng = open_model(path), np.random.default_rng(0)
         inputs = [random_values(rng, info.shape, info.dtype) for info in session.inputs]
-        if path.stem != HYBRID:
+        if path.stem == AMPLIFYING:
+            Oracle(path.read_bytes()).check_each_node_alone(session, inputs)
+        elif path.stem != HYBRID:
             Oracle(path.read_bytes()).check(session, inputs)
         assert all(np.isfinite(output).all() for output in session.run(inputs)), path
         session.close()
