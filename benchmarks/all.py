@@ -1,4 +1,4 @@
-"""The ratios of docs/performance.md, each beside its limit. Run: python benchmarks/all.py"""
+"""The ratios of docs/reference/performance.md, each beside its limit."""
 
 import importlib
 

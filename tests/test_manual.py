@@ -15,10 +15,10 @@ from support.manual import code_blocks
 from support.servers import ROOT, run_command, running_server
 from support.tools import M4
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/python.md"])
 def test_the_python_examples(page):
     example = code_blocks(page, "python")[0]
     result = subprocess.run(
@@ -30,7 +30,9 @@ def test_the_python_examples(page):
 
 @pytest.mark.needs("grpcurl")
 def test_the_grpcurl_recipe(digits):
-    (recipe,) = (block for block in code_blocks("docs/server.md", "sh") if "grpcurl" in block)
+    (recipe,) = (
+        block for block in code_blocks("docs/reference/server.md", "sh") if "grpcurl" in block
+    )
     with running_server(digits) as server, nodestep.open(target=server.url) as session:
         environment = {**os.environ, "ADDRESS": server.url.removeprefix("grpc://")}
         environment["TOKEN"] = server.token
@@ -58,7 +60,7 @@ def test_links_lead_somewhere(page):
 def test_every_command_is_in_the_reference(module):
     listing = run_command("--help", module=module).stdout.partition("Commands:")[2]
     commands = re.findall(r"^  (\w+)", listing, re.MULTILINE)
-    reference = (ROOT / "docs" / "commands.md").read_text()
+    reference = (ROOT / "docs/reference/commands.md").read_text()
     assert commands
     assert [
         name for name in commands if f"`{module.replace('_', '-')} {name}" not in reference

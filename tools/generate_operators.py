@@ -1,4 +1,4 @@
-"""Writes the table in docs/operators.md from what the lowerings state."""
+"""Writes the table in docs/reference/operators.md from what the lowerings state."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -7,7 +7,7 @@ from nodestep_server.lowering import load_lowerings
 from nodestep_server.lowering.binding import SUPPORT, Support
 from nodestep_server.model.graph import COPY
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "operators.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs/reference/operators.md"
 FORMATS = {"tflite": "TFLite", "onnx": "ONNX"}
 HEADER = "| format | operators | types | notes |\n|---|---|---|---|\n"
 

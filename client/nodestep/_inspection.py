@@ -1,4 +1,4 @@
-"""What a target can find out without sending tensors. docs/inspection.md is the guide."""
+"""What a target can find out without sending tensors. See docs/guide/corrupted-memory.md."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class Finding:
     node: int
     """The node's index."""
     kind: str
-    """Such as "stray_write". docs/inspection.md lists them."""
+    """Such as "stray_write". docs/guide/corrupted-memory.md lists them."""
     message: str
     tensor: TensorInfo | None = field(default=None, repr=False)
     """The tensor that was damaged or left unwritten, if there is one."""

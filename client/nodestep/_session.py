@@ -1,4 +1,4 @@
-"""A model loaded on a target. docs/python.md has the rules that every call follows."""
+"""A model loaded on a target. docs/reference/python.md has the rules that every call follows."""
 
 from __future__ import annotations
 

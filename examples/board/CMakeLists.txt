@@ -1,4 +1,4 @@
-# Stands for your own firmware project. docs/porting.md walks through it.
+# Stands for your own firmware project. docs/guide/new-board.md walks through it.
 cmake_minimum_required(VERSION 3.16)
 set(CMAKE_SYSTEM_NAME Generic)
 set(CMAKE_C_COMPILER arm-none-eabi-gcc)

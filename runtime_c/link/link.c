@@ -1,4 +1,5 @@
-/* The board's end of docs/link.md. It has no retry timers: the host asks for whatever it lacks. */
+/* The board's end of docs/internals/link.md. It has no retry timers: the host asks for whatever it
+ * lacks. */
 #include "nodestep/link.h"
 
 #include <string.h>

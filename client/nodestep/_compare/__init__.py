@@ -1,1 +1,1 @@
-"""Finding the first wrong node. docs/finding-a-wrong-node.md describes the method."""
+"""Finding the first wrong node. docs/guide/wrong-on-my-board.md describes the method."""

@@ -1,1 +1,1 @@
-"""Judging the log of firmware that runs another runtime. docs/other-runtimes.md has its lines."""
+"""Judging the log of firmware that runs another runtime. See docs/guide/other-runtimes.md."""

@@ -1,4 +1,4 @@
-"""Every tensor of one pass in an .npz file. docs/formats.md specifies it."""
+"""Every tensor of one pass in an .npz file. docs/internals/formats.md specifies it."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """Results that are folders of sources. A manifest tells our files from the user's, and their edits.
 
-docs/formats.md specifies the manifest.
+docs/internals/formats.md specifies the manifest.
 """
 
 from __future__ import annotations

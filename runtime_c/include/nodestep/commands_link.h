@@ -1,4 +1,4 @@
-/* The frames in which commands travel over a link. docs/link.md specifies the exchange.
+/* The frames in which commands travel over a link. docs/internals/link.md specifies the exchange.
  *
  * A frame is a kind byte, a 32-bit number, a body and a CRC-32, COBS-encoded between two zero
  * bytes. The server takes these definitions from this file.

@@ -2,7 +2,7 @@
  *
  * Offsets count from the start of the image unless they say "arena". Every table is aligned to
  * four bytes. The host's writer takes these definitions from this file, so it holds nothing but
- * enums and plain structs. docs/formats.md describes the whole.
+ * enums and plain structs. docs/internals/formats.md describes the whole.
  */
 #ifndef NODESTEP_IMAGE_H
 #define NODESTEP_IMAGE_H

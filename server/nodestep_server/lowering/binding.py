@@ -63,7 +63,7 @@ ANY_TYPE = "any"
 
 @dataclass(frozen=True)
 class Support:
-    """An operator's row in docs/operators.md."""
+    """An operator's row in docs/reference/operators.md."""
 
     types: tuple[str, ...]
     note: str

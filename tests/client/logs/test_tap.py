@@ -158,7 +158,7 @@ def test_a_tensor_that_one_run_printed_settles_the_others(buggy, judge):
 
 
 def written_log(session, x, changes=None):
-    """By docs/other-runtimes.md, with every tensor whole. `changes` has functions, by node."""
+    """A log as the guide describes it, with whole tensors. `changes` has functions, by node."""
     lines = ["B 1 0"]
 
     def tensor(place, value):

@@ -1,4 +1,4 @@
-"""A benchmark as JSON and as CSV. docs/benchmarking.md specifies both."""
+"""A benchmark as JSON and as CSV. docs/guide/too-slow.md specifies both."""
 
 from __future__ import annotations
 

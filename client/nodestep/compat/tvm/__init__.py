@@ -1,4 +1,4 @@
-"""The Python interface of TVM's graph executor and debugger. docs/tvm.md is the guide.
+"""The Python interface of TVM's graph executor and debugger. docs/reference/tvm.md is the guide.
 
 from nodestep.compat import tvm
 from nodestep.compat.tvm import debug_executor

@@ -222,7 +222,7 @@ def test_each_invocation_moves_a_models_state_on_once(remote, shared, open_model
 
 
 def test_the_guides_code_runs(native_server, library):
-    guide = (ROOT / "docs" / "tvm.md").read_text()
+    guide = (ROOT / "docs/reference/tvm.md").read_text()
     script = "\n".join(re.findall(r"(?s)```python\n(.*?)```", guide))
     assert "50151" in script
     np.save(library.with_name("x.npy"), X)

@@ -1,1 +1,1 @@
-"""The host's end of the link to a board, as docs/link.md specifies it."""
+"""The host's end of the link to a board, as docs/internals/link.md specifies it."""

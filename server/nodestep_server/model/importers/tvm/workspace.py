@@ -1,4 +1,4 @@
-"""How much working memory an operator gets. docs/tvm.md states these rules."""
+"""How much working memory an operator gets. docs/reference/tvm.md states these rules."""
 
 from __future__ import annotations
 

@@ -128,7 +128,7 @@ def test_an_export_replaces_only_an_earlier_one(digits, tmp_path):
 
 def follow_the_guide(folder, extra_arguments=""):
     """Runs the commands under its heading "Try it"."""
-    guide = (ROOT / "docs/porting.md").read_text().split("## Try it")[1]
+    guide = (ROOT / "docs/guide/new-board.md").read_text().split("## Try it")[1]
     script = re.search(r"```sh\n(.*?)```", guide, re.DOTALL)[1]
     script = script.replace(
         "nodestep-server export", f'"$0" -m nodestep_server export {extra_arguments}'
