@@ -1,4 +1,4 @@
-"""Names and logs come from outside, and must stay text in a terminal."""
+"""Helpers for the text of messages and reports."""
 
 
 def printable(text: str) -> str:
@@ -10,3 +10,13 @@ def printable(text: str) -> str:
 
 def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
+
+
+def plural(count: int, noun: str, ending: str = "s") -> str:
+    """The noun in the form that goes with `count`."""
+    return noun if count == 1 else noun + ending
+
+
+def counted(count: int, noun: str, ending: str = "s") -> str:
+    """Such as "1 node" and "1,024 nodes"."""
+    return f"{count:,} {plural(count, noun, ending)}"
