@@ -10,6 +10,7 @@ from pathlib import Path
 
 from nodestep_proto.errors import LinkError, TargetError
 from nodestep_proto.generated import types_pb2 as types
+from nodestep_proto.support.processes import Child
 from nodestep_server.backends.native.agent import Cancelled
 from nodestep_server.backends.native.link.channel import LinkChannel
 from nodestep_server.backends.native.link.handshake import shake_hands
@@ -28,10 +29,6 @@ from nodestep_server.model.options import ModelOptions
 _TIMEOUT_S = 30
 """Nothing is lost on this wire, so silence can only be a busy machine."""
 _GENERIC_MEMORY_BYTES = 256 << 10
-
-# Runs a command until our standard input closes, as it does however the server ends. The
-# command gets our standard output as its file 3.
-_SUPERVISOR = '"$@" 3>&1 >&2 </dev/null & exec >&-; read -r _; kill -9 $! 2>&-; wait 2>&-'
 
 
 class EmulatedTarget(Target):
@@ -65,7 +62,7 @@ class _EmulatedHold(BoardHold):
         self._folder = tempfile.TemporaryDirectory(prefix="nodestep-qemu-")
         self._elf = Path(self._folder.name, "firmware.elf")
         self._complaints = Path(self._folder.name, "stderr")
-        self._running: tuple[subprocess.Popen[bytes], Wire] | None = None
+        self._running: tuple[Child, Wire] | None = None
         self._released = False
 
     def connect(self, program: Program | None) -> LinkChannel:
@@ -103,15 +100,15 @@ class _EmulatedHold(BoardHold):
 
     def _boot(self) -> Wire:
         ours, theirs = socket.socketpair()
-        serial = ["-chardev", "socket,id=link,fd=3", "-serial", "chardev:link"]
+        serial = ["-chardev", f"socket,id=link,fd={theirs.fileno()}", "-serial", "chardev:link"]
         with theirs, self._complaints.open("wb") as complaints:
             theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
-            process = subprocess.Popen(
-                ["/bin/sh", "-c", _SUPERVISOR, "sh", *self._board.emulate(self._elf), *serial],
-                stdin=subprocess.PIPE,
-                stdout=theirs.fileno(),
+            process = Child(
+                [*self._board.emulate(self._elf), *serial],
+                stdin=subprocess.DEVNULL,
+                stdout=complaints,
                 stderr=complaints,
-                start_new_session=True,
+                pass_fds=[theirs.fileno()],
             )
         self._running = process, Wire(ours, self.events.log)
         return self._running[1]
@@ -120,5 +117,5 @@ class _EmulatedHold(BoardHold):
         running, self._running = self._running, None
         if running:
             process, wire = running
-            process.communicate()
+            process.stop()
             wire.close()

@@ -10,7 +10,7 @@ import pytest
 
 import nodestep
 from support.boards import EMULATED, random_inputs, running_board, traced
-from support.servers import children_of, eventually, is_running, run_command, running_server
+from support.servers import eventually, is_running, run_command, running_server
 from support.tools import M4
 
 MODELS = ["kws_ref_model", "pretrainedResnet_quant", "vww_96_int8", "ad01_int8"]
@@ -67,10 +67,10 @@ def test_the_counter_counts_each_instruction(digits, board, tmp_path):
 def test_the_emulator_ends_with_a_server_that_is_killed(digits):
     with running_server("--target", "qemu:mps2-an386") as server:
         session = nodestep.open(digits, server.url)
-        (supervisor,) = server.workers()
-        (emulator,) = children_of(supervisor)
+        emulator_and_guard = server.workers()
+        assert len(emulator_and_guard) == 2
         server.process.kill()
-        assert eventually(lambda: not is_running(emulator) and not is_running(supervisor))
+        assert eventually(lambda: not any(map(is_running, emulator_and_guard)))
         session.close()
 
 
