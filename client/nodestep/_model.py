@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from nodestep_proto.errors import ModelError
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.names import Names, node_label
 from nodestep_proto.tensors import describe, dtype_from_wire
@@ -46,8 +47,10 @@ class Quantization:
 @dataclass(frozen=True)
 class TensorInfo:
     name: str
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+    known_shape: tuple[int, ...] | None
+    """None if the model does not say. `shape` is then an error."""
+    known_dtype: np.dtype[Any] | None
+    """None if it is unknown, or is a type that tensors cannot hold. `dtype` is then an error."""
     quantization: Quantization | None
     index: int = field(repr=False)
     """Its identity among the model's tensors."""
@@ -59,11 +62,42 @@ class TensorInfo:
     arena_offset: int | None = field(repr=False)
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        if self.known_shape is None:
+            raise ModelError(f"the shape of tensor {self.name!r} is unknown")
+        return self.known_shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        if self.known_dtype is None:
+            raise ModelError(f"the type of tensor {self.name!r} is unknown or not supported")
+        return self.known_dtype
+
+    @property
+    def is_known(self) -> bool:
+        return self.known_shape is not None and self.known_dtype is not None
+
+    @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
     def __str__(self) -> str:
-        return describe(self.dtype, self.shape)
+        return describe(self.known_dtype, self.known_shape)
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What is true of a node whichever kernel runs it. See Traits in types.proto."""
+
+    family: str = ""
+    moves_values: bool = False
+    sums_values: bool = False
+    weighs_values: bool = False
+    recurrent: bool = False
+    quantizes: bool = False
+    fusable: bool = False
+    multiply_accumulates: int | None = None
+    bytes_moved: int | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +112,9 @@ class Node:
     outputs: tuple[TensorInfo, ...] = field(repr=False)
     scratch_offset: int = field(repr=False)
     scratch_bytes: int = field(repr=False)
+    traits: Traits = field(default=Traits(), repr=False)
+    problem: str = field(default="", repr=False)
+    """Why it cannot run on this target. Empty if it can."""
 
     def __str__(self) -> str:
         return node_label(self.index, self.op, self.name)
@@ -112,8 +149,8 @@ def _tensor(index: int, info: types.TensorInfo) -> TensorInfo:
         quantization = Quantization(tuple(given.scales), tuple(given.zero_points), given.axis)
     return TensorInfo(
         name=info.name,
-        shape=tuple(info.shape),
-        dtype=dtype_from_wire(info.dtype),
+        known_shape=None if info.shape_unknown else tuple(info.shape),
+        known_dtype=dtype_from_wire(info.dtype) if info.dtype else None,
         quantization=quantization,
         index=index,
         kind=_KINDS.get(info.kind, "activation"),
@@ -133,4 +170,6 @@ def _node(index: int, info: types.NodeInfo, tensors: tuple[TensorInfo, ...]) -> 
         outputs=tuple(tensors[each] for each in info.outputs),
         scratch_offset=info.scratch_offset_bytes,
         scratch_bytes=info.scratch_bytes,
+        traits=Traits(**{each.name: value for each, value in info.traits.ListFields()}),
+        problem=info.problem,
     )

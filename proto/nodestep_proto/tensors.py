@@ -37,9 +37,10 @@ def dtype_to_wire(dtype: np.dtype[Any]) -> types.DataType:
     return number
 
 
-def describe(dtype: np.dtype[Any], shape: Iterable[int]) -> str:
-    """Spells a tensor's type as every message does: int8[1, 49, 10, 1]."""
-    return f"{dtype.name}{[int(size) for size in shape]}"
+def describe(dtype: np.dtype[Any] | None, shape: Iterable[int] | None) -> str:
+    """Spells a tensor's type as every message does: int8[1, 49, 10, 1], with ? for unknown."""
+    sizes = "[?]" if shape is None else [int(size) for size in shape]
+    return f"{'?' if dtype is None else dtype.name}{sizes}"
 
 
 def wire_bytes(array: NDArray[Any]) -> memoryview:

@@ -10,7 +10,6 @@ from nodestep._model import Model
 from nodestep._reports import cells
 from nodestep._reports.arena import live_bytes
 from nodestep._timing import Clock
-from nodestep._work import bytes_moved, multiply_accumulates
 from nodestep_proto.support.text import printable
 
 
@@ -48,8 +47,8 @@ def _events(pid: int, process: Process) -> Iterator[dict[str, Any]]:
                 "name": printable(node.name),
                 "kernel": printable(node.kernel),
                 "shape": ",".join(map(cells.shape, node.outputs)),
-                "macs": multiply_accumulates(node),
-                "bytes_moved": bytes_moved(node),
+                "macs": node.traits.multiply_accumulates,
+                "bytes_moved": node.traits.bytes_moved,
             }
             yield {
                 "ph": "X",

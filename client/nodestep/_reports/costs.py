@@ -11,7 +11,6 @@ from nodestep._model import Node
 from nodestep._reports import cells
 from nodestep._reports.table import Column, render_table
 from nodestep._timing import Clock, cost_title, format_cost, format_seconds
-from nodestep._work import bytes_moved, multiply_accumulates
 
 EMULATOR_CAVEAT = "Emulated instructions are not cycles: no wait states, pipeline or cache."
 
@@ -40,7 +39,7 @@ class Costs:
     def __init__(self, nodes: Sequence[Node], seconds: Sequence[float], clock: Clock) -> None:
         self.clock = clock
         self.nodes = [
-            Cost(1, time, multiply_accumulates(node), bytes_moved(node))
+            Cost(1, time, node.traits.multiply_accumulates, node.traits.bytes_moved or 0)
             for node, time in zip(nodes, seconds, strict=True)
         ]
         self.total = _add(self.nodes)

@@ -142,7 +142,7 @@ class Quantization(_message.Message):
     def __init__(self, scales: _Optional[_Iterable[float]] = ..., zero_points: _Optional[_Iterable[int]] = ..., axis: _Optional[int] = ...) -> None: ...
 
 class TensorInfo(_message.Message):
-    __slots__ = ("name", "dtype", "shape", "quantization", "kind", "arena_offset_bytes", "first_node", "last_node")
+    __slots__ = ("name", "dtype", "shape", "quantization", "kind", "arena_offset_bytes", "first_node", "last_node", "shape_unknown")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
@@ -151,6 +151,7 @@ class TensorInfo(_message.Message):
     ARENA_OFFSET_BYTES_FIELD_NUMBER: _ClassVar[int]
     FIRST_NODE_FIELD_NUMBER: _ClassVar[int]
     LAST_NODE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_UNKNOWN_FIELD_NUMBER: _ClassVar[int]
     name: str
     dtype: DataType
     shape: _containers.RepeatedScalarFieldContainer[int]
@@ -159,10 +160,33 @@ class TensorInfo(_message.Message):
     arena_offset_bytes: int
     first_node: int
     last_node: int
-    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[DataType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., quantization: _Optional[_Union[Quantization, _Mapping]] = ..., kind: _Optional[_Union[TensorKind, str]] = ..., arena_offset_bytes: _Optional[int] = ..., first_node: _Optional[int] = ..., last_node: _Optional[int] = ...) -> None: ...
+    shape_unknown: bool
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[DataType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., quantization: _Optional[_Union[Quantization, _Mapping]] = ..., kind: _Optional[_Union[TensorKind, str]] = ..., arena_offset_bytes: _Optional[int] = ..., first_node: _Optional[int] = ..., last_node: _Optional[int] = ..., shape_unknown: bool = ...) -> None: ...
+
+class Traits(_message.Message):
+    __slots__ = ("family", "moves_values", "sums_values", "weighs_values", "recurrent", "quantizes", "fusable", "multiply_accumulates", "bytes_moved")
+    FAMILY_FIELD_NUMBER: _ClassVar[int]
+    MOVES_VALUES_FIELD_NUMBER: _ClassVar[int]
+    SUMS_VALUES_FIELD_NUMBER: _ClassVar[int]
+    WEIGHS_VALUES_FIELD_NUMBER: _ClassVar[int]
+    RECURRENT_FIELD_NUMBER: _ClassVar[int]
+    QUANTIZES_FIELD_NUMBER: _ClassVar[int]
+    FUSABLE_FIELD_NUMBER: _ClassVar[int]
+    MULTIPLY_ACCUMULATES_FIELD_NUMBER: _ClassVar[int]
+    BYTES_MOVED_FIELD_NUMBER: _ClassVar[int]
+    family: str
+    moves_values: bool
+    sums_values: bool
+    weighs_values: bool
+    recurrent: bool
+    quantizes: bool
+    fusable: bool
+    multiply_accumulates: int
+    bytes_moved: int
+    def __init__(self, family: _Optional[str] = ..., moves_values: bool = ..., sums_values: bool = ..., weighs_values: bool = ..., recurrent: bool = ..., quantizes: bool = ..., fusable: bool = ..., multiply_accumulates: _Optional[int] = ..., bytes_moved: _Optional[int] = ...) -> None: ...
 
 class NodeInfo(_message.Message):
-    __slots__ = ("name", "op", "kernel", "inputs", "outputs", "scratch_offset_bytes", "scratch_bytes")
+    __slots__ = ("name", "op", "kernel", "inputs", "outputs", "scratch_offset_bytes", "scratch_bytes", "traits", "problem")
     NAME_FIELD_NUMBER: _ClassVar[int]
     OP_FIELD_NUMBER: _ClassVar[int]
     KERNEL_FIELD_NUMBER: _ClassVar[int]
@@ -170,6 +194,8 @@ class NodeInfo(_message.Message):
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     SCRATCH_OFFSET_BYTES_FIELD_NUMBER: _ClassVar[int]
     SCRATCH_BYTES_FIELD_NUMBER: _ClassVar[int]
+    TRAITS_FIELD_NUMBER: _ClassVar[int]
+    PROBLEM_FIELD_NUMBER: _ClassVar[int]
     name: str
     op: str
     kernel: str
@@ -177,7 +203,9 @@ class NodeInfo(_message.Message):
     outputs: _containers.RepeatedScalarFieldContainer[int]
     scratch_offset_bytes: int
     scratch_bytes: int
-    def __init__(self, name: _Optional[str] = ..., op: _Optional[str] = ..., kernel: _Optional[str] = ..., inputs: _Optional[_Iterable[int]] = ..., outputs: _Optional[_Iterable[int]] = ..., scratch_offset_bytes: _Optional[int] = ..., scratch_bytes: _Optional[int] = ...) -> None: ...
+    traits: Traits
+    problem: str
+    def __init__(self, name: _Optional[str] = ..., op: _Optional[str] = ..., kernel: _Optional[str] = ..., inputs: _Optional[_Iterable[int]] = ..., outputs: _Optional[_Iterable[int]] = ..., scratch_offset_bytes: _Optional[int] = ..., scratch_bytes: _Optional[int] = ..., traits: _Optional[_Union[Traits, _Mapping]] = ..., problem: _Optional[str] = ...) -> None: ...
 
 class ModelInfo(_message.Message):
     __slots__ = ("name", "format", "digest", "nodes", "tensors", "inputs", "outputs", "arena_bytes", "image_bytes", "notes")

@@ -8,7 +8,8 @@ from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.tensors import dtype_to_wire
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
-from nodestep_server.model.graph import Tensor
+from nodestep_server.model.graph import Node, Tensor
+from nodestep_server.model.traits import bytes_moved, multiply_accumulates, traits_of
 
 _KINDS = {
     lib.NS_ROLE_INPUT: types.TENSOR_KIND_INPUT,
@@ -38,10 +39,26 @@ def model_info(program: Program) -> types.ModelInfo:
             outputs=[ids[tensor] for tensor in node.outputs],
             scratch_offset_bytes=record.scratch if record.scratch_bytes else 0,
             scratch_bytes=record.scratch_bytes,
+            traits=_describe_traits(graph.format, node, has_work=bool(tables.kernel_of(index))),
         )
     for index, tensor in enumerate(graph.tensors):
         _describe_tensor(info.tensors.add(), tensor, tables.tensors[index], len(graph.nodes) - 1)
     return info
+
+
+def _describe_traits(model_format: str, node: Node, has_work: bool) -> types.Traits:
+    traits = traits_of(model_format, node)
+    return types.Traits(
+        family=traits.family,
+        moves_values=traits.moves_values,
+        sums_values=traits.sums_values,
+        weighs_values=traits.weighs_values,
+        recurrent=traits.recurrent,
+        quantizes=traits.quantizes,
+        fusable=traits.fusable,
+        multiply_accumulates=multiply_accumulates(traits, node) if has_work else None,
+        bytes_moved=bytes_moved(traits, node) if has_work else 0,
+    )
 
 
 def _describe_tensor(info: types.TensorInfo, tensor: Tensor, record: Any, last_node: int) -> None:

@@ -6,9 +6,7 @@ import pytest
 
 import nodestep
 from nodestep._measure.collectors import count_in_sequence
-from nodestep._model import Node, TensorInfo
 from nodestep._reports.arena import live_bytes
-from nodestep._work import multiply_accumulates
 from support.graphs import chain
 from support.servers import run_command
 from support.slow_kernels import spinning, wasteful_add
@@ -46,26 +44,6 @@ def test_work_and_peak_memory_of_the_public_models(shared, open_model, name):
         _, _, op, kernel, *_ = line.split()
         assert ".." not in op
         assert kernel == (node.kernel.removeprefix("reference/") or "-")
-
-
-@pytest.mark.parametrize(
-    ("op", "inputs", "output", "expected"),
-    [
-        ("BATCH_MATMUL", [(2, 5, 3), (2, 5, 7)], (2, 3, 7), 2 * 3 * 7 * 5),
-        ("TRANSPOSE_CONV", [(4,), (6, 3, 3, 2), (1, 4, 4, 2)], (1, 8, 8, 6), 16 * 2 * 9 * 6),
-        ("SVDF", [(2, 5), (8, 5), (8, 3), (4,), (2, 24)], (2, 4), 2 * 8 * (5 + 3)),
-        ("Conv", [(1, 4, 8, 8), (6, 2, 3, 3)], (1, 6, 6, 6), 6 * 36 * 2 * 9),
-        ("Gemm", [(5, 3), (7, 5)], (3, 7), 3 * 7 * 5),
-        ("MatMul", [(2, 3, 5), (5,)], (2, 3), 2 * 3 * 5),
-        ("Relu", [(4,)], (4,), None),
-    ],
-)
-def test_multiply_accumulates(op, inputs, output, expected):
-    def tensor(shape):
-        return TensorInfo("", shape, np.dtype("f4"), None, 0, "activation", None, 0, None)
-
-    node = Node(0, "", op, "kernel", tuple(map(tensor, inputs)), (tensor(output),), 0, 0)
-    assert multiply_accumulates(node) == expected
 
 
 def test_a_ports_counters_are_read_around_each_node(tmp_path):
