@@ -15,7 +15,7 @@ from support.manual import code_blocks
 from support.servers import ROOT, run_command, running_server
 from support.tools import M4
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*/*.md"))]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/reference/python.md"])

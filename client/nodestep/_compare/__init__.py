@@ -1,1 +1,1 @@
-"""Finding the first wrong node. docs/guide/wrong-on-my-board.md describes the method."""
+"""Finding the first wrong node. docs/reference/verdicts.md describes the method."""

@@ -1,6 +1,5 @@
 /* Memory checks, statistics and watchpoints. They are optional: link commands/check_memory.c and
- * commands/statistics.c to have them. docs/guide/corrupted-memory.md says what they can and cannot
- * find. */
+ * commands/statistics.c to have them. docs/reference/inspection.md says what they find. */
 #ifndef NODESTEP_INSPECT_H
 #define NODESTEP_INSPECT_H
 

@@ -1,4 +1,4 @@
-/* Your own kernel for an operator or a node. docs/guide/new-kernel.md is the guide.
+/* Your own kernel for an operator or a node. See docs/reference/kernels.md.
  *
  *     static ns_status my_conv(const ns_call *call) {
  *         const ns_tensor input = ns_input(call, 0), output = ns_output(call, 0);

@@ -1,1 +1,1 @@
-"""Repeatable timings on several targets, and the regression gate. See docs/guide/too-slow.md."""
+"""Repeatable timings on several targets, and the regression gate. See docs/reference/bench.md."""

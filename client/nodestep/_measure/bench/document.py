@@ -1,4 +1,4 @@
-"""A benchmark as JSON and as CSV. docs/guide/too-slow.md specifies both."""
+"""A benchmark as JSON and as CSV. docs/internals/formats.md specifies the JSON."""
 
 from __future__ import annotations
 
