@@ -4,11 +4,16 @@ from __future__ import annotations
 
 
 class Error(Exception):
-    """Anything that nodestep raises. `node` is the index of the node concerned, if one is."""
+    """Anything that nodestep raises. Code reads these fields, never the message.
 
-    def __init__(self, message: str, node: int | None = None) -> None:
+    `node` is the index of the node concerned, if one is. `reason` is the cause alone, for use in
+    another sentence: the message without the name of the node that failed, and without advice.
+    """
+
+    def __init__(self, message: str, node: int | None = None, *, reason: str = "") -> None:
         super().__init__(message)
         self.node = node
+        self.reason = reason or message
 
 
 class UsageError(Error):

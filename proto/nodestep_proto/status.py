@@ -11,6 +11,7 @@ from nodestep_proto.generated import types_pb2 as types
 
 _DETAIL_KEY = "nodestep-error-bin"
 _MAX_MESSAGE_CHARS = 20_000
+_MAX_REASON_CHARS = 2_000
 
 # A subclass comes before its base.
 _CLASSES: list[tuple[type[errors.Error], types.ErrorKind, grpc.StatusCode]] = [
@@ -29,12 +30,17 @@ _CLASSES: list[tuple[type[errors.Error], types.ErrorKind, grpc.StatusCode]] = [
 def abort(context: grpc.ServicerContext, error: errors.Error) -> NoReturn:
     kind, code = next((kind, code) for cls, kind, code in _CLASSES if isinstance(error, cls))
     detail = types.ErrorDetail(kind=kind, node=error.node)
-    message = str(error)
-    if len(message) > _MAX_MESSAGE_CHARS:
-        message = message[:_MAX_MESSAGE_CHARS] + " [cut short]"
+    if error.reason != str(error):
+        detail.reason = _sendable(error.reason, _MAX_REASON_CHARS)
     metadata: Any = ((_DETAIL_KEY, detail.SerializeToString()),)
     context.set_trailing_metadata(metadata)
-    context.abort(code, message.encode(errors="backslashreplace").decode())
+    context.abort(code, _sendable(str(error), _MAX_MESSAGE_CHARS))
+
+
+def _sendable(text: str, most_chars: int) -> str:
+    if len(text) > most_chars:
+        text = text[:most_chars] + " [cut short]"
+    return text.encode(errors="backslashreplace").decode()
 
 
 def sent_error(failure: grpc.RpcError) -> errors.Error | None:
@@ -44,5 +50,6 @@ def sent_error(failure: grpc.RpcError) -> errors.Error | None:
         if key == _DETAIL_KEY:
             detail = types.ErrorDetail.FromString(value)
             cls = next((cls for cls, kind, _ in _CLASSES if kind == detail.kind), errors.Error)
-            return cls(failure.details() or "", detail.node if detail.HasField("node") else None)
+            node = detail.node if detail.HasField("node") else None
+            return cls(failure.details() or "", node, reason=detail.reason)
     return None

@@ -1,1 +1,45 @@
-"""The runtimes that a session can debug, each behind the seam in base.py."""
+"""The runtimes that a session can debug, each behind the seam in base.py.
+
+A server's operator chooses its target, and a session may choose an engine instead. Backends are
+imported on first use, so that the server needs neither the C extension nor any engine to start.
+"""
+
+from __future__ import annotations
+
+import pkgutil
+from typing import TYPE_CHECKING
+
+from nodestep_proto.errors import UsageError
+
+if TYPE_CHECKING:
+    from nodestep_server.backends.base import Target, TargetSettings
+
+# Each value names a function, or a class, of (name or URL, TargetSettings) that gives a Target.
+_TARGETS = {
+    "local": "native.targets:open_target",
+    "qemu:": "native.targets:open_target",
+    "serial://": "native.targets:open_target",
+    "tcp://": "native.targets:open_target",
+}
+ENGINES: dict[str, str] = {}
+
+
+def open_target(url: str, settings: TargetSettings) -> Target:
+    for scheme, opener in _TARGETS.items():
+        if url == scheme or (":" in scheme and url.startswith(scheme)):
+            return _open(opener, url, settings)
+    raise UsageError(
+        f"{url!r} is not a target: give local, grpc://HOST:PORT, serial://DEVICE, "
+        "tcp://HOST:PORT or qemu:BOARD"
+    )
+
+
+def open_engine(name: str, settings: TargetSettings) -> Target:
+    if name not in ENGINES:
+        raise UsageError(f"there is no engine {name!r}: choose from {', '.join(ENGINES)}")
+    return _open(ENGINES[name], name, settings)
+
+
+def _open(opener: str, name: str, settings: TargetSettings) -> Target:
+    target: Target = pkgutil.resolve_name(f"{__name__}.{opener}")(name, settings)
+    return target

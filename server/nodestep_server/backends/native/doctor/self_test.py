@@ -9,7 +9,7 @@ import numpy as np
 
 from nodestep_proto.errors import LimitError, ModelError, TargetError
 from nodestep_proto.generated import doctor_pb2 as pb
-from nodestep_server.backends.native.doctor.checks import failed, ok, skipped, warning
+from nodestep_server.backends.checks import failed, ok, skipped, warning
 from nodestep_server.backends.native.runner import Runner
 from nodestep_server.backends.native.targets.base import Hold, Target
 from nodestep_server.backends.native.targets.board import BoardHold

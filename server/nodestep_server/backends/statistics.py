@@ -1,0 +1,99 @@
+"""Statistics and watchpoints on the host. They mean what runtime_c/commands/statistics.c does."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from nodestep_proto.generated import inspection_pb2 as pb
+from nodestep_server.model.graph import Tensor
+
+Condition = Literal["non_finite", "range", "saturation"]
+
+
+@dataclass(frozen=True)
+class Watchpoint:
+    node: int | None
+    """None watches every node's outputs, other than constants."""
+    non_finite: bool
+    allowed: tuple[float, float] | None
+    """The least and the greatest real (dequantized) value."""
+    saturation: float | None
+
+    def watches(self, node: int, tensor: Tensor) -> bool:
+        return not tensor.is_constant if self.node is None else self.node == node
+
+
+class Hit(NamedTuple):
+    """A watchpoint that the node at the cursor has tripped."""
+
+    watchpoint: int
+    output: int
+    condition: Condition
+    statistics: pb.TensorStatistics
+
+
+def scale_and_zero_point(tensor: Tensor) -> tuple[float, int]:
+    """Without one scale for the whole tensor, the stored values count as the real ones."""
+    quantization = tensor.quantization
+    if quantization is None or quantization.per_channel:
+        return 1.0, 0
+    return float(quantization.scales[0]), int(quantization.zero_points[0])
+
+
+def statistics_of(tensor: Tensor, data: bytes | memoryview) -> pb.TensorStatistics:
+    values = np.frombuffer(data, tensor.dtype).astype(np.float64)
+    finite = values[np.isfinite(values)]
+    _, zero_point = scale_and_zero_point(tensor)
+    found = pb.TensorStatistics(
+        count=values.size,
+        nans=int(np.isnan(values).sum()),
+        infinities=int(np.isinf(values).sum()),
+        zeros=int((values == zero_point).sum()),
+    )
+    if tensor.dtype.kind in "iu":
+        limits = np.iinfo(tensor.dtype)
+        at_limit = (values == float(limits.min)) | (values == float(limits.max))
+        found.saturated = int((at_limit & (values != zero_point)).sum())
+    figures = [math.nan] * 4
+    if finite.size:
+        figures = [finite.min(), finite.max(), finite.mean(), finite.std()]
+    found.minimum, found.maximum, found.mean, found.standard_deviation = figures
+    return found
+
+
+def find_hit(
+    points: Sequence[Watchpoint],
+    node: int,
+    tensors: Sequence[Tensor],
+    outputs: Sequence[bytes | memoryview],
+) -> Hit | None:
+    for output, (tensor, data) in enumerate(zip(tensors, outputs, strict=True)):
+        watching = {index: each for index, each in enumerate(points) if each.watches(node, tensor)}
+        if not watching:
+            continue
+        found = statistics_of(tensor, data)
+        for index, point in watching.items():
+            if condition := _tripped(point, tensor, data, found):
+                return Hit(index, output, condition, found)
+    return None
+
+
+def _tripped(
+    point: Watchpoint, tensor: Tensor, data: bytes | memoryview, found: pb.TensorStatistics
+) -> Condition | None:
+    if point.non_finite and (found.nans or found.infinities):
+        return "non_finite"
+    if point.allowed:
+        scale, zero_point = scale_and_zero_point(tensor)
+        real = scale * (np.frombuffer(data, tensor.dtype).astype(np.float64) - zero_point)
+        if ((real < point.allowed[0]) | (real > point.allowed[1])).any():
+            return "range"
+    share = found.saturated / max(found.count, 1)
+    if point.saturation is not None and share > point.saturation:
+        return "saturation"
+    return None
