@@ -35,7 +35,7 @@ _TARGET = re.compile(r"local|qemu:.*|[a-z]+://.*")
 class _ReferenceOptions(OpenOptions):
     def to_wire(self) -> types.ModelOptions:
         options = super().to_wire()
-        options.skip_unsupported_nodes = True
+        options.partial = True
         return options
 
 

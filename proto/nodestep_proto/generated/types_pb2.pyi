@@ -232,7 +232,7 @@ class ModelInfo(_message.Message):
     def __init__(self, name: _Optional[str] = ..., format: _Optional[str] = ..., digest: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[NodeInfo, _Mapping]]] = ..., tensors: _Optional[_Iterable[_Union[TensorInfo, _Mapping]]] = ..., inputs: _Optional[_Iterable[int]] = ..., outputs: _Optional[_Iterable[int]] = ..., arena_bytes: _Optional[int] = ..., image_bytes: _Optional[int] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ModelOptions(_message.Message):
-    __slots__ = ("kernel_set", "kernel_files", "cflags", "ldflags", "threads", "shapes", "signature", "workspace_bytes", "wait_seconds", "node_timeout_seconds", "client_name", "skip_unsupported_nodes")
+    __slots__ = ("kernel_set", "kernel_files", "cflags", "ldflags", "threads", "shapes", "signature", "workspace_bytes", "wait_seconds", "node_timeout_seconds", "client_name", "partial", "engine")
     class ShapesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -251,7 +251,8 @@ class ModelOptions(_message.Message):
     WAIT_SECONDS_FIELD_NUMBER: _ClassVar[int]
     NODE_TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
     CLIENT_NAME_FIELD_NUMBER: _ClassVar[int]
-    SKIP_UNSUPPORTED_NODES_FIELD_NUMBER: _ClassVar[int]
+    PARTIAL_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_FIELD_NUMBER: _ClassVar[int]
     kernel_set: str
     kernel_files: _containers.RepeatedCompositeFieldContainer[NamedFile]
     cflags: _containers.RepeatedScalarFieldContainer[str]
@@ -263,8 +264,9 @@ class ModelOptions(_message.Message):
     wait_seconds: float
     node_timeout_seconds: float
     client_name: str
-    skip_unsupported_nodes: bool
-    def __init__(self, kernel_set: _Optional[str] = ..., kernel_files: _Optional[_Iterable[_Union[NamedFile, _Mapping]]] = ..., cflags: _Optional[_Iterable[str]] = ..., ldflags: _Optional[_Iterable[str]] = ..., threads: _Optional[int] = ..., shapes: _Optional[_Mapping[str, Shape]] = ..., signature: _Optional[str] = ..., workspace_bytes: _Optional[int] = ..., wait_seconds: _Optional[float] = ..., node_timeout_seconds: _Optional[float] = ..., client_name: _Optional[str] = ..., skip_unsupported_nodes: bool = ...) -> None: ...
+    partial: bool
+    engine: str
+    def __init__(self, kernel_set: _Optional[str] = ..., kernel_files: _Optional[_Iterable[_Union[NamedFile, _Mapping]]] = ..., cflags: _Optional[_Iterable[str]] = ..., ldflags: _Optional[_Iterable[str]] = ..., threads: _Optional[int] = ..., shapes: _Optional[_Mapping[str, Shape]] = ..., signature: _Optional[str] = ..., workspace_bytes: _Optional[int] = ..., wait_seconds: _Optional[float] = ..., node_timeout_seconds: _Optional[float] = ..., client_name: _Optional[str] = ..., partial: bool = ..., engine: _Optional[str] = ...) -> None: ...
 
 class NamedFile(_message.Message):
     __slots__ = ("name", "data")
@@ -354,9 +356,11 @@ class Event(_message.Message):
     def __init__(self, kind: _Optional[_Union[EventKind, str]] = ..., text: _Optional[str] = ..., done: _Optional[int] = ..., total: _Optional[int] = ...) -> None: ...
 
 class ErrorDetail(_message.Message):
-    __slots__ = ("kind", "node")
+    __slots__ = ("kind", "node", "reason")
     KIND_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
     kind: ErrorKind
     node: int
-    def __init__(self, kind: _Optional[_Union[ErrorKind, str]] = ..., node: _Optional[int] = ...) -> None: ...
+    reason: str
+    def __init__(self, kind: _Optional[_Union[ErrorKind, str]] = ..., node: _Optional[int] = ..., reason: _Optional[str] = ...) -> None: ...

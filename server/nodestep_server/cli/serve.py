@@ -76,8 +76,9 @@ def command(
     server's token by themselves, or through an SSH tunnel take the second URL printed.
     """
     from nodestep_server import limits
+    from nodestep_server.backends.base import TargetSettings
     from nodestep_server.backends.native.targets import open_target
-    from nodestep_server.backends.native.targets.base import TargetSettings, require_room
+    from nodestep_server.backends.native.targets.base import require_room
     from nodestep_server.compiler import compile_model
     from nodestep_server.lowering.tuning import Machine
     from nodestep_server.model.bundle import Bundle

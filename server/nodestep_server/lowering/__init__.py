@@ -47,7 +47,7 @@ def bind(graph: Graph, options: ModelOptions, machine: Machine) -> list[Binding]
         except Unsupported as reason:
             bindings.append(Binding("reference/placeholder"))
             refusals[f"{node.op}: {reason}"].append(index)
-    if refusals and not options.skip_unsupported_nodes:
+    if refusals and not options.partial:
         raise _refusal(graph, refusals)
     return bindings
 

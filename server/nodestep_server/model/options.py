@@ -25,7 +25,8 @@ class ModelOptions:
     wait_s: float = 0
     node_timeout_s: float | None = None
     client_name: str = ""
-    skip_unsupported_nodes: bool = False
+    partial: bool = False
+    engine: str = ""
 
     @classmethod
     def from_wire(cls, options: types.ModelOptions) -> ModelOptions:
@@ -46,5 +47,6 @@ class ModelOptions:
             wait_s=options.wait_seconds,
             node_timeout_s=options.node_timeout_seconds or None,
             client_name=options.client_name,
-            skip_unsupported_nodes=options.skip_unsupported_nodes,
+            partial=options.partial,
+            engine=options.engine,
         )

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from nodestep_server.backends.native.agent import Cancelled
+from nodestep_server.backends.base import Cancelled
 
 _WAITS_BEFORE_NOTICE = 30
 _STALLED_AFTER_S = 1.0

@@ -22,7 +22,7 @@ from nodestep_proto.methods import METHODS, SERVICES, Method
 from nodestep_proto.support.shortages import shortage
 from nodestep_proto.support.text import printable
 from nodestep_server import limits
-from nodestep_server.backends.native.agent import Cancelled
+from nodestep_server.backends.base import Cancelled
 from nodestep_server.service.cpu_queue import CpuQueue, Turn
 from nodestep_server.service.state import OpenSession, ServerState
 

@@ -39,8 +39,8 @@ def main() -> None:
 
 
 def _serve(stop: threading.Event, target: str, **settings: Any) -> None:
+    from nodestep_server.backends.base import TargetSettings
     from nodestep_server.backends.native.targets import open_target
-    from nodestep_server.backends.native.targets.base import TargetSettings
     from nodestep_server.service.access import Access
     from nodestep_server.service.server import serve
     from nodestep_server.service.state import ServerState

@@ -17,8 +17,8 @@ from google.protobuf.message import Message
 from nodestep_proto.errors import AccessError, ExpiredError, UsageError
 from nodestep_proto.support.text import printable
 from nodestep_server import limits
-from nodestep_server.backends.native.agent import Cancelled
-from nodestep_server.backends.native.targets.base import Target, TargetSettings
+from nodestep_server.backends.base import Cancelled, TargetSettings
+from nodestep_server.backends.native.targets.base import Target
 from nodestep_server.backends.native.targets.local import LocalTarget
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.service.cpu_queue import CpuQueue

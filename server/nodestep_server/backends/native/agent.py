@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from nodestep_proto.errors import LinkError, TargetError
 from nodestep_proto.generated import types_pb2 as types
+from nodestep_server.backends.base import Cancelled
 from nodestep_server.c_runtime import enum_name, lib
 
 _RECORD_HEADER = struct.Struct("<BI")
@@ -35,10 +36,6 @@ class TargetCrash(Exception):  # noqa: N818
     def __init__(self, what: str, node: int | None) -> None:
         super().__init__(what)
         self.node = node
-
-
-class Cancelled(Exception):  # noqa: N818
-    """The caller is no longer waiting."""
 
 
 class Refused(Exception):  # noqa: N818

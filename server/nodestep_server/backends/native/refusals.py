@@ -14,9 +14,8 @@ def explain(refusal: Refused, program: Program) -> Error:
     label = "the graph" if node is None else program.node_label(node)
 
     if status == lib.NS_ERR_NODE_FAILED:
-        return TargetError(
-            f"{label} failed: {refusal.message or 'its kernel gave no reason'}", node
-        )
+        reason = refusal.message or "its kernel gave no reason"
+        return TargetError(f"{label} failed: {reason}", node, reason=reason)
     if status == lib.NS_ERR_CLOCK_STUCK:
         return TargetError(f"cannot time {label}: the target's clock does not advance", node)
     if status == lib.NS_ERR_SHARED:

@@ -12,14 +12,8 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 
 from nodestep_proto.errors import Error, LinkError, TargetError, UsageError
-from nodestep_server.backends.native.agent import (
-    Agent,
-    Cancelled,
-    Record,
-    Refused,
-    TargetCrash,
-    TargetReset,
-)
+from nodestep_server.backends.base import Cancelled
+from nodestep_server.backends.native.agent import Agent, Record, Refused, TargetCrash, TargetReset
 from nodestep_server.backends.native.refusals import explain
 from nodestep_server.backends.native.targets.base import Hold
 from nodestep_server.c_runtime import lib
@@ -133,6 +127,7 @@ class Runner:
             raise TargetError(
                 f"the last pass could not be finished, so the state has not moved on: {error}",
                 error.node,
+                reason=error.reason,
             ) from error
         self.epoch += 1
         self._state = state
@@ -264,4 +259,5 @@ class Runner:
         return TargetError(
             f"{subject}{crash}. The session keeps its inputs, and the cursor is back at -1",
             node,
+            reason=str(crash),
         )

@@ -7,7 +7,8 @@ import time
 
 from nodestep_proto.errors import TargetError
 from nodestep_proto.generated import types_pb2 as types
-from nodestep_server.backends.native.agent import Cancelled, Refused
+from nodestep_server.backends.base import Cancelled
+from nodestep_server.backends.native.agent import Refused
 from nodestep_server.backends.native.runner import Runner
 from nodestep_server.c_runtime import lib
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 
 from nodestep_proto.errors import LinkError, TargetError
 from nodestep_proto.generated import doctor_pb2 as pb
+from nodestep_server.backends.checks import failed, skipped
 from nodestep_server.backends.native.agent import Agent, Greeting, Refused, TargetCrash, TargetReset
 from nodestep_server.backends.native.doctor import hardware, link
-from nodestep_server.backends.checks import failed, skipped
 from nodestep_server.backends.native.doctor.graphs import built_in_programs
 from nodestep_server.backends.native.doctor.self_test import self_test
 from nodestep_server.backends.native.link.channel import LinkChannel

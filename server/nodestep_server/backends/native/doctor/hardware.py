@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from nodestep_proto.generated import doctor_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
-from nodestep_server.backends.native.agent import Agent, Greeting
 from nodestep_server.backends.checks import failed, ok, skipped, warning
+from nodestep_server.backends.native.agent import Agent, Greeting
 from nodestep_server.c_runtime import lib, unpack
 
 _WATCH_S = 0.6

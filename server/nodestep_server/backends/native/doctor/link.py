@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable
 
 from nodestep_proto.generated import doctor_pb2 as pb
-from nodestep_server.backends.native.agent import Agent, Greeting
 from nodestep_server.backends.checks import failed, ok, warning
+from nodestep_server.backends.native.agent import Agent, Greeting
 from nodestep_server.backends.native.link.channel import LinkChannel
 from nodestep_server.c_runtime import lib
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from nodestep_proto.errors import LinkError
-from nodestep_server.backends.native.agent import Cancelled
+from nodestep_server.backends.base import Cancelled
 from nodestep_server.backends.native.link.frames import Frame
 from nodestep_server.backends.native.link.wire import Wire
 from nodestep_server.c_runtime import lib

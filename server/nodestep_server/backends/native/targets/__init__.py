@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from nodestep_proto.errors import UsageError
-from nodestep_server.backends.native.targets.base import Target, TargetSettings
+from nodestep_server.backends.base import TargetSettings
+from nodestep_server.backends.native.targets.base import Target
 from nodestep_server.backends.native.targets.local import LocalTarget
 
 

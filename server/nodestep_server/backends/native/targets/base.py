@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from nodestep_proto.errors import LimitError
 from nodestep_proto.generated import types_pb2 as types
@@ -13,16 +12,6 @@ from nodestep_server.compiler import Program
 from nodestep_server.events import Events
 from nodestep_server.lowering.tuning import Machine
 from nodestep_server.model.options import ModelOptions
-
-
-@dataclass(frozen=True)
-class TargetSettings:
-    """Fixed when the server starts."""
-
-    arena_bytes: int | None = None
-    node_timeout_s: float = 60
-    elf: str | None = None
-    """The firmware that a board runs, for turning addresses into source lines."""
 
 
 class Hold(ABC):

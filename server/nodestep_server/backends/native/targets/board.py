@@ -10,9 +10,10 @@ from collections.abc import Callable
 from typing import Any
 
 from nodestep_proto.errors import LimitError, ModelError, TargetError, UsageError
+from nodestep_server.backends.base import TargetSettings
 from nodestep_server.backends.native.agent import Agent, Greeting, Refused
 from nodestep_server.backends.native.link.channel import LinkChannel
-from nodestep_server.backends.native.targets.base import Hold, TargetSettings, require_room
+from nodestep_server.backends.native.targets.base import Hold, require_room
 from nodestep_server.backends.native.weights import describe_constant
 from nodestep_server.c_runtime import ffi, lib, unpack
 from nodestep_server.compiler import Program

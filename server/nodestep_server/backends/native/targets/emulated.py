@@ -11,12 +11,12 @@ from pathlib import Path
 from nodestep_proto.errors import LinkError, TargetError
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.support.processes import Child
-from nodestep_server.backends.native.agent import Cancelled
+from nodestep_server.backends.base import Cancelled, TargetSettings
 from nodestep_server.backends.native.link.channel import LinkChannel
 from nodestep_server.backends.native.link.handshake import shake_hands
 from nodestep_server.backends.native.link.wire import Wire, WireLost
 from nodestep_server.backends.native.symbols import Symbols
-from nodestep_server.backends.native.targets.base import Hold, Target, TargetSettings
+from nodestep_server.backends.native.targets.base import Hold, Target
 from nodestep_server.backends.native.targets.board import BoardHold
 from nodestep_server.backends.native.targets.spare import useful_spare_bytes
 from nodestep_server.compiler import Program

@@ -7,8 +7,9 @@ from contextlib import closing
 
 from nodestep_proto.errors import TargetError, UsageError
 from nodestep_proto.generated import types_pb2 as types
+from nodestep_server.backends.base import TargetSettings
 from nodestep_server.backends.native.agent import Agent, TargetCrash
-from nodestep_server.backends.native.targets.base import Hold, Target, TargetSettings, require_room
+from nodestep_server.backends.native.targets.base import Hold, Target, require_room
 from nodestep_server.backends.native.targets.host_libraries import HostLibraries
 from nodestep_server.backends.native.targets.spare import useful_spare_bytes
 from nodestep_server.backends.native.targets.worker import Worker

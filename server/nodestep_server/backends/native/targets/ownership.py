@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from nodestep_proto.errors import LimitError, TargetError
-from nodestep_server.backends.native.agent import Cancelled
+from nodestep_server.backends.base import Cancelled
 from nodestep_server.backends.native.link.addresses import Address
 from nodestep_server.events import Events
 from nodestep_server.model.options import ModelOptions

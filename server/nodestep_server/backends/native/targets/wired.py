@@ -9,19 +9,14 @@ from contextlib import suppress
 
 from nodestep_proto.errors import LimitError, LinkError, TargetError
 from nodestep_proto.generated import types_pb2 as types
-from nodestep_server.backends.native.agent import (
-    Agent,
-    Cancelled,
-    Greeting,
-    TargetCrash,
-    TargetReset,
-)
+from nodestep_server.backends.base import Cancelled, TargetSettings
+from nodestep_server.backends.native.agent import Agent, Greeting, TargetCrash, TargetReset
 from nodestep_server.backends.native.link.addresses import Address, SerialAddress, TcpAddress
 from nodestep_server.backends.native.link.channel import LinkChannel
 from nodestep_server.backends.native.link.handshake import NoBoard, shake_hands
 from nodestep_server.backends.native.link.wire import Wire, WireLost
 from nodestep_server.backends.native.symbols import Symbols
-from nodestep_server.backends.native.targets.base import Target, TargetSettings
+from nodestep_server.backends.native.targets.base import Target
 from nodestep_server.backends.native.targets.board import BoardHold
 from nodestep_server.backends.native.targets.ownership import claim
 from nodestep_server.compiler import Program

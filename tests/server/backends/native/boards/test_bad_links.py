@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import nodestep
+from nodestep_server.backends.base import TargetSettings
 from nodestep_server.backends.native.runner import Runner
 from nodestep_server.backends.native.targets import open_target
-from nodestep_server.backends.native.targets.base import TargetSettings
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import compile_model
 from nodestep_server.events import Events
