@@ -74,7 +74,7 @@ def open(
         from nodestep._session import Session
 
         session = Session(connection, read_bundle(model, options, connection), options)
-        session._own(resources.pop_all())
+        session.remote.own(resources.pop_all())
         return session
 
 

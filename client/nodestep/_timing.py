@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
 import numbers
+import statistics
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from nodestep_proto.errors import UsageError
-from nodestep_proto.generated import types_pb2 as types
 
 _MAX_OPTION = 2**32 - 1
 
@@ -42,8 +41,7 @@ class Timing:
 
     @property
     def median(self) -> float:
-        ordered, middle = sorted(self.results), len(self.results) // 2
-        return (ordered[middle] + ordered[~middle]) / 2
+        return statistics.median(self.results)
 
     @property
     def min(self) -> float:
@@ -67,6 +65,31 @@ class Timing:
             f"median {format_seconds(self.median)} ({format_seconds(self.min)} to "
             f"{format_seconds(self.max)}){counted}; {calls} on the {self.clock} clock"
         )
+
+
+@dataclass(frozen=True)
+class TimingOptions:
+    """`Session.run_individual_node` explains them."""
+
+    number: int
+    repeat: int
+    min_repeat_ms: float = 0
+    cooldown_interval_ms: float = 0
+    repeats_to_cooldown: int = 1
+
+    def __post_init__(self) -> None:
+        for name in ("number", "repeat", "repeats_to_cooldown"):
+            value = getattr(self, name)
+            if not isinstance(value, numbers.Integral) or not 1 <= int(value) <= _MAX_OPTION:
+                raise UsageError(
+                    f"{name} must be a whole number from 1 to {_MAX_OPTION:,}, not {value!r}"
+                )
+        for name in ("min_repeat_ms", "cooldown_interval_ms"):
+            value = getattr(self, name)
+            if not isinstance(value, numbers.Real) or not 0 <= float(value) <= _MAX_OPTION:
+                raise UsageError(
+                    f"{name} must be a number from 0 to {_MAX_OPTION:,}, not {value!r}"
+                )
 
 
 def format_seconds(seconds: float) -> str:
@@ -98,43 +121,3 @@ def timing_as_json(timing: Timing) -> dict[str, Any]:
         "number": timing.number,
         "instructions": timing.instructions,
     }
-
-
-def clock_from_wire(counter: types.Counter) -> Clock:
-    virtual = counter.kind == types.COUNTER_KIND_INSTRUCTIONS
-    return Clock(counter.name, counter.frequency_hz, virtual)
-
-
-def timing_from_wire(timing: types.Timing) -> Timing:
-    clock = clock_from_wire(timing.clock)
-    instructions = float(np.median(timing.ticks)) / timing.number if clock.virtual else None
-    return Timing(tuple(timing.results_seconds), timing.number, clock, instructions)
-
-
-def timing_options(
-    number: int,
-    repeat: int,
-    min_repeat_ms: float,
-    cooldown_interval_ms: float,
-    repeats_to_cooldown: int,
-) -> types.TimingOptions:
-    return types.TimingOptions(
-        number=_count("number", number),
-        repeat=_count("repeat", repeat),
-        min_repeat_ms=_milliseconds("min_repeat_ms", min_repeat_ms),
-        cooldown_interval_ms=_milliseconds("cooldown_interval_ms", cooldown_interval_ms),
-        repeats_to_cooldown=_count("repeats_to_cooldown", repeats_to_cooldown),
-    )
-
-
-def _count(name: str, value: Any) -> int:
-    if not isinstance(value, numbers.Integral) or not 1 <= int(value) <= _MAX_OPTION:
-        raise UsageError(f"{name} must be a whole number from 1 to {_MAX_OPTION:,}, not {value!r}")
-    return int(value)
-
-
-def _milliseconds(name: str, value: Any) -> int:
-    """Both are minimums, so rounding up keeps their meaning."""
-    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= _MAX_OPTION:
-        raise UsageError(f"{name} must be a number from 0 to {_MAX_OPTION:,}, not {value!r}")
-    return math.ceil(float(value))

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from statistics import median
 
-from nodestep._rpc.events import notice, report_progress
+from nodestep._rpc.events import notice
+from nodestep._rpc.remote_session import RemoteSession
 from nodestep._target import TargetInfo
-from nodestep._timing import Timing, timing_options
+from nodestep._timing import Timing, TimingOptions
 from nodestep_proto.errors import TargetError, UsageError
-from nodestep_proto.generated import profile_pb2 as pb
-
-if TYPE_CHECKING:
-    from nodestep._session import Session
 
 
 def available_collectors(target: TargetInfo) -> dict[str, str]:
@@ -39,7 +36,7 @@ def check_collectors(target: TargetInfo, collectors: Sequence[str] | None) -> li
     return [name for name in dict.fromkeys(wanted) if name != "time"]
 
 
-def collect(session: Session, name: str, timings: Sequence[Timing]) -> tuple[float, ...]:
+def collect(session: RemoteSession, name: str, timings: Sequence[Timing]) -> tuple[float, ...]:
     """One count per node."""
     if name == "stack":
         return _stack_bytes(session)
@@ -47,12 +44,10 @@ def collect(session: Session, name: str, timings: Sequence[Timing]) -> tuple[flo
     clock = timings[0].clock
     if counter == clock.name:
         return tuple(round(timing.median * clock.hz, 3) for timing in timings)
-    from statistics import median
-
     return tuple(map(median, count_in_sequence(session, counter, len(timings[0].results))))
 
 
-def _stack_bytes(session: Session) -> tuple[int, ...]:
+def _stack_bytes(session: RemoteSession) -> tuple[int, ...]:
     """The memory check paints the stack. What else it finds is too important to drop."""
     check = session.check_memory()
     for finding in check.findings:
@@ -65,25 +60,19 @@ def _stack_bytes(session: Session) -> tuple[int, ...]:
             f"the target {session.target.name} has no collector 'stack': its port does not say "
             "where the stack ends"
         )
-    if len(measured) < len(session.nodes):
+    if len(measured) < len(session.model.nodes):
         raise TargetError("cannot measure the stack, since a node damages the runtime's memory")
     return measured
 
 
 def count_in_sequence(
-    session: Session, counter: str, repeat: int, cooldown_ms: float = 0
+    session: RemoteSession, counter: str, repeat: int, cooldown_ms: float = 0
 ) -> list[tuple[int, ...]]:
     """For each node, how far the counter moved during it in each of `repeat` whole passes."""
-    request = pb.CountNodesRequest(
-        counter=counter, options=timing_options(1, repeat, 0, cooldown_ms, 1)
+    passes = session.count_nodes(
+        counter, TimingOptions(1, repeat, cooldown_interval_ms=cooldown_ms)
     )
-    session._address(request)
-    passes: list[Sequence[int]] = []
-    report_progress("measuring passes", 0, repeat)
-    for response in session._connection.stream(request, pb.CountNodesResponse):
-        passes.append(response.counts)
-        report_progress("measuring passes", len(passes), repeat)
     must_move = session.target.counters[counter] in ("cycles", "instructions")
-    if must_move and any(node.kernel for node in session.nodes) and not any(map(any, passes)):
+    if must_move and any(node.kernel for node in session.model.nodes) and not any(map(any, passes)):
         raise TargetError(f"the target's counter {counter!r} does not advance")
     return list(zip(*passes, strict=True))

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 from nodestep._measure.collectors import check_collectors, collect
 from nodestep._model import Model, Node
 from nodestep._reports import cells, costs
 from nodestep._reports.spreadsheet import render_csv
 from nodestep._reports.table import Column, paragraph, render_table
+from nodestep._rpc.remote_session import RemoteSession
 from nodestep._target import TargetInfo
-from nodestep._timing import Timing, clock_as_json, format_cost, timing_as_json
-
-if TYPE_CHECKING:
-    from nodestep._session import Session
+from nodestep._timing import Timing, TimingOptions, clock_as_json, format_cost, timing_as_json
 
 _FORMAT_VERSION = 1
 _WHOLE_RUN_REPEATS = 3
@@ -26,17 +25,18 @@ _CSV_KEYS = (
 
 
 def take_profile(
-    session: Session,
-    collectors: Sequence[str] | None,
-    number: int,
-    repeat: int,
-    min_repeat_ms: float,
+    session: RemoteSession, collectors: Sequence[str] | None, options: TimingOptions
 ) -> Profile:
+    """Leaves the session as it was."""
     names = check_collectors(session.target, collectors)
-    timings = session.run_individual(number, repeat, min_repeat_ms)
-    counts = {name: collect(session, name, timings) for name in names}
-    whole = session.benchmark(number, min(repeat, _WHOLE_RUN_REPEATS), min_repeat_ms)
-    return Profile(session._model, session.target, timings, whole, counts)
+
+    def measure() -> Profile:
+        timings = session.run_individual(options)
+        counts = {name: collect(session, name, timings) for name in names}
+        whole = session.benchmark(replace(options, repeat=min(options.repeat, _WHOLE_RUN_REPEATS)))
+        return Profile(session.model, session.target, timings, whole, counts)
+
+    return session.lend(measure)
 
 
 class Profile:

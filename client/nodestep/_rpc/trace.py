@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 
 from nodestep._model import Array, Node
-from nodestep._session_guard import SessionGuard
+from nodestep._rpc.guard import SessionGuard
 from nodestep_proto.errors import Error, UsageError
 
 Step = tuple[Node, list[Array]]

@@ -71,7 +71,7 @@ def test_counting_keeps_replacements(open_model):
     session = open_model(chain(3))
     session.set_input(0, X)
     session.set_node_output(0, 0, X * 10)
-    assert [len(each) for each in count_in_sequence(session, "monotonic", 4)] == [4, 4, 4]
+    assert [len(each) for each in count_in_sequence(session.remote, "monotonic", 4)] == [4, 4, 4]
     assert session.get_output().tolist() == (X * 10 + 2).tolist()
 
 

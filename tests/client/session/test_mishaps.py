@@ -33,7 +33,9 @@ def test_a_killed_worker_does_not_lose_the_state_of_a_complete_pass(shared, open
 def test_an_interrupted_trace_never_ends_as_if_it_were_whole(open_model):
     session = open_model(chain(6))
     steps = session.trace([X])
-    session._trace._steps = (signal.default_int_handler(signal.SIGINT, None) for _ in [0])
+    session.remote._lease.trace._steps = (
+        signal.default_int_handler(signal.SIGINT, None) for _ in [0]
+    )
     with pytest.raises(KeyboardInterrupt):
         session.execute_node(0)
     with pytest.raises(nodestep.UsageError, match="later nodes are missing"):
@@ -43,7 +45,7 @@ def test_an_interrupted_trace_never_ends_as_if_it_were_whole(open_model):
 def test_a_trace_that_nobody_reads_is_not_kept(open_model):
     session = open_model(chain(6))
     session.trace([X])
-    trace = session._trace
+    trace = session.remote._lease.trace
     np.testing.assert_array_equal(session.run()[0], X + 6)
     assert not trace._ready
 

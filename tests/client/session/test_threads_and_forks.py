@@ -58,7 +58,7 @@ def test_a_thread_whose_inputs_were_overtaken_in_a_race_is_told(open_model):
     def start_rival(*_):
         if rival.ident is None:
             rival.start()
-            assert eventually(lambda: len(set(session._guard._callers)) == 2)
+            assert eventually(lambda: len(set(session.remote._lease.guard._callers)) == 2)
 
     progress_listeners.append(start_rival)
     try:

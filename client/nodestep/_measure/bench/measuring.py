@@ -150,22 +150,24 @@ def _measure(job: Job, plan: Plan) -> Result:
         clock = session.target.clock
         if clock is None:
             raise TargetError("the target has no clock, so nothing can be timed on it")
-        inputs = plan.inputs.load(session._model)
+        inputs = plan.inputs.load(session.model)
         for index, value in enumerate(inputs):
             session.set_input(index, value)
         recorded = tuple(map(outputs.record, session.run()))
         method = plan.method(clock)
         counts = method.number, method.repeat, method.min_repeat_ms
-        yardstick = YardstickReader(session, plan.opening.threads)
+        yardstick = YardstickReader(session.remote, plan.opening.threads)
         yardstick.read()
         whole = session.benchmark(*counts, cooldown_interval_ms=method.cooldown_ms)
         yardstick.read()
-        in_sequence = count_in_sequence(session, clock.name, method.repeat, method.cooldown_ms)
+        in_sequence = count_in_sequence(
+            session.remote, clock.name, method.repeat, method.cooldown_ms
+        )
         alone = session.run_individual(*counts, cooldown_interval_ms=method.cooldown_ms)
         yardstick.read()
     return Result(
         job=job,
-        model=session._model,
+        model=session.model,
         target=session.target,
         clock=clock,
         threads=plan.opening.threads,

@@ -5,10 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from nodestep_proto.generated import profile_pb2 as pb
-
 if TYPE_CHECKING:
-    from nodestep._session import Session
+    from nodestep._rpc.remote_session import RemoteSession, YardstickReading
 
 QUIET_DRIFT = 0.1
 """A quiet machine's yardstick stays within this. Beyond it, a model may suffer far more than the
@@ -36,15 +34,14 @@ class Yardstick:
 
 
 class YardstickReader:
-    def __init__(self, session: Session, threads: int) -> None:
+    def __init__(self, session: RemoteSession, threads: int) -> None:
         self._session, self._threads = session, threads
-        self._readings: list[pb.TimeYardstickResponse] = []
+        self._readings: list[YardstickReading] = []
 
     def read(self) -> None:
         """Does nothing for a board, which shares its CPU with no other process."""
         if self._session.target.name == "local":
-            request = pb.TimeYardstickRequest(threads=self._threads)
-            self._readings.append(self._session._connection.call(request, pb.TimeYardstickResponse))
+            self._readings.append(self._session.time_yardstick(self._threads))
 
     def result(self) -> Yardstick | None:
         if not self._readings:

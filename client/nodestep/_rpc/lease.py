@@ -1,0 +1,128 @@
+"""A session's life on its server: opening it, keeping its calls in order, and closing it."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import threading
+import weakref
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, suppress
+from typing import Any, TypeVar
+
+from google.protobuf.message import Message
+
+from nodestep._rpc.connection import Connection
+from nodestep._rpc.events import EventWatcher
+from nodestep._rpc.guard import SessionGuard
+from nodestep._rpc.trace import Trace
+from nodestep_proto.errors import LinkError, UsageError
+from nodestep_proto.generated import debugger_pb2 as pb
+from nodestep_proto.generated import passes_pb2
+
+_Response = TypeVar("_Response", bound=Message)
+_Result = TypeVar("_Result")
+
+_CLOSE_TIMEOUT_S = 10
+_inherited: list[ExitStack] = []
+
+
+class Lease:
+    """Closing or dropping it ends the session on the server."""
+
+    def __init__(self, connection: Connection, session_id: str) -> None:
+        self._connection, self.session_id = connection, session_id
+        self._request_ids = itertools.count(1)
+        self._restoring: passes_pb2.RestorePassRequest | None = None
+        """Kept until it is answered, so that the next call repeats it after an interrupt."""
+        self.guard = SessionGuard()
+        self.trace: Trace | None = None
+        """A trace that may still be arriving."""
+        self.is_lent = False
+        self.resources = ExitStack()
+        """Closed after the session."""
+        watcher = EventWatcher(connection, session_id)
+        self._close = weakref.finalize(
+            self, _end_dropped, os.getpid(), connection, session_id, watcher, self.resources
+        )
+
+    def close(self) -> None:
+        if self.trace:
+            self.trace.cancel(UsageError("the session was closed before its trace was read"))
+        if finalizer := self._close.detach():
+            _end(*finalizer[2])
+
+    def call(self, request: Message, response: type[_Response]) -> _Response:
+        self.address(request)
+        return self._connection.call(request, response)
+
+    def stream(
+        self, request: Message, response: type[_Response]
+    ) -> Generator[_Response, None, None]:
+        self.address(request)
+        return self._connection.stream(request, response)
+
+    def address(self, request: Any) -> None:
+        """Makes `request` the session's next one."""
+        self.settle()
+        self.guard.require_own_inputs()
+        request.session_id = self.session_id
+        if hasattr(request, "request_id"):
+            request.request_id = next(self._request_ids)
+
+    def settle(self) -> None:
+        """Finishes what earlier calls left under way."""
+        if not self._close.alive:
+            raise UsageError("the session is closed")
+        if self.trace:
+            self.trace.settle()
+            self.trace = None
+        if self._restoring:
+            self._connection.call(self._restoring, passes_pb2.RestorePassResponse)
+            self._restoring = None
+
+    def lend(self, work: Callable[[], _Result]) -> _Result:
+        """Saves the pass, does `work`, and restores the pass."""
+        saved = self.call(passes_pb2.SavePassRequest(), passes_pb2.SavePassResponse)
+        restoring = passes_pb2.RestorePassRequest(
+            session_id=self.session_id, pass_id=saved.pass_id, request_id=next(self._request_ids)
+        )
+        was_lent = self.is_lent
+        try:
+            self.is_lent = True
+            return work()
+        finally:
+            self._restoring, self.is_lent = restoring, was_lent
+            if self.trace:
+                self.trace.interrupt()
+            # If the server is out of reach, the next call tries again and says so.
+            with suppress(LinkError):
+                if self._close.alive:
+                    self.settle()
+
+
+def _end_dropped(*arguments: Any) -> None:
+    """The garbage collector may run this on one of the daemon threads that closing waits for."""
+    if threading.current_thread().daemon:
+        threading.Thread(target=_end, args=arguments, daemon=False).start()
+    else:
+        _end(*arguments)
+
+
+def _end(
+    owner: int,
+    connection: Connection,
+    session_id: str,
+    watcher: EventWatcher,
+    resources: ExitStack,
+) -> None:
+    if os.getpid() != owner:
+        # A forked child leaves its parent's session and server alone, even when it is collected.
+        _inherited.append(resources)
+        return
+    with resources:
+        # A server that cannot be reached frees the session itself, after its time-out.
+        with suppress(LinkError):
+            request = pb.CloseSessionRequest(session_id=session_id)
+            connection.call(request, pb.CloseSessionResponse, _CLOSE_TIMEOUT_S)
+        watcher.finish()

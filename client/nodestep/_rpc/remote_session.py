@@ -1,0 +1,344 @@
+"""A session's calls, one method each. Nodes and tensors are given by index.
+
+`Session` builds the public interface on it. The rest of the client uses it, as `session.remote`,
+for the calls that are not public.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+
+import numpy as np
+
+from nodestep._inspection import Finding, MemoryCheck, Statistics, WatchHit, Watchpoint
+from nodestep._model import Array, Model
+from nodestep._open_options import OpenOptions
+from nodestep._rpc import events, messages
+from nodestep._rpc.connection import Connection
+from nodestep._rpc.lease import Lease
+from nodestep._rpc.trace import Step, Trace, TraceReader
+from nodestep._rpc.transfer import Transfer
+from nodestep._timing import Timing, TimingOptions
+from nodestep_proto import CHUNK_BYTES
+from nodestep_proto.errors import LinkError
+from nodestep_proto.generated import comparison_pb2, inspection_pb2, profile_pb2
+from nodestep_proto.generated import debugger_pb2 as pb
+from nodestep_proto.generated import types_pb2 as types
+from nodestep_proto.support.folders import stays_inside
+from nodestep_proto.tensors import chunks, wire_bytes
+
+_Result = TypeVar("_Result")
+_Arguments = ParamSpec("_Arguments")
+
+_POSITIONS_PER_MESSAGE = CHUNK_BYTES // 10
+
+
+class DamagedWeight(NamedTuple):
+    description: str
+    nodes: tuple[int, ...]
+    """The nodes that read it."""
+
+
+class YardstickReading(NamedTuple):
+    name: str
+    median_seconds: float
+    mean_seconds: float
+
+
+def _exclusive(
+    method: Callable[Concatenate[RemoteSession, _Arguments], _Result],
+) -> Callable[Concatenate[RemoteSession, _Arguments], _Result]:
+    @functools.wraps(method)
+    def guarded(
+        self: RemoteSession, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
+    ) -> _Result:
+        return self._lease.guard.alone(lambda: method(self, *args, **kwargs))
+
+    return guarded
+
+
+class RemoteSession:
+    def __init__(
+        self,
+        connection: Connection,
+        files: Mapping[str, bytes],
+        options: OpenOptions,
+        on_server_cpu: bool = False,
+    ) -> None:
+        """`files` is empty for the server's own model."""
+        self.connection, self.files, self.options = connection, files, options
+        request = pb.OpenSessionRequest(options=options.to_wire(), on_server_cpu=on_server_cpu)
+        request.model_id = connection.upload(files)
+        for opened in connection.stream(request, pb.OpenSessionResponse):
+            if opened.HasField("event"):
+                events.deliver(opened.event)
+        self._lease = Lease(connection, opened.session_id)
+        self._transfer = Transfer(connection, opened.session_id)
+        self.model = Model(opened.model)
+        self.target = messages.target_from_wire(opened.target)
+        for note in self.model.notes:
+            events.notice(note)
+
+    def own(self, resources: ExitStack) -> None:
+        """Closes `resources` after the session."""
+        self._lease.resources.push(resources)
+
+    def close(self) -> None:
+        self._lease.close()
+
+    @_exclusive
+    def lend(self, work: Callable[[], _Result]) -> _Result:
+        """Does `work` and then puts the inputs, state and cursor back, however it ends."""
+        return self._lease.lend(work)
+
+    # Stepping
+
+    @_exclusive
+    def cursor(self) -> int:
+        return self._lease.call(pb.GetSessionStateRequest(), pb.GetSessionStateResponse).cursor
+
+    @_exclusive
+    def nodes_executed(self) -> int:
+        state = self._lease.call(pb.GetSessionStateRequest(), pb.GetSessionStateResponse)
+        return state.nodes_executed
+
+    @_exclusive
+    def set_inputs(self, inputs: Mapping[int, Array]) -> None:
+        """Starts a new pass, also if `inputs` is empty."""
+        self._lease.call(pb.SetInputsRequest(inputs=self._send(inputs)), pb.SetInputsResponse)
+
+    @_exclusive
+    def get_inputs(self) -> dict[int, Array]:
+        """The inputs that are set. Only the server knows them after a call was interrupted."""
+        self._lease.settle()
+        return self._transfer.inputs(self.model.inputs)
+
+    @_exclusive
+    def reset_state(self) -> None:
+        self._lease.call(pb.ResetStateRequest(), pb.ResetStateResponse)
+
+    @_exclusive
+    def execute_node(self, node: int) -> None:
+        request = pb.ExecuteNodeRequest(node=types.Selector(index=node))
+        self._lease.call(request, pb.ExecuteNodeResponse)
+
+    @_exclusive
+    def get_node_output(self, node: int, output: int) -> Array:
+        return self._read(pb.GetNodeOutputRequest(), pb.GetNodeOutputResponse, node, output)
+
+    @_exclusive
+    def debug_get_output(self, node: int, output: int) -> Array:
+        return self._read(pb.DebugGetOutputRequest(), pb.DebugGetOutputResponse, node, output)
+
+    @_exclusive
+    def set_node_output(self, node: int, output: int, value: Array) -> None:
+        self._lease.settle()
+        (tensor,) = self._transfer.send([value])
+        selector = types.Selector(index=node)
+        request = pb.SetNodeOutputRequest(node=selector, output=output, tensor=tensor)
+        self._lease.call(request, pb.SetNodeOutputResponse)
+
+    @_exclusive
+    def get_output(self, output: int) -> Array:
+        request = pb.GetOutputRequest(output=types.Selector(index=output))
+        return self._transfer.receive(self._lease.call(request, pb.GetOutputResponse).tensor)
+
+    @_exclusive
+    def run(self, inputs: Mapping[int, Array]) -> list[Array]:
+        response = self._lease.call(pb.RunRequest(inputs=self._send(inputs)), pb.RunResponse)
+        return [self._transfer.receive(tensor) for tensor in response.outputs]
+
+    @_exclusive
+    def trace(self, inputs: Mapping[int, Array], nodes: Sequence[int] = ()) -> Iterator[Step]:
+        """Of every node, unless `nodes` names some."""
+        selectors = [types.Selector(index=node) for node in nodes]
+        request = pb.TraceRequest(inputs=self._send(inputs), nodes=selectors)
+        self._lease.address(request)
+        steps = self._transfer.trace(request, self.model.nodes)
+        trace = Trace(steps, must_finish=self.model.has_state)
+        try:
+            self._lease.trace = trace
+            trace.start()
+            return TraceReader(trace, self._lease.guard, self)
+        except BaseException:
+            trace.interrupt()
+            raise
+
+    @_exclusive
+    def get_graph_params(self) -> dict[str, Array]:
+        self._lease.settle()
+        return self._transfer.weights()
+
+    # Timing
+
+    @_exclusive
+    def run_individual_node(self, node: int, options: TimingOptions) -> Timing:
+        request = pb.RunIndividualNodeRequest(
+            node=types.Selector(index=node), options=messages.timing_options_to_wire(options)
+        )
+        response = self._lease.call(request, pb.RunIndividualNodeResponse)
+        return messages.timing_from_wire(response.timing)
+
+    @_exclusive
+    def run_individual(self, options: TimingOptions) -> list[Timing]:
+        request = pb.RunIndividualRequest(options=messages.timing_options_to_wire(options))
+        timings: list[Timing] = []
+        for response in self._lease.stream(request, pb.RunIndividualResponse):
+            timings += map(messages.timing_from_wire, response.timings)
+            events.report_progress("timing nodes", len(timings), len(self.model.nodes))
+        return timings
+
+    @_exclusive
+    def benchmark(self, options: TimingOptions) -> Timing:
+        request = pb.BenchmarkRequest(options=messages.timing_options_to_wire(options))
+        return messages.timing_from_wire(self._lease.call(request, pb.BenchmarkResponse).timing)
+
+    @_exclusive
+    def execute_timed(self) -> float | None:
+        """Executes the pass once. The seconds that it took, or None on a target with no clock."""
+        request = comparison_pb2.ExecuteTimedRequest()
+        timing = self._lease.call(request, comparison_pb2.ExecuteTimedResponse).timing
+        return next(iter(timing.results_seconds), None)
+
+    @_exclusive
+    def count_nodes(self, counter: str, options: TimingOptions) -> list[Sequence[int]]:
+        """For each of `options.repeat` whole passes, how far the counter moved in each node."""
+        request = profile_pb2.CountNodesRequest(
+            counter=counter, options=messages.timing_options_to_wire(options)
+        )
+        responses = self._lease.stream(request, profile_pb2.CountNodesResponse)
+        passes: list[Sequence[int]] = []
+        events.report_progress("measuring passes", 0, options.repeat)
+        for response in responses:
+            passes.append(response.counts)
+            events.report_progress("measuring passes", len(passes), options.repeat)
+        return passes
+
+    def time_yardstick(self, threads: int) -> YardstickReading:
+        request = profile_pb2.TimeYardstickRequest(threads=threads)
+        response = self.connection.call(request, profile_pb2.TimeYardstickResponse)
+        return YardstickReading(response.name, response.median_seconds, response.mean_seconds)
+
+    # Inspecting
+
+    @_exclusive
+    def get_node_statistics(self, node: int, output: int) -> Statistics:
+        selector = types.Selector(index=node)
+        request = inspection_pb2.GetNodeStatisticsRequest(node=selector, output=output)
+        response = self._lease.call(request, inspection_pb2.GetNodeStatisticsResponse)
+        return messages.statistics_from_wire(response.statistics)
+
+    @_exclusive
+    def watch(
+        self, points: Sequence[tuple[Watchpoint, int | None]], until: int | None, resume: bool
+    ) -> WatchHit | None:
+        """Each watchpoint comes with the index of its node, if it has one."""
+        request = inspection_pb2.WatchRequest(
+            watchpoints=[messages.watchpoint_to_wire(point, node) for point, node in points],
+            until=None if until is None else types.Selector(index=until),
+            resume=resume,
+        )
+        response = self._lease.call(request, inspection_pb2.WatchResponse)
+        if not response.HasField("hit"):
+            return None
+        hit = response.hit
+        point, _ = points[hit.watchpoint]
+        statistics = messages.statistics_from_wire(hit.statistics)
+        return WatchHit(hit.node, hit.output, point, hit.message, statistics)
+
+    @_exclusive
+    def check_memory(self) -> MemoryCheck:
+        request, count = inspection_pb2.CheckMemoryRequest(), len(self.model.nodes)
+        findings: list[Finding] = []
+        stack_bytes: list[int | None] = [None] * count
+        for response in self._lease.stream(request, inspection_pb2.CheckMemoryResponse):
+            findings += (messages.finding_from_wire(each, self.model) for each in response.findings)
+            if response.HasField("stack_bytes"):
+                stack_bytes[response.node] = response.stack_bytes
+            if response.HasField("node"):
+                events.report_progress("checking memory", response.node + 1, count)
+        return MemoryCheck(tuple(findings), tuple(stack_bytes))
+
+    # Comparing
+
+    @_exclusive
+    def set_diagnosing(self, diagnosing: bool) -> None:
+        """While it is on, the session runs even with damaged weights."""
+        request = comparison_pb2.SetDiagnosingRequest(diagnosing=diagnosing)
+        self._lease.call(request, comparison_pb2.SetDiagnosingResponse)
+
+    @_exclusive
+    def execute_expecting(self, first: int, last: int, digests: Sequence[int]) -> int | None:
+        """Stops at the first node with an output whose digest differs, and returns its index."""
+        request = comparison_pb2.ExecuteExpectingRequest(
+            first_node=first, last_node=last, digests=digests
+        )
+        response = self._lease.call(request, comparison_pb2.ExecuteExpectingResponse)
+        return response.differing_node if response.HasField("differing_node") else None
+
+    @_exclusive
+    def digests(self, tensors: Sequence[int]) -> list[int]:
+        """The CRC-32 of each tensor's bytes as they are now."""
+        request = comparison_pb2.DigestTensorsRequest(tensors=tensors)
+        return list(self._lease.call(request, comparison_pb2.DigestTensorsResponse).digests)
+
+    def unrounded(
+        self, node: int, values: Mapping[int, Array], positions: Array
+    ) -> tuple[Array, Array] | None:
+        """The node's results at `positions` before rounding, and their distances from a tie.
+
+        `values` holds its inputs by tensor. The answer is None if the server has no formula for
+        the node. This leaves the pass alone.
+        """
+        message = comparison_pb2.ComputeUnroundedRequest
+        inputs = {each.index for each in self.model.nodes[node].inputs if each}
+
+        def requests() -> Iterator[comparison_pb2.ComputeUnroundedRequest]:
+            yield message(session_id=self._lease.session_id, node=node)
+            for index in inputs:
+                if index in values:
+                    for _, piece in chunks(wire_bytes(values[index])):
+                        yield message(tensor=index, data=piece)
+            for start in range(0, len(positions), _POSITIONS_PER_MESSAGE):
+                yield message(positions=positions[start : start + _POSITIONS_PER_MESSAGE].tolist())
+
+        response = self.connection.call(requests(), comparison_pb2.ComputeUnroundedResponse)
+        if not response.results:
+            return None
+        return np.array(response.results), np.array(response.tie_distances)
+
+    @_exclusive
+    def damaged_weights(self) -> list[DamagedWeight]:
+        request = comparison_pb2.FindDamagedWeightsRequest()
+        response = self._lease.call(request, comparison_pb2.FindDamagedWeightsResponse)
+        return [DamagedWeight(each.description, tuple(each.nodes)) for each in response.weights]
+
+    @_exclusive
+    def export_node(self, node: int) -> dict[str, bytes]:
+        """The sources of a C test of that node, by relative path."""
+        request = comparison_pb2.ExportNodeRequest(node=node)
+        files: dict[str, bytearray] = {}
+        path = ""
+        for response in self._lease.stream(request, comparison_pb2.ExportNodeResponse):
+            path = response.path or path
+            if not stays_inside(path):
+                raise LinkError(f"the server sent a file named {path!r}, which is no relative path")
+            files.setdefault(path, bytearray()).extend(response.data)
+        return {name: bytes(data) for name, data in files.items()}
+
+    def _read(self, request: Any, response: type[Any], node: int, output: int) -> Array:
+        # Filled in place, since a nested message would be built and then copied.
+        request.node.index, request.output = node, output
+        return self._transfer.receive(self._lease.call(request, response).tensor)
+
+    def _send(self, inputs: Mapping[int, Array]) -> list[pb.Input]:
+        self._lease.settle()
+        if not self._lease.is_lent:
+            self._lease.guard.note_inputs(inputs)
+        return [
+            pb.Input(input=types.Selector(index=index), tensor=tensor)
+            for index, tensor in zip(inputs, self._transfer.send(inputs.values()), strict=True)
+        ]
