@@ -36,7 +36,7 @@ class Cost(NamedTuple):
 
 
 def kernel_code_bytes(model: Path) -> int:
-    """Of all in the model's firmware that comes from a kernel's source, their checks included."""
+    """The size of the kernels' code in the model's firmware, their checks included."""
     with tempfile.TemporaryDirectory() as folder:
         elf = build_firmware(BOARD, Path(folder, "firmware.elf"), "--model", model)
         symbols = subprocess.check_output(["arm-none-eabi-nm", "-S", "-l", elf], text=True)

@@ -17,7 +17,7 @@ SHAPE = (1, 48, 48, 3)
 FEW, MANY = 60, 600
 LIMIT = 1.03
 
-# The kernel's own count for a child starts from its parent's, so the command reports its own.
+# Linux starts a child's peak memory at its parent's, so the command measures its own.
 _MEASURED = """
 import atexit, pathlib
 from nodestep._cli import main

@@ -1,4 +1,4 @@
-"""Holds healthy TFLite models against every side, and counts the verdicts. None may be wrong.
+"""Compares healthy TFLite models with every side, and counts the verdicts. None may be wrong.
 
 python benchmarks/healthy_models.py SAMPLES MODEL.tflite...
 """

@@ -100,7 +100,7 @@ def measure_reading(url: str, echo: grpc.Channel) -> Row:
 
 
 def measure_start() -> Row:
-    # An installation compiles its modules, and a checkout may have been told not to.
+    # Compile the modules as an installation does, since a checkout may have no bytecode.
     for package in ("client", "proto", "server"):
         compileall.compile_dir(ROOT / package, quiet=1)
 

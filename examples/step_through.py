@@ -19,7 +19,7 @@ with nodestep.open(FOLDER / "digits.tflite") as session:
     (scores,) = session.run()
     print(f"The digit is {scores.argmax()}")
 
-    # The arena has reused that tensor's memory by now, and the session will not pretend otherwise.
+    # The arena has reused that tensor's memory by now, so reading it is an error.
     try:
         session.get_node_output(0)
     except nodestep.StaleTensorError as error:

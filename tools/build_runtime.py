@@ -17,7 +17,7 @@ FLAGS = ["-std=c99", "-O2", "-ffp-contract=off", "-DNS_FAST_CRC", "-DNS_PORT_THR
 X86_ISAS = ["avx512", "avx2"]
 ISAS = {"x86_64": X86_ISAS, "amd64": X86_ISAS, "aarch64": ["neon"], "arm64": ["neon"]}
 
-# By path, since the package cannot be imported before this extension exists.
+# Loaded by path, since the package cannot be imported before this extension exists.
 sources = runpy.run_path("server/nodestep_server/firmware/c_sources.py")
 
 

@@ -10,7 +10,7 @@
 #include "nodestep/agent.h"
 #include "nodestep/inspect.h"
 
-/* Far apart as integers of any width and as floats. */
+/* The two fills differ widely, whether read as integers of any width or as floats. */
 enum { FILL_A = 0xA5, FILL_B = 0x5A };
 enum { DIGEST_SLOTS = 48 };
 #define STACK_PAINT 0xC5ACCE55u
@@ -30,7 +30,7 @@ typedef struct {
     const ns_node_record *record;
     ns_call call;
     ns_memory_check *check;
-    uint32_t saved_bytes; /* Of the spare memory, taken by inputs. */
+    uint32_t saved_bytes; /* Spare bytes that hold inputs. */
     uint32_t runs;
     bool strayed;
     bool damaged; /* Further runs might not have the same inputs. */

@@ -4,8 +4,8 @@
 
 extern const ns_command ns_command_digest_code;
 
-/* Only the file knows where code lies. It first has to say rightly where this command lies, so
- * that neither another firmware's addresses nor random bytes are followed. */
+/* The host takes the addresses from the ELF file. It must first give this command's own address
+ * correctly, so that we never read from another firmware's addresses or from random ones. */
 static ns_status digest_code(ns_agent *agent, const ns_request *request) {
     if (request->args[0] != (uintptr_t)&ns_command_digest_code) {
         return NS_ERR_ARGUMENT;

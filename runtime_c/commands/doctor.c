@@ -18,7 +18,7 @@ static ns_status ping(ns_agent *agent, const ns_request *request) {
     return NS_OK;
 }
 
-/* It follows no power of two, so that memory that appears at two addresses is found. */
+/* The pattern does not repeat at a power of two, so it exposes aliased memory. */
 static uint8_t noise_at(uint32_t offset) {
     const uint32_t mixed = offset * 0x9E3779B1u;
     return (uint8_t)((mixed ^ mixed >> 15) * 0x85EBCA6Bu >> 24);

@@ -1,4 +1,4 @@
-/* Sums a tensor up where it lies, and stops a pass on what the sums show. */
+/* Computes a tensor's statistics in place, and stops a pass when they trip a watchpoint. */
 #include <string.h>
 
 #include "../core/internal.h"
@@ -18,8 +18,8 @@ static const struct {
     [NS_DTYPE_UINT64] = {0, (double)UINT64_MAX},
 };
 
-/* The sums are of differences from the first value, so that a large mean does not drown the
- * variance. */
+/* The sums are of differences from the first value, so that a large mean does not cost the variance
+ * its precision. */
 typedef struct {
     uint32_t count;
     double first, sum, squares;
@@ -35,7 +35,7 @@ static value_kind kind_of_bits(uint64_t bits, uint64_t sign, uint64_t infinity) 
     return bits & sign ? MINUS_INFINITY : PLUS_INFINITY;
 }
 
-/* By the bits, because -ffast-math lets the compiler assume that every float is finite. */
+/* This tests the bits, because -ffast-math lets the compiler assume that every float is finite. */
 static value_kind kind_at(const ns_tensor *tensor, uint32_t index) {
     const uint8_t *data = tensor->data;
     uint32_t single;

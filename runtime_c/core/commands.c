@@ -79,7 +79,8 @@ static ns_status open_image(ns_agent *agent, const ns_request *request) {
         return NS_ERR_IMAGE_FORMAT;
     }
     NS_TRY(ns_agent_take_arena(agent));
-    /* The header is not validated yet: these sums are only bounded here, and ns_open judges. */
+    /* The header is not validated yet: these sums are only bounded here, and ns_open checks the
+     * rest. */
     const uint32_t total = memory_bytes(agent);
     uint32_t start = 0;
     if (!config->image) {

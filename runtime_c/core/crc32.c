@@ -4,7 +4,7 @@
 
 #ifdef NS_FAST_CRC
 
-/* Eight bytes a step, for hosts, where models are large and 8 KiB of RAM is nothing. */
+/* Eight bytes a step, for hosts, where models are large and 8 KiB of tables is affordable. */
 static uint32_t tables[8][256];
 
 static void fill_tables(void) {

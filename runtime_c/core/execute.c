@@ -32,7 +32,8 @@ ns_status ns_abandon_node(ns_session *session, const char *message) {
     return status;
 }
 
-/* Of the last bytes before `end`. A bounded number, so that large graphs pay no more per node. */
+/* Checksums a fixed number of bytes before `end`, so that the cost per node does not grow with the
+ * graph. */
 static uint32_t sum_before(const uint8_t *end, uint32_t bytes) {
     enum { MOST_BYTES = 256 };
     uint32_t sum = 0;
@@ -177,7 +178,7 @@ static ns_status begin_pass(ns_session *session) {
     if (state_moves_on) {
         const ns_status status = ns_advance(session, ns_last_node(session), NULL, NULL);
         if (status == NS_ERR_NODE_FAILED) {
-            /* A pass that cannot finish must not bar every later one. */
+            /* A pass that cannot finish must not block every later one. */
             session->complete = false;
         }
         NS_TRY(status);

@@ -8,9 +8,9 @@ enum {
     /* A batch this short is mostly the clock's rounding, so it is grown. */
     MIN_BATCH_TICKS = 16,
     MAX_GROWTH = 16,
-    /* Longer batches in a row that took no longer, after which the clock is not believed. */
+    /* If the batch grows this many times in a row and takes no longer, the clock is stuck. */
     MAX_STALLS = 4,
-    /* Reads that a clock gets to show that it moves. */
+    /* How often a clock is read to see whether it moves. */
     STUCK_READS = 1 << 24,
     SLICES_PER_SECOND = 100
 };
@@ -35,7 +35,8 @@ static ns_status add_node_ticks(void *context, ns_session *session, int32_t node
     return NS_OK;
 }
 
-/* One call by way of a whole replay: the only way back to state that other nodes have touched. */
+/* Times one call by replaying the pass, which is the only way to restore state that other nodes
+ * have changed. */
 static ns_status call_by_replay(ns_session *session, ns_timer *timer) {
     if (!timer->mid_call) {
         ns_rewind(session);
@@ -80,7 +81,7 @@ static ns_status run_batch(ns_session *session, ns_timer *timer, uint32_t number
 }
 
 /* Calls between two readings of the counter: many, so that reading it costs little, but far too
- * few for it to wrap, and few enough for the platform to hear from us. */
+ * few for it to wrap, and few enough for `before_node` to be called regularly. */
 static uint32_t calls_per_slice(const ns_counter *counter, uint64_t ticks_per_call) {
     const uint32_t wrap_limit = (counter->bits < 32 ? (1u << counter->bits) - 1 : UINT32_MAX) / 16;
     const uint64_t time_limit = counter->hz / SLICES_PER_SECOND;
@@ -109,7 +110,7 @@ static ns_status calibrate(const ns_counter *counter, ns_timer *timer) {
     if (timer->ticks == 0 && timer->previous_ticks == 0 && !moves(counter)) {
         return NS_ERR_CLOCK_STUCK;
     }
-    /* Zero ticks from a clock that moves only mean a coarse clock. */
+    /* If the clock moves at all, zero ticks only means that it is coarse. */
     const bool stalled = timer->previous_ticks != 0 && timer->ticks <= timer->previous_ticks;
     timer->stalls = stalled ? (uint8_t)(timer->stalls + 1) : 0;
     timer->previous_ticks = timer->ticks;

@@ -164,7 +164,7 @@ static bool on_frame(ns_link *link, const uint8_t *frame, uint32_t bytes) {
     if (kind == NS_FRAME_CONNECT && body_bytes != 0) {
         on_connect(link, number, frame[NS_FRAME_HEADER_BYTES]);
     } else if (kind != NS_FRAME_REQUEST && kind != NS_FRAME_ACK) {
-        return false; /* An echo of our own. */
+        return false; /* One of our own frames, echoed back. */
     } else if (link->fault.cause) {
         send_fault(link);
     } else if (link->boot_id == 0 || number - link->exchange > 1) {
@@ -211,7 +211,7 @@ static uint32_t receive(ns_link *link) {
     return 0;
 }
 
-/* What the host said out of turn is stale, and a UART that nobody read has lost its end. */
+/* Bytes that the host sent out of turn are stale, and an unread UART may have dropped some. */
 static void pass_turn(ns_link *link, ns_link_turn turn) {
     receive(link);
     link->skipping |= link->incoming_bytes != 0;
@@ -318,10 +318,11 @@ void ns_link_report_fault(ns_link *link, const ns_cpu_fault *fault) {
     link->fault = *fault;
     link->fault.cause = fault->cause ? fault->cause : "fault";
     link->fault_node = link->agent.session.running_node;
-    /* The session may be anywhere, and its memory anything. The host opens it afresh. */
+    /* After a fault, neither the session nor its memory can be trusted. The host opens it again. */
     link->agent.session = (ns_session){.cursor = NS_NONE, .running_node = NS_NONE};
     if (link->agent.config.lock) {
-        link->agent.config.lock->calls = 0; /* Nor does a call of the application resume. */
+        link->agent.config.lock->calls =
+            0; /* An interrupted call of the application never resumes either. */
     }
     link->turn = NS_TURN_DONE;
     link->incoming_bytes = 0;

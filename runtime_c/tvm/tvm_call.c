@@ -85,7 +85,7 @@ static ns_status run_call(const ns_call *call) {
     TVMValue *values = call->scratch;
     DLTensor *tensors = (void *)(values + count);
     int32_t *codes = (void *)(tensors + count);
-    int64_t *sizes = (void *)(codes + 2 * count); /* Twice their room keeps these aligned. */
+    int64_t *sizes = (void *)(codes + 2 * count); /* Doubling `count` keeps these aligned. */
 
     for (uint32_t i = 0; i < count; i++) {
         const ns_tensor tensor = operand(call, i);

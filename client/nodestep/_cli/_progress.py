@@ -53,7 +53,7 @@ class _Bars:
                 self._timer.start()
 
     def erase(self) -> None:
-        """Work that goes on gets its bar back with its next report; work that was dropped not."""
+        """Removes every bar. Work that is still running gets a new one when it next reports."""
         with self.lock:
             if self._timer:
                 self._timer.cancel()

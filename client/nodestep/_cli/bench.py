@@ -93,7 +93,12 @@ def _finite(_context: object, _option: object, given: float | None) -> float | N
     help="Write the results as a baseline, in JSON.",
 )
 @click.option("--baseline", type=Reads(), metavar="FILE", help="Compare with saved results.")
-@click.option("--fail-over", metavar="5%", callback=_parse_limit, help="Exit 1 if so much worse.")
+@click.option(
+    "--fail-over",
+    metavar="5%",
+    callback=_parse_limit,
+    help="Exit 1 if worse than the baseline by more than this.",
+)
 @click.option(
     "--max-time",
     multiple=True,
@@ -104,11 +109,13 @@ def _finite(_context: object, _option: object, given: float | None) -> float | N
 @click.option("--max-arena", type=parse_size, metavar="BYTES", help="Exit 1 if an arena is larger.")
 @click.option("--max-image", type=parse_size, metavar="BYTES", help="Exit 1 if an image is larger.")
 @click.option("--repeat", type=click.IntRange(1), help="Results per measurement.  [default: 10]")
-@click.option("--number", default=1, type=click.IntRange(1), help="The least calls per repeat.")
+@click.option(
+    "--number", default=1, type=click.IntRange(1), help="The minimum number of calls per repeat."
+)
 @click.option(
     "--min-repeat-ms", type=float, callback=_finite, help="The shortest repeat.  [default: 1]"
 )
-@click.option("--cooldown-ms", default=0.0, callback=_finite, help="The rest after each repeat.")
+@click.option("--cooldown-ms", default=0.0, callback=_finite, help="The pause after each repeat.")
 @click.option("--brief", is_flag=True, help="Leave out the tables of nodes.")
 @_files.report_file_options
 @_options.input_options
@@ -167,7 +174,7 @@ def command(
         problems.append(f"the gate did not pass, so {save} was left as it was")
         save = None
     try:
-        # With no result at all, an earlier baseline is worth more than a new one.
+        # If every benchmark failed, leave the earlier files alone.
         if report.results:
             _write_files(report, save, reports, inputs.describe())
     except UsageError as error:

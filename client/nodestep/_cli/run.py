@@ -62,7 +62,7 @@ def command(
         values = inputs.load(described)
         memory = None
         if check_memory:
-            # First, since a plain run may not survive what the check would name.
+            # Check first: a plain run might crash on the fault that the check would report.
             for index, value in enumerate(values):
                 session.set_input(index, value)
             memory = session.check_memory()
@@ -116,7 +116,7 @@ def command(
 def _echo_findings(
     model: Model, inputs: _options.InputOptions, memory: MemoryCheck, as_json: bool
 ) -> None:
-    """Outputs and times would mean nothing now, so these stand in their place."""
+    """Prints the findings instead of outputs and times, which could not be trusted."""
     from nodestep._reports.summary import model_as_json
 
     if as_json:
@@ -159,7 +159,7 @@ def _echo_outputs(model: Model, outputs: list[Array], dequantized: bool) -> None
         line = dequantized_line if dequantized and info.quantization else tensor_line
         click.echo(line("Output", index, info))
         click.echo(format_values(array))
-        # As for a classifier's scores.
+        # For a classifier's scores, this is the predicted class.
         if array.size > 1 and array.size in array.shape and (array == array.max()).sum() == 1:
             click.echo(f"  largest at index {array.argmax()}")
         click.echo()

@@ -54,7 +54,7 @@ class CArray(Content):
         is_hex = [_HEX.fullmatch(token) is not None for token in tokens]
         dtype = wanted.info.dtype
 
-        # As `xxd -i` writes them.
+        # `xxd -i` writes any file as hexadecimal bytes, so such an array is raw data.
         of_bytes = re.search(r"\b(unsigned\s+char|uint8_t)\b", self.declaration)
         if of_bytes and tokens and all(is_hex) and all(0 <= number < 256 for number in numbers):
             return Raw(Source(Path(wanted.where), bytes(map(int, numbers)))).batch(wanted)

@@ -17,11 +17,11 @@ from nodestep_proto.errors import UsageError
 from nodestep_proto.tensors import describe
 
 MAX_CLIPPED_SHARE = 0.01
-"""Calibration leaves out a few outliers. More than this means that the scale is another."""
+"""Calibration leaves out a few outliers. If more are clipped, the scale is probably wrong."""
 
 
 def count_far_outside(steps: Array, info: TensorInfo) -> int:
-    """One step too many is no mistake: a range of 0 to 1 often ends at 255/256."""
+    """Counts values over one step out of range. A range of 0 to 1 often ends at 255/256."""
     limits = np.iinfo(info.dtype)
     return int(np.count_nonzero((steps < limits.min - 1) | (steps > limits.max + 1)))
 
@@ -37,7 +37,7 @@ def real_range(info: TensorInfo) -> str:
 
 @dataclass(frozen=True)
 class Reading:
-    """One sample of one input, in the input's type, and what casts doubt on it."""
+    """One sample of one input, in the input's type, with signs that it may have been misread."""
 
     wanted: Wanted
     values: Array
@@ -52,7 +52,7 @@ class Batch:
     """The samples that a file holds for one input."""
 
     count: Callable[[int | None], int]
-    """It may stop counting at the number that it is given."""
+    """Counts the samples. It may stop once it reaches its argument."""
     read: Callable[[int], Reading]
 
     @classmethod
@@ -85,7 +85,11 @@ class Wanted:
         return UsageError(f"{self.where}: {label} is {self.info}, but {why}")
 
     def stored(self, values: Array, *, may_round: bool = False, integers: bool = False) -> Reading:
-        """`may_round` is for decimal text, which no float holds; `integers`, if it has no point."""
+        """Converts values to the input's type, and refuses to change any.
+
+        `may_round` allows rounding to a float type, which decimal text needs. `integers` says
+        that the text had no decimal points.
+        """
         dtype = self.info.dtype
         if self.quantizes:
             return self.quantized(values)
@@ -99,7 +103,7 @@ class Wanted:
             return Reading(self, rounded)
         cast = cast_exactly(values, dtype)
         if cast is None:
-            hint = "nothing is cast with loss"
+            hint = f"save them as {dtype.name}, since a cast would change them"
             if self.info.quantization:
                 hint = "if these are real values, add --quantize"
             raise self.refuse(f"the file's {values.dtype.name} values do not all fit it: {hint}")

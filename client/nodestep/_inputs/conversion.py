@@ -1,4 +1,4 @@
-"""What the user has asked to be done to input files. Nothing else that changes a value is done."""
+"""The conversions that the user asked for. No others are allowed to change an input's values."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Conversion:
         return bool(self.resize or self.layout or self.pixels or self.bgr or self.background)
 
     def say(self, where: str, what: str) -> None:
-        """Tells the user what was done, once, however many files of a data set it was done to."""
+        """Tells the user about a conversion, once for a whole data set."""
         from nodestep._rpc.events import notice
 
         if what not in self._said:

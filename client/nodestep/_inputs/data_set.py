@@ -12,7 +12,7 @@ from nodestep._inputs.content import MAX_CLIPPED_SHARE, Reading, real_range
 from nodestep._model import Array
 
 _SURVEYED = 32
-"""So many are read ahead, so that one blank or extreme sample does not condemn the rest."""
+"""Samples read before the first check, so that one blank or extreme sample causes no refusal."""
 _COLLECT_EVERY = 64
 """Each `numpy.load` leaves a reference cycle behind, and our commands seldom collect garbage."""
 
@@ -35,7 +35,7 @@ class Origin:
     name: Callable[[int], str]
     read: Callable[[int], list[Reading]]
     count: Callable[[int | None], int]
-    """How many there are. It may stop counting at the number that it is given."""
+    """Counts the samples. It may stop once it reaches its argument."""
     is_folder: bool = False
 
 
@@ -83,7 +83,7 @@ class DataSet(Sequence[Sample]):
 
 
 class _Tally:
-    """What the samples so far show of one input."""
+    """Counts one input's clipped and ambiguous values over the samples read so far."""
 
     def __init__(self, first: Reading) -> None:
         self._wanted = first.wanted

@@ -26,7 +26,7 @@ def read_file(source: Source) -> Contents:
     path, suffix, start = source.path, source.path.suffix.lower(), source.read(0, 8)
     if not start:
         raise UsageError(f"{path} is empty")
-    # Raw data can begin with anything, so only the longest signature outranks its name.
+    # Raw data can begin with anything, so only the .npy signature overrides its suffix.
     if suffix in _RAW and not start.startswith(NPY_MAGIC):
         return {None: Raw(source)}
     if suffix in (".npy", ".npz") or start.startswith((NPY_MAGIC, ZIP_MAGIC)):

@@ -24,7 +24,10 @@ _LUMA = (0.299, 0.587, 0.114)
 
 
 def read_pixels(data: bytes, channels: int, wanted: Wanted) -> tuple[Array, list[str]]:
-    """Height x width x channels from 0 to 255, and what was done. 16 bits give fractions."""
+    """Returns height x width x channels from 0 to 255, and a list of the conversions made.
+
+    A 16-bit image gives fractional values.
+    """
     require_module("PIL", f"reading {wanted.where}")
     from PIL import Image, UnidentifiedImageError
 
@@ -35,7 +38,7 @@ def read_pixels(data: bytes, channels: int, wanted: Wanted) -> tuple[Array, list
             raise ValueError(f"it has {pages} pages or frames; save each as a file of a folder")
         if image.format == "PNG" and data[_PNG_DEPTH_OFFSET] == 16:
             return _read_16_bit_png(image, data, channels, wanted)
-        if _is_deep(image):
+        if _has_over_8_bits(image):
             raise ValueError("it has more than 8 bits per channel; save it as PNG or .npy")
         return _read_8_bits(image, channels, wanted)
     except (OSError, ValueError, SyntaxError, TypeError, Image.DecompressionBombError) as error:
@@ -43,8 +46,8 @@ def read_pixels(data: bytes, channels: int, wanted: Wanted) -> tuple[Array, list
         raise UsageError(f"{wanted.where} is not an image that can be read{reason}") from error
 
 
-def _is_deep(image: Image) -> bool:
-    """Pillow opens deep colour as plain RGB, so its mode alone does not tell."""
+def _has_over_8_bits(image: Image) -> bool:
+    """Pillow opens 16-bit colour as plain RGB, so the mode alone is not enough."""
     if image.format == "TIFF" and np.max(image.getexif().get(_BITS_PER_SAMPLE, 1)) > 8:
         return True
     if image.format == "PPM" and image.mode == "RGB":
@@ -104,8 +107,5 @@ def _background(alpha: Array, channels: int, wanted: Wanted) -> str | None:
     if alpha.min() == 255:
         return None
     if channels != 4 and not wanted.conversion.background:
-        raise wanted.refuse(
-            "the image has transparent pixels, and only you know what lies behind them: add "
-            "--background white or black"
-        )
+        raise wanted.refuse("the image has transparent pixels: add --background white or black")
     return wanted.conversion.background

@@ -1,4 +1,4 @@
-"""Pictures as inputs. Whatever is done to one was asked for, or has only one possible reading."""
+"""Images as inputs. A conversion is made only if it was asked for or is unambiguous."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Picture(Content):
         pixels = conversion.pixels or ("0..255" if _takes_bytes(wanted) else None)
         if pixels is None:
             raise wanted.refuse(
-                "only you know what range of pixels it was trained on: add --pixels with one of "
+                "the model does not state its range of pixel values: add --pixels with one of "
                 + ", ".join(PIXEL_RANGES)
             )
         if channels != 3 and (conversion.bgr or pixels == "imagenet"):

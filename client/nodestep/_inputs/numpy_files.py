@@ -49,7 +49,7 @@ class ArrayFile:
         return self._load(io.BytesIO(data))
 
     def view(self) -> Array:
-        """Copy what you need and let it go: a mapping keeps every page that was read through it."""
+        """Do not keep the result: a memory map holds on to every page that was read through it."""
         if self._size <= _HELD_BYTES or self._source.data is not None:
             if self._held is None:
                 self._held = self.whole()
@@ -93,7 +93,7 @@ class ArrayFile:
 
 
 def read_row(view: Array, index: int) -> Array:
-    """A plain read where it can be, since touching a mapping brings in megabytes around it."""
+    """Reads from the file if possible, since touching a memory map loads megabytes around it."""
     row = view[index, ...]
     if isinstance(view, np.memmap) and view.filename and view.flags.c_contiguous:
         offset = view.offset + index * row.nbytes
@@ -106,7 +106,7 @@ def open_arrays(source: Source) -> dict[str | None, ArrayFile]:
     start = source.read(0, len(NPY_MAGIC))
     if start == NPY_MAGIC:
         file = ArrayFile(source)
-        file.view()  # So that damage is reported before anything that follows from it.
+        file.view()  # Report a damaged file now, before it causes a less clear error.
         return {None: file}
     if not start.startswith(b"PK"):
         raise UsageError(f"{source.path} is {'not an .npy or .npz file' if start else 'empty'}")

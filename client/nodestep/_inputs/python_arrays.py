@@ -19,11 +19,11 @@ def has_lists(text: str) -> bool:
 
 
 def bare_lists(text: str) -> str:
-    """Takes away what stands around the brackets. Lines keep their numbers."""
+    """Removes calls and labels around the lists, without changing line numbers."""
     text, calls = _OPENING.subn(_line_breaks, text)
     if calls:
         text = _CLOSING.sub(_line_breaks, text)
-    # With more after its list, `shape = [1, 4]` is a title.
+    # A line such as `shape = [1, 4]` is a title if more text follows it.
     label = _LABEL.search(text)
     if label and _is_one_list(text[label.end() :]):
         return text[: label.start()] + _line_breaks(label) + text[label.end() :]

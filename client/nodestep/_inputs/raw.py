@@ -34,15 +34,15 @@ class Raw(Content):
         return Batch.of(size // sample_bytes, read)
 
     def _refuse_wider_floats(self, wanted: Wanted, dtype: np.dtype[Any]) -> None:
-        """One sample of float32 has the size of four of int8."""
+        """The size alone is ambiguous: one float32 sample is as long as four int8 samples."""
         values = self.source.size // wanted.size
         for wider in (np.dtype("<f4"), np.dtype("<f8")):
             if wider.itemsize <= dtype.itemsize or values % wider.itemsize:
                 continue
             start = self.source.read(0, _INSPECTED_BYTES)
-            if not _are_ordinary(np.frombuffer(start, wider)):
+            if not _are_plausible(np.frombuffer(start, wider)):
                 continue
-            if dtype.kind == "f" and not _are_pieces(np.frombuffer(start, dtype)):
+            if dtype.kind == "f" and not _look_like_halves(np.frombuffer(start, dtype)):
                 continue
             remedy = f"If it is {wider.name}, save it as .npy"
             if wider.itemsize == 4 and wanted.info.quantization:
@@ -55,14 +55,14 @@ class Raw(Content):
             )
 
 
-def _are_ordinary(floats: Array) -> bool:
+def _are_plausible(floats: Array) -> bool:
     """Other bytes, when read as floats, are mostly astronomically large or small."""
     with np.errstate(invalid="ignore"):
         sizes = np.abs(floats[floats != 0].astype(np.float64))
         return bool(np.count_nonzero((sizes > 1e-12) & (sizes < 1e12)) >= 0.9 * sizes.size)
 
 
-def _are_pieces(floats: Array) -> bool:
+def _look_like_halves(floats: Array) -> bool:
     """Whether they look like the halves of wider floats, whose low half is noise or zero."""
     with np.errstate(invalid="ignore"):
-        return not _are_ordinary(floats) or bool(floats[1::2].any() and not floats[::2].any())
+        return not _are_plausible(floats) or bool(floats[1::2].any() and not floats[::2].any())

@@ -57,7 +57,7 @@ def _origin(model: Model, arguments: Sequence[str], conversion: Conversion) -> O
     if conversion.quantize and conversion.stored:
         raise UsageError("give --quantize for real values or --stored for stored ones, not both")
     if conversion.no_antialias and not conversion.resize:
-        raise UsageError("--no-antialias says how to resize: add --resize stretch or crop")
+        raise UsageError("--no-antialias applies to resizing: add --resize stretch or crop")
     given = [_split(argument) for argument in arguments]
     if any(os.path.isdir(path) for _, path in given):
         return _folders(model, given, conversion)
@@ -94,7 +94,7 @@ def _read_one(model: Model, given: list[_Argument], conversion: Conversion) -> l
     ]
     batches = _read_batches(model, files, conversion)
     if (count := batches[0].count(None)) != 1:
-        raise UsageError(f"{given[0][1]} holds {count} samples; in a folder it must be one")
+        raise UsageError(f"{given[0][1]} holds {count} samples, but a folder takes one per file")
     return [batch.read(0) for batch in batches]
 
 
@@ -170,7 +170,9 @@ def _assign(
         contents = {key: contents[key] for key in contents if key and key.startswith("input:")}
     known = {f"input:{index}": index for index in range(len(keys))}
     known |= {key: index for index, key in enumerate(keys)}
-    held = ", ".join(map(repr, list(contents)[:8])) + ", ..." * (len(contents) > 8)
+    held = ", ".join(map(repr, list(contents)[:8]))
+    if len(contents) > 8:
+        held += ", ..."
 
     if name is not None:
         index = model.input_names.index(

@@ -21,7 +21,7 @@ MAX_ARRAY_BYTES = 4 << 30
 
 def too_large(what: str, limit: int) -> LimitError:
     return LimitError(
-        f"{what} is larger than {limit >> 20:,} MiB, the limit for its kind. Save the values as "
+        f"{what} is larger than {limit >> 20:,} MiB, the limit for such input. Save the values as "
         ".npy, which is read a sample at a time"
     )
 
@@ -30,7 +30,7 @@ def too_large(what: str, limit: int) -> LimitError:
 class Source:
     path: Path
     data: bytes | None = None
-    """What a pipe gave, since it cannot be read again."""
+    """The content of a pipe, which cannot be read twice."""
 
     @classmethod
     def of(cls, path: Path) -> Source:

@@ -48,7 +48,7 @@ class _Cursor:
 
 
 class _Reader:
-    """How the table is written is told from its first lines, and the rest is held to that."""
+    """Works out the table's format from its first lines, and requires it of the rest."""
 
     def __init__(self, lines: Callable[[], Iterable[str]], wanted: Wanted) -> None:
         self._lines, self._wanted = lines, wanted
@@ -210,9 +210,9 @@ def _number(cell: str, line: int, column: int, wanted: Wanted) -> int | float:
 
 
 def _bad_arrangement(rows: list[_Row], wanted: Wanted) -> str | None:
-    """Values are taken row by row. Says why that is likely to be wrong for these rows.
+    """Returns a reason why reading these rows in order is probably wrong, if there is one.
 
-    They are the whole table, or else more than one sample's worth.
+    `rows` is the whole table, or holds more than one sample.
     """
     size, total = wanted.size, sum(len(cells) for _, cells in rows)
     miscounted = f"the file has {total:,} values where it takes {size:,}"

@@ -32,7 +32,7 @@ def _is_damaged_row(line: str, width: int) -> bool:
     if all(_MISSING.fullmatch(word) for word in words):
         return True
     numbers = len(cells) - len(words)
-    # Prose has the odd number in it, and may have as many words as a row has values.
+    # A title may contain a number, and may have as many words as a row has values.
     least = 1 if _delimiter(line) else len(cells) / 2
     return len(cells) == width and numbers >= least
 

@@ -70,7 +70,7 @@ typedef enum {
     NS_COUNTER_CYCLES = 1,
     /* As a clock, this is an emulator's: its time is virtual. */
     NS_COUNTER_INSTRUCTIONS = 2,
-    NS_COUNTER_EVENTS = 3 /* Anything else. It may rightly stand still. */
+    NS_COUNTER_EVENTS = 3 /* Anything else. Unlike a clock, it is allowed to stand still. */
 } ns_counter_kind;
 
 #endif

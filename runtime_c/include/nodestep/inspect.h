@@ -35,9 +35,9 @@ typedef struct {
  * NS_ERR_NOT_OPEN. */
 ns_status ns_check_memory(ns_session *session, int32_t node, ns_memory_check *check);
 
-/* Of the stored values. */
+/* Statistics of the stored values. */
 typedef struct {
-    /* Of those that are finite; all 0 if none is. */
+    /* These cover the finite values; all 0 if none is. */
     double minimum;
     double maximum;
     double mean;

@@ -85,7 +85,7 @@ typedef struct {
     bool packing;
     bool cancelled;
     bool host_left; /* The arena goes back as soon as no request is under way. */
-    bool orphaned;  /* Nobody wants the rest of this reply. */
+    bool orphaned;  /* The host has abandoned this reply. */
 } ns_link;
 
 /* The link supplies the agent's `write`. A `before_node` in `agent` is still called. */

@@ -45,7 +45,7 @@ typedef struct {
  * fields are private. */
 typedef struct {
     volatile uint32_t takeovers; /* Changes whenever the agent may have written to the arena. */
-    volatile uint8_t calls;      /* Of the application, that are under way. They nest. */
+    volatile uint8_t calls;      /* The application's calls that are under way. They can nest. */
     volatile bool debugging;
 } ns_arena_lock;
 
@@ -100,7 +100,7 @@ typedef struct ns_session {
     ns_config config;
     const ns_counter *counter; /* Measures each node while set. */
     uint64_t node_ticks;
-    uint32_t takeovers; /* As the lock had them at the last call. */
+    uint32_t takeovers; /* Copied from the lock at the last call. */
     bool unobserved;    /* The node at the cursor has yet to reach an observer. */
     bool ran_nested;    /* ns_run_nested sets this, for whoever cleared it. */
     uint8_t depth;

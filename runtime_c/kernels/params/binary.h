@@ -53,7 +53,7 @@ typedef struct {
     ns_int_range range;
 } ns_arithmetic_int_params;
 
-/* How two numbers can stand to each other. */
+/* The possible results of comparing two numbers. */
 enum { NS_ORDER_LESS = 1, NS_ORDER_EQUAL = 2, NS_ORDER_GREATER = 4, NS_ORDER_UNORDERED = 8 };
 
 typedef struct {

@@ -12,7 +12,8 @@ typedef struct {
     uint32_t axis;
 } ns_split_params;
 
-/* The output is what a walk meets: a transpose, a slice, a broadcast, or any mix of them. */
+/* The output holds the elements that a walk visits: a transpose, a slice, a broadcast, or any mix
+ * of them. */
 typedef struct {
     int32_t start;
     ns_walk walk;

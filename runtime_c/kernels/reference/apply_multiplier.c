@@ -1,4 +1,4 @@
-/* Lends the reference kernels' rounding to users' kernels. */
+/* Makes the reference kernels' rounding available to users' kernels. */
 #include "nodestep/user_kernel.h"
 #include "reference/fixed_point.h"
 

@@ -1,4 +1,4 @@
-/* Element-wise arithmetic and comparisons of floats, and of integers that stand for themselves. */
+/* Element-wise arithmetic and comparisons of floats, and of integers that are not quantized. */
 #include <math.h>
 
 #include "params/binary.h"

@@ -40,7 +40,7 @@ static int32_t divide(const ns_add_quantized_params *params, int32_t a, int32_t 
     return ns_requantize(quotient, to_output, &params->output);
 }
 
-/* Both inputs come less their zero points. */
+/* Both inputs have had their zero points subtracted. */
 static int32_t combine(uint32_t operation, const ns_add_quantized_params *params, int32_t a,
                        int32_t b) {
     if (operation == NS_BINARY_DIV) {

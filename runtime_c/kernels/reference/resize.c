@@ -185,7 +185,8 @@ static ns_status run_cubic_f32(const ns_call *call) {
             const uint32_t start = (line / to.height * from.height + positions[row]) * from.width;
             for (uint32_t column = first_column; column < first_column + CUBIC_TAPS; column++) {
                 const float weight = weights[row] * weights[column];
-                if (weight != 0) { /* Or a NaN would spread along an axis that is not resized. */
+                if (weight !=
+                    0) { /* Without this, a NaN would spread along an axis that is not resized. */
                     sum += weight * x[(start + positions[column]) * from.inner];
                 }
             }

@@ -8,7 +8,7 @@
 
 #include "nodestep/kernel.h"
 
-/* Waking a thread takes longer than many a node, so it looks this often before it sleeps. */
+/* Waking a thread takes longer than many nodes do, so it polls this many times before it sleeps. */
 enum { LOOKS_BEFORE_SLEEP = 400, STACK_BYTES = 8 << 20 };
 
 /* A number that only grows, and that threads can wait for. */

@@ -21,7 +21,7 @@ extern const uint32_t ns_builtin_kernel_count;
 extern const ns_command *const ns_builtin_commands[];
 extern const uint32_t ns_builtin_command_count;
 
-/* Small records wait this long for company, so that a trace streams but seldom costs a write. */
+/* Small records are buffered this long, so that a trace streams with few writes. */
 #define FLUSH_AFTER_NS 2000000u
 #define WATCHED_STACK_BYTES (1u << 20)
 
@@ -128,7 +128,7 @@ static void *reserve(size_t bytes) {
         return NULL;
     }
 #ifdef MADV_HUGEPAGE
-    madvise(block + page, usable, MADV_HUGEPAGE); /* Only a hint, which spares the TLB. */
+    madvise(block + page, usable, MADV_HUGEPAGE); /* This is only a hint, to reduce TLB misses. */
 #endif
     return block + page;
 }
@@ -188,7 +188,7 @@ static bool load_kernels(worker *self) {
 static bool start(worker *self, ns_agent *agent) {
     const ns_worker_config *config = self->config;
 
-    /* What a kernel prints just before it crashes is what its author wants to see. */
+    /* Do not lose what a kernel prints just before it crashes. */
     setvbuf(stdout, NULL, _IONBF, 0);
     void *memory = reserve(config->memory_bytes);
     if (!memory) {

@@ -19,7 +19,7 @@ _FOLDER = Writes(lambda given: TAP_EXPORT if given["tap"] else RUNTIME_EXPORT, P
 
 
 @click.command("export")
-@click.option("--cpu", type=click.Choice(list(CPUS)), help="It picks the kernels.")
+@click.option("--cpu", type=click.Choice(list(CPUS)), help="Selects the tuned kernels.")
 @click.option("--tap", is_flag=True, help="Write only the tap, for another runtime's firmware.")
 @content_options
 @click.option("-o", "--output", required=True, type=_FOLDER, metavar="FOLDER")
@@ -46,7 +46,7 @@ def command(
 def _write(kind: FolderKind, output: Path, files: dict[str, bytes]) -> None:
     if archive := kind.write(output, files):
         said = (
-            "The earlier export did not record what it wrote, so your edits cannot be told apart. "
+            "The earlier export has no checksums, so nodestep cannot tell which files you edited. "
             f"Every file that was replaced or removed is kept in {archive}."
         )
         click.echo(printable(said), err=True)
@@ -57,7 +57,7 @@ def _export_tap(output: Path, as_json: bool) -> None:
     for option in context.command.params:
         given = context.get_parameter_source(option.name or "") == ParameterSource.COMMANDLINE
         if given and option.name not in ("tap", "output", "as_json"):
-            raise click.UsageError(f"{option.opts[0]} does not apply: the tap suits any firmware.")
+            raise click.UsageError(f"{option.opts[0]} does not apply to --tap.")
     files = {path.name: path.read_bytes() for path in sorted(runtime_folder().glob("tap/*.[ch]"))}
     _write(TAP_EXPORT, output, files)
     said = printable(f"Wrote {' and '.join(files)} to {output}.")

@@ -20,7 +20,7 @@ _ELF_MAGIC, _MACH_O_MAGIC = b"\x7fELF", b"\xcf\xfa\xed\xfe"
 
 
 def _is_our_firmware(data: mmap.mmap) -> bool:
-    """It has the fact that names its board, which a user's own build of an export lacks."""
+    """Our builds contain the text `board=NAME`. A user's own build of an export does not."""
     facts = (f"board={name}\0".encode() for name in BOARDS)
     return data[:4] in (_ELF_MAGIC, _MACH_O_MAGIC) and any(data.find(each) >= 0 for each in facts)
 

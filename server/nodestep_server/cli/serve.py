@@ -36,9 +36,12 @@ def _parse_limits(_context: object, _option: object, given: tuple[str, ...]) -> 
 @click.option("--listen", default="127.0.0.1:50151", metavar="HOST:PORT", help="Port 0 picks one.")
 @click.option("-t", "--target", default="local", help="Where models run.")
 @click.option("--arena", type=parse_size, metavar="BYTES", help="The most memory for a model.")
-@click.option("--node-timeout", default=60.0, type=_SECONDS, help="Seconds until a node is a hang.")
+@click.option("--node-timeout", default=60.0, type=_SECONDS, help="Seconds that a node may run.")
 @click.option(
-    "--session-timeout", default=60.0, type=_SECONDS, help="Seconds until a silent client is gone."
+    "--session-timeout",
+    default=60.0,
+    type=_SECONDS,
+    help="Seconds to keep an unused session.",
 )
 @click.option("--elf", metavar="FILE", help="The board's firmware, to give faults a source line.")
 @click.option("--allow-native-code", is_flag=True, help="Run clients' kernels and libraries.")
@@ -114,7 +117,7 @@ def command(
             lines = [url]
             if access.made_token:
                 while_serving.enter_context(access.keeping_token(_host_of(listen), port))
-                if _is_output_kept():
+                if _is_output_logged():
                     lines.append(access.where_the_token_is())
                 else:
                     lines.append(f"Through an SSH tunnel: {url}?token={access.token}")
@@ -123,7 +126,7 @@ def command(
         serve(state, listen, access, announce, threading.Event())
 
 
-def _is_output_kept() -> bool:
+def _is_output_logged() -> bool:
     """A file or a service's journal is a log, which other users may be able to read."""
     return not (sys.stdout.isatty() or stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode))
 

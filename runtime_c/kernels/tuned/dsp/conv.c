@@ -151,7 +151,7 @@ static ns_status run(const ns_call *call) {
     int8_t *out = output.data;
 
     for (int32_t left = pixels; left > 0; left -= 2) {
-        /* A last pixel without a partner is its own. */
+        /* An odd last pixel is paired with itself. */
         const int32_t first = pixels - left, second = first + (left > 1);
         widen(widened, patch_of(&g, first), padded);
         widen(widened + 1, patch_of(&g, second), padded);

@@ -54,7 +54,8 @@ static ns_status run_s8(const ns_call *call) {
     const int32_t a_zero_point = params->a_zero_point;
     for (uint32_t row = 0; row < output.count / columns; row++) {
         const ns_factors at = ns_factors_of(&params->shape, row);
-        /* b's zero point takes the same from every column. Sums wrap, as the reference's do. */
+        /* b's zero point subtracts the same amount from every column. Sums wrap, as the reference's
+         * do. */
         uint32_t start = 0;
         for (uint32_t k = 0; k < depth; k++) {
             start -= (uint32_t)((a[at.a + k * at.a_step] - a_zero_point) * params->b_zero_point);

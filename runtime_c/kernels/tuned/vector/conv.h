@@ -10,7 +10,7 @@
 #include "tuned/vector/results.h"
 #include "tuned/vector/tile.h"
 
-/* So many pixels use a tile's weights while those are in the cache. */
+/* This many pixels use a tile's weights while those are in the cache. */
 enum { BLOCK_PIXELS = 24 * TILE_ROWS };
 
 /* Where each pixel's window starts. The last one is repeated to fill a tile. */

@@ -27,7 +27,7 @@ typedef struct {
 typedef struct product {
     const ns_call *call;
     planes input;
-    int32_t count; /* Of independent products. */
+    int32_t count; /* The number of independent products. */
     int32_t filters;
     int32_t channels;
     int32_t taps;
@@ -169,7 +169,7 @@ static int64_t column_bytes_of(const product *p) {
 typedef struct {
     const product *p;
     handout pieces;
-    int32_t room; /* Of each taker's scratch, in vectors of pixels. */
+    int32_t room; /* The size of each thread's scratch, in vectors of pixels. */
     int32_t step; /* Vectors in a block. */
     int32_t blocks;
     /* Only where a block's filters are the pieces. */
@@ -229,7 +229,8 @@ static ns_status run_product(const product *p) {
     division d = {
         .p = p, .pieces = {.takers = (uint32_t)takers}, .room = (int32_t)columns / takers};
 
-    /* Each thread packs a shared block for itself, so blocks are shared only if filters abound. */
+    /* Each thread packs a shared block for itself, so blocks are shared only if there are many
+     * filters. */
     const int32_t wanted = takers == 1 ? 1 : PIECES_PER_THREAD * takers;
     const int32_t vectors = pieces(p->pixels, LANES);
     int32_t blocks = pieces(vectors, d.room);

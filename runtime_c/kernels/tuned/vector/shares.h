@@ -26,7 +26,7 @@ static inline int32_t pieces(int32_t total, int32_t piece) {
     return total / piece + (total % piece != 0);
 }
 
-/* The part of `total` that falls to one of `count` takers, cut at multiples of `grain`. */
+/* The part of `total` that goes to one of `count` threads, cut at multiples of `grain`. */
 static inline stretch share_of(int32_t total, int32_t grain, uint32_t index, uint32_t count) {
     if (count == 1) {
         return (stretch){0, total};

@@ -42,10 +42,10 @@ class Address(ABC):
 
     @abstractmethod
     def open(self, log: Callable[[str], None]) -> Wire:
-        """Raises NoBoard."""
+        """Raises NoBoard if the port or the connection cannot be opened."""
 
     def reset_board(self, wire: Wire) -> bool:
-        """Whether it could."""
+        """Returns whether the board could be reset."""
         return False
 
     def _switch(self, name: str) -> bool:

@@ -22,7 +22,7 @@ _POLL_S = 0.05
 _QUIET_AFTER_DAMAGE_S = 0.005
 _QUIET_S = 0.1
 _QUIET_IN_NODE_S = 1.0
-"""Long, since a byte that arrives during a node may cost it an interrupt."""
+"""This is long, since a byte that arrives during a node may interrupt it and spoil its time."""
 _MAX_QUIET_S = 1.0
 _CANCEL_GRACE_S = 2.0
 _KEEP_ALIVE_S = 1.2
@@ -39,7 +39,7 @@ class CpuFault(NamedTuple):
 
 
 class LinkChannel(Channel):
-    """It serves until it raises. A new handshake then makes a new channel."""
+    """A channel is unusable after an error. A new handshake makes a new one."""
 
     _cancelled: bool
     _is_whole: bool
@@ -124,7 +124,7 @@ class LinkChannel(Channel):
         except WireLost as lost:
             raise TargetReset(f"the link to the board was lost ({lost}){self._during()}") from None
         except (struct.error, ValueError) as error:
-            raise LinkError(f"the board sent a frame that makes no sense: {error}") from error
+            raise LinkError(f"the board sent a malformed frame: {error}") from error
 
     def _take_or_probe(self) -> None:
         """Takes one frame, or waits a little. The host keeps all the timers of the link."""
@@ -136,7 +136,7 @@ class LinkChannel(Channel):
                 )
             return
         now = time.monotonic()
-        self._require_life(now - self._heard)
+        self._check_silence(now - self._heard)
         if now >= self._probe_time():
             self._probes += 1
             self._acknowledge()
@@ -147,18 +147,18 @@ class LinkChannel(Channel):
         else:
             quiet_s = _QUIET_S if self._node is None else _QUIET_IN_NODE_S
         quiet_s = min((quiet_s + 2 * self._round_trip_s) * 2 ** min(self._probes, 8), _MAX_QUIET_S)
-        # Chatter that never pauses must not keep us from asking for ever.
+        # A board that prints without a pause must not delay the next probe for ever.
         last_byte = min(
             self.wire.last_received, max(self._heard, self._spoke) + self._timeout_s / 2
         )
         return max(self._spoke, last_byte) + quiet_s
 
-    def _require_life(self, silent_s: float) -> None:
+    def _check_silence(self, silent_s: float) -> None:
         if self._cancelled and self._node is not None and silent_s > _CANCEL_GRACE_S:
             self.is_busy = True
-            raise TargetReset(f"a cancelled call was left{self._during()}")
+            raise TargetReset(f"the board did not answer a cancellation{self._during()}")
         if self._node is None:
-            # Work that is no node, such as taking digests, is as silent as a lost request.
+            # Work outside a node, such as taking digests, looks the same as a lost request.
             if silent_s > self._timeout_s:
                 self.is_busy = self._accepted
                 raise TargetReset(f"the board was silent for {self._timeout_s:g} s")
@@ -228,10 +228,10 @@ class LinkChannel(Channel):
 
         lacks_some = self._received < self._known_end
         if turn == lib.NS_TURN_WAITING or (turn == lib.NS_TURN_DONE and lacks_some):
-            # Answering a repeat with a repeat would double all that follows.
+            # Acknowledging a repeated frame again would make the board send the rest twice.
             damaged = self.wire.decoder.damaged != self._damaged_when_spoke
             if damaged or self._ack() != self._last_ack:
-                # Our caller may have paused for long, and the board is not to blame for that.
+                # A pause in our caller must not count as the board's silence.
                 self._heard = time.monotonic()
                 self._acknowledge()
 

@@ -60,7 +60,7 @@ def decode(encoded: bytes) -> Frame | None:
 
 
 def unpack(packed: bytes) -> bytes:
-    """Undoes runtime_c/link/pack.c. Raises ValueError for what that cannot have made."""
+    """Undoes runtime_c/link/pack.c. Raises ValueError if the bytes are malformed."""
     masks, at = [], 1
     while at < len(packed):
         masks.append(at)
@@ -95,7 +95,7 @@ class Decoder:
                 found.append(frame)
                 self.frames += 1
                 self._amid_damage = False
-            elif _begins_frame(piece) and self.frames:  # Before that, it may be a boot ROM's.
+            elif _begins_frame(piece) and self.frames:  # A boot ROM may print such bytes first.
                 self._note_damage()
             else:
                 found += self._take_text(piece)
@@ -111,7 +111,9 @@ class Decoder:
         rest, self._pending = b"" if self.within_frame else self._pending, b""
         lines = self._take_text(rest)
         line, self._line = self._line, ""
-        return lines + [line] * bool(line.strip())
+        if line.strip():
+            lines.append(line)
+        return lines
 
     def _take_text(self, data: bytes) -> list[str]:
         lines = []

@@ -58,7 +58,7 @@ class Wire:
                     data = data[os.write(self._file, data) :]
                 except BlockingIOError:
                     if not _poller(select.POLLOUT, self._file).poll(_WRITE_TIMEOUT_MS):
-                        self.lost = "it takes no more bytes"
+                        self.lost = "writing to it timed out"
                 except OSError as error:
                     self.lost = error.strerror or str(error)
 
