@@ -30,6 +30,12 @@ class TensorKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     TENSOR_KIND_ACTIVATION: _ClassVar[TensorKind]
     TENSOR_KIND_STATE: _ClassVar[TensorKind]
 
+class EngineRole(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ENGINE_ROLE_UNSPECIFIED: _ClassVar[EngineRole]
+    ENGINE_ROLE_TRUSTED_OUTPUTS: _ClassVar[EngineRole]
+    ENGINE_ROLE_TRUSTED_NODES: _ClassVar[EngineRole]
+
 class CounterKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     COUNTER_KIND_UNSPECIFIED: _ClassVar[CounterKind]
@@ -74,6 +80,9 @@ TENSOR_KIND_INPUT: TensorKind
 TENSOR_KIND_WEIGHT: TensorKind
 TENSOR_KIND_ACTIVATION: TensorKind
 TENSOR_KIND_STATE: TensorKind
+ENGINE_ROLE_UNSPECIFIED: EngineRole
+ENGINE_ROLE_TRUSTED_OUTPUTS: EngineRole
+ENGINE_ROLE_TRUSTED_NODES: EngineRole
 COUNTER_KIND_UNSPECIFIED: CounterKind
 COUNTER_KIND_TIME: CounterKind
 COUNTER_KIND_CYCLES: CounterKind
@@ -186,7 +195,7 @@ class Traits(_message.Message):
     def __init__(self, family: _Optional[str] = ..., moves_values: bool = ..., sums_values: bool = ..., weighs_values: bool = ..., recurrent: bool = ..., quantizes: bool = ..., fusable: bool = ..., multiply_accumulates: _Optional[int] = ..., bytes_moved: _Optional[int] = ...) -> None: ...
 
 class NodeInfo(_message.Message):
-    __slots__ = ("name", "op", "kernel", "inputs", "outputs", "scratch_offset_bytes", "scratch_bytes", "traits", "problem")
+    __slots__ = ("name", "op", "kernel", "inputs", "outputs", "scratch_offset_bytes", "scratch_bytes", "traits", "problem", "excuse")
     NAME_FIELD_NUMBER: _ClassVar[int]
     OP_FIELD_NUMBER: _ClassVar[int]
     KERNEL_FIELD_NUMBER: _ClassVar[int]
@@ -196,6 +205,7 @@ class NodeInfo(_message.Message):
     SCRATCH_BYTES_FIELD_NUMBER: _ClassVar[int]
     TRAITS_FIELD_NUMBER: _ClassVar[int]
     PROBLEM_FIELD_NUMBER: _ClassVar[int]
+    EXCUSE_FIELD_NUMBER: _ClassVar[int]
     name: str
     op: str
     kernel: str
@@ -205,7 +215,8 @@ class NodeInfo(_message.Message):
     scratch_bytes: int
     traits: Traits
     problem: str
-    def __init__(self, name: _Optional[str] = ..., op: _Optional[str] = ..., kernel: _Optional[str] = ..., inputs: _Optional[_Iterable[int]] = ..., outputs: _Optional[_Iterable[int]] = ..., scratch_offset_bytes: _Optional[int] = ..., scratch_bytes: _Optional[int] = ..., traits: _Optional[_Union[Traits, _Mapping]] = ..., problem: _Optional[str] = ...) -> None: ...
+    excuse: str
+    def __init__(self, name: _Optional[str] = ..., op: _Optional[str] = ..., kernel: _Optional[str] = ..., inputs: _Optional[_Iterable[int]] = ..., outputs: _Optional[_Iterable[int]] = ..., scratch_offset_bytes: _Optional[int] = ..., scratch_bytes: _Optional[int] = ..., traits: _Optional[_Union[Traits, _Mapping]] = ..., problem: _Optional[str] = ..., excuse: _Optional[str] = ...) -> None: ...
 
 class ModelInfo(_message.Message):
     __slots__ = ("name", "format", "digest", "nodes", "tensors", "inputs", "outputs", "arena_bytes", "image_bytes", "notes")
@@ -232,7 +243,7 @@ class ModelInfo(_message.Message):
     def __init__(self, name: _Optional[str] = ..., format: _Optional[str] = ..., digest: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[NodeInfo, _Mapping]]] = ..., tensors: _Optional[_Iterable[_Union[TensorInfo, _Mapping]]] = ..., inputs: _Optional[_Iterable[int]] = ..., outputs: _Optional[_Iterable[int]] = ..., arena_bytes: _Optional[int] = ..., image_bytes: _Optional[int] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ModelOptions(_message.Message):
-    __slots__ = ("kernel_set", "kernel_files", "cflags", "ldflags", "threads", "shapes", "signature", "workspace_bytes", "wait_seconds", "node_timeout_seconds", "client_name", "partial", "engine")
+    __slots__ = ("kernel_set", "kernel_files", "cflags", "ldflags", "threads", "shapes", "signature", "workspace_bytes", "wait_seconds", "node_timeout_seconds", "client_name", "partial", "engine", "engine_role")
     class ShapesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -253,6 +264,7 @@ class ModelOptions(_message.Message):
     CLIENT_NAME_FIELD_NUMBER: _ClassVar[int]
     PARTIAL_FIELD_NUMBER: _ClassVar[int]
     ENGINE_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_ROLE_FIELD_NUMBER: _ClassVar[int]
     kernel_set: str
     kernel_files: _containers.RepeatedCompositeFieldContainer[NamedFile]
     cflags: _containers.RepeatedScalarFieldContainer[str]
@@ -266,7 +278,8 @@ class ModelOptions(_message.Message):
     client_name: str
     partial: bool
     engine: str
-    def __init__(self, kernel_set: _Optional[str] = ..., kernel_files: _Optional[_Iterable[_Union[NamedFile, _Mapping]]] = ..., cflags: _Optional[_Iterable[str]] = ..., ldflags: _Optional[_Iterable[str]] = ..., threads: _Optional[int] = ..., shapes: _Optional[_Mapping[str, Shape]] = ..., signature: _Optional[str] = ..., workspace_bytes: _Optional[int] = ..., wait_seconds: _Optional[float] = ..., node_timeout_seconds: _Optional[float] = ..., client_name: _Optional[str] = ..., partial: bool = ..., engine: _Optional[str] = ...) -> None: ...
+    engine_role: EngineRole
+    def __init__(self, kernel_set: _Optional[str] = ..., kernel_files: _Optional[_Iterable[_Union[NamedFile, _Mapping]]] = ..., cflags: _Optional[_Iterable[str]] = ..., ldflags: _Optional[_Iterable[str]] = ..., threads: _Optional[int] = ..., shapes: _Optional[_Mapping[str, Shape]] = ..., signature: _Optional[str] = ..., workspace_bytes: _Optional[int] = ..., wait_seconds: _Optional[float] = ..., node_timeout_seconds: _Optional[float] = ..., client_name: _Optional[str] = ..., partial: bool = ..., engine: _Optional[str] = ..., engine_role: _Optional[_Union[EngineRole, str]] = ...) -> None: ...
 
 class NamedFile(_message.Message):
     __slots__ = ("name", "data")

@@ -27,6 +27,7 @@ class ModelOptions:
     client_name: str = ""
     partial: bool = False
     engine: str = ""
+    engine_role: int = types.ENGINE_ROLE_UNSPECIFIED
 
     @classmethod
     def from_wire(cls, options: types.ModelOptions) -> ModelOptions:
@@ -49,4 +50,5 @@ class ModelOptions:
             client_name=options.client_name,
             partial=options.partial,
             engine=options.engine,
+            engine_role=options.engine_role,
         )
