@@ -1,19 +1,20 @@
 """Keeps gRPC's own code off the caller's thread.
 
 Ctrl-C raises an exception wherever the main thread happens to be. Inside gRPC that can leave a lock
-held, and then every later call on the channel hangs. So callers touch nothing but SimpleQueues,
-which an exception cannot leave half changed.
+held, and then every later call on the channel hangs. So callers touch nothing but queues, which
+an exception cannot leave half changed.
 """
 
 from __future__ import annotations
 
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable, Generator
 from queue import Empty, SimpleQueue
 from typing import Any
 
-_Jobs = SimpleQueue[Callable[[], None] | None]
+_Job = Callable[[], None]
 _Translate = Callable[[Exception], Exception]
 """Gives the exception that the caller gets for one of gRPC's."""
 _END = object()
@@ -23,35 +24,46 @@ class CallThread:
     """Starts and cancels calls in order, so a cancellation always goes out before the next call."""
 
     def __init__(self) -> None:
-        self._jobs: _Jobs = SimpleQueue()
-        threading.Thread(target=_work, args=[self._jobs], name="nodestep", daemon=True).start()
-        weakref.finalize(self, self._jobs.put, None).atexit = False
+        self._jobs: deque[_Job] = deque()
+        """A job stays here until it is done."""
+        self._wake: SimpleQueue[bool] = SimpleQueue()
+        arguments = [self._jobs, self._wake]
+        threading.Thread(target=_work, args=arguments, name="nodestep", daemon=True).start()
+        weakref.finalize(self, self._wake.put, False).atexit = False
+
+    def is_idle(self) -> bool:
+        return not self._jobs
+
+    def submit(self, job: _Job) -> None:
+        """Returns without waiting for it."""
+        self._jobs.append(job)
+        self._wake.put(True)
 
     def run(self, function: Callable[[], object], translate: _Translate) -> None:
         call = _Call(function, translate)
-        self._jobs.put(call.run)
+        self.submit(call.run)
         call.take()
 
     def call(self, start: Callable[[], Any], translate: _Translate) -> Any:
         """The result of the gRPC future that `start` gives."""
         call = _Call(start, translate)
         try:
-            self._jobs.put(call.start_unary)
+            self.submit(call.start_unary)
             return call.take()
         except BaseException:
-            self._jobs.put(call.cancel)
+            self.submit(call.cancel)
             raise
 
     def stream(self, start: Callable[[], Any], translate: _Translate) -> Generator[Any, None, None]:
         """The replies of the gRPC stream that `start` gives. Closing the generator cancels it."""
         call = _Call(start, translate)
         try:
-            self._jobs.put(call.start_stream)
+            self.submit(call.start_stream)
             while (reply := call.take()) is not _END:
                 call.wants_more.put(True)
                 yield reply
         finally:
-            self._jobs.put(call.cancel)
+            self.submit(call.cancel)
 
 
 class _Call:
@@ -127,7 +139,8 @@ class _Call:
         self._outcomes.put(self._translate(failure))
 
 
-def _work(jobs: _Jobs) -> None:
-    while job := jobs.get():
-        job()
-        del job  # An idle thread must not keep the last call's connection alive.
+def _work(jobs: deque[_Job], wake: SimpleQueue[bool]) -> None:
+    while wake.get():
+        while jobs:
+            jobs[0]()
+            jobs.popleft()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import os
 from collections.abc import Generator, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
@@ -10,6 +12,7 @@ import grpc
 from google.protobuf.message import Message
 
 from nodestep._rpc.call_thread import CallThread
+from nodestep._rpc.direct_calls import DirectCalls
 from nodestep._rpc.endpoint import Endpoint
 from nodestep_proto import API_REVISION, CHUNK_BYTES, VERSION, status
 from nodestep_proto.errors import AccessError, Error, LimitError, LinkError
@@ -28,7 +31,6 @@ _OPTIONS = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
     ("grpc.enable_channelz", 0),
-    ("grpc.use_local_subchannel_pool", 1),
     ("grpc.max_reconnect_backoff_ms", 1_000),
     # Notices a server whose machine has gone without closing the connection.
     ("grpc.keepalive_time_ms", 10_000),
@@ -51,6 +53,8 @@ def _parse_bulk(message: bytes) -> _Bulk | pb.ReadTensorResponse:
 
 
 _PARSERS = {pb.ReadTensorResponse: _parse_bulk}
+_UNARY = {each.response: each for each in METHODS.values() if each.shape == "unary_unary"}
+_serial_numbers = itertools.count()
 
 
 class Connection:
@@ -59,10 +63,17 @@ class Connection:
     def __init__(self, endpoint: Endpoint) -> None:
         self._name, self._metadata = endpoint.name, endpoint.metadata
         self._uses_tls = endpoint.credentials is not None
+        self._thread = CallThread()
+        self._direct: DirectCalls | None = None
+        # Channels with equal options share a socket. This one keeps other connections off ours.
+        options = [*_OPTIONS, ("nodestep.connection", next(_serial_numbers))]
         if endpoint.credentials:
-            self._channel = grpc.secure_channel(endpoint.address, endpoint.credentials, _OPTIONS)
+            # TLS channels share no socket, so a second one could reorder calls.
+            self._channel = grpc.secure_channel(endpoint.address, endpoint.credentials, options)
         else:
-            self._channel = grpc.insecure_channel(endpoint.address, _OPTIONS)
+            open_channel = functools.partial(grpc.insecure_channel, endpoint.address, options)
+            self._channel = open_channel()
+            self._direct = DirectCalls(open_channel, self._thread)
         self._calls: dict[type[Message], Any] = {
             method.response: getattr(self._channel, method.shape)(
                 method.path,
@@ -73,11 +84,15 @@ class Connection:
         }
         self.server_version = ""
         self._process = os.getpid()
-        self._thread = CallThread()
 
     def greet(self) -> None:
         request = pb.GetServerInfoRequest(client_version=VERSION, api_revision=API_REVISION)
         info = self.call(request, pb.GetServerInfoResponse, timeout_s=_CONNECT_TIMEOUT_S)
+        if info.api_revision < API_REVISION:
+            raise LinkError(
+                f"{self._name} is nodestep {info.server_version}, which is too old for this "
+                f"client: upgrade it to {VERSION}"
+            )
         self.server_version = info.server_version
 
     def upload(self, files: Mapping[str, bytes]) -> str:
@@ -96,10 +111,17 @@ class Connection:
         response: type[_Response],
         timeout_s: float | None = None,
     ) -> _Response:
-        start = self._calls[response].future
-        reply: _Response = self._thread.call(
-            lambda: start(request, timeout_s, self._metadata), self._translate
-        )
+        reply: _Response
+        if response in _UNARY and self._direct and self._direct.is_usable():
+            try:
+                reply = self._direct.call(_UNARY[response], request, timeout_s, self._metadata)
+            except grpc.RpcError as failure:
+                raise self._error(failure) from None
+        else:
+            start = self._calls[response].future
+            reply = self._thread.call(
+                lambda: start(request, timeout_s, self._metadata), self._translate
+            )
         return reply
 
     def stream(
@@ -112,6 +134,8 @@ class Connection:
     def close(self) -> None:
         # A forked child would wait for ever on threads that only its parent has.
         if os.getpid() == self._process:
+            if self._direct:
+                self._direct.close()
             self._thread.run(self._channel.close, self._translate)
 
     def _translate(self, failure: Exception) -> Exception:
@@ -124,10 +148,7 @@ class Connection:
         if code == grpc.StatusCode.UNIMPLEMENTED:
             if not self.server_version:
                 return LinkError(f"{self._name} speaks gRPC, but is not a nodestep server")
-            return LinkError(
-                f"{self._name} is nodestep {self.server_version}, which lacks this call: upgrade "
-                f"it to {VERSION}"
-            )
+            return LinkError(f"{self._name} lacks this call: upgrade it to nodestep {VERSION}")
         if code == grpc.StatusCode.UNAUTHENTICATED:
             return AccessError(
                 f"{self._name} refused the call: {details}. Add ?token=TOKEN or ?token_file=FILE "

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from google.protobuf.message import Message
 
 from nodestep._rpc.connection import Connection
+from nodestep._rpc.direct_calls import DirectCalls
 from nodestep._rpc.events import EventWatcher
 from nodestep._rpc.guard import SessionGuard
 from nodestep._rpc.trace import Trace
@@ -102,8 +103,8 @@ class Lease:
 
 
 def _end_dropped(*arguments: Any) -> None:
-    """The garbage collector may run this on one of the daemon threads that closing waits for."""
-    if threading.current_thread().daemon:
+    """The garbage collector may run this on a thread that closing would have to wait for."""
+    if threading.current_thread().daemon or DirectCalls.is_calling:
         threading.Thread(target=_end, args=arguments, daemon=False).start()
     else:
         _end(*arguments)
