@@ -56,18 +56,18 @@ def open(
         elf: The firmware that a board runs, to give faults a function and a source line.
     """
     options = OpenOptions(
-        kernels,
-        cflags,
-        ldflags,
-        threads,
-        shapes,
-        signature,
-        params,
-        lib,
-        workspace_bytes,
-        wait,
-        node_timeout,
-        elf,
+        kernels=kernels,
+        cflags=cflags,
+        ldflags=ldflags,
+        threads=threads,
+        shapes=shapes,
+        signature=signature,
+        params=params,
+        lib=lib,
+        workspace_bytes=workspace_bytes,
+        wait=wait,
+        node_timeout=node_timeout,
+        elf=elf,
     )
     with ExitStack() as resources:
         connection = resources.enter_context(connect(target, elf))

@@ -52,6 +52,14 @@ def require(name: str, asked: float, what: str) -> None:
         )
 
 
+def require_room(needed: int, available: int | None, what: str = "an arena") -> None:
+    """For a limit of the target rather than of the server."""
+    if available is not None and needed > available:
+        raise LimitError(
+            f"the model needs {what} of {needed:,} bytes, the target has {available:,}"
+        )
+
+
 def require_model_bytes(size: int) -> None:
     require("model_bytes", size, "the model has at least {} bytes")
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import click
 
-from nodestep._cli._options import option_group
 from nodestep._file_kinds import PAGE, TIMES_CSV, TRACE
 from nodestep_proto.support.file_options import Reads, Writes, write_result
+from nodestep_proto.support.option_groups import option_group
 
 AGAINST = Reads(paths=lambda value: filter(os.path.isfile, [value]))
 """Only some files in the folder of a TVM dump are read, so a page can go beside them."""

@@ -6,7 +6,7 @@ import functools
 import json
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
@@ -16,31 +16,13 @@ from nodestep._inputs.conversion import BACKGROUNDS, LAYOUTS, PIXEL_RANGES, RESI
 from nodestep._open import is_server
 from nodestep._open_options import OpenOptions
 from nodestep._rpc.url_token import hide_token
+from nodestep_proto.model_files.command_options import BUILD_OPTIONS
 from nodestep_proto.support.file_options import Reads
+from nodestep_proto.support.option_groups import option_group
 
 if TYPE_CHECKING:
     from nodestep._inputs.data_set import DataSet, Sample
     from nodestep._model import Array, Model
-
-_Command = Callable[..., Any]
-_Decorator = Callable[[_Command], _Command]
-
-
-def option_group(argument: str, group: Any, *options: _Decorator) -> _Decorator:
-    """Adds options named after the fields of the dataclass `group`, and passes an instance."""
-
-    def decorate(command: _Command) -> _Command:
-        @functools.wraps(command)
-        def gather(**given: Any) -> Any:
-            values = {field.name: given.pop(field.name) for field in fields(group)}
-            return command(**given, **{argument: group(**values)})
-
-        decorated: _Command = gather
-        for option in reversed(options):
-            decorated = option(decorated)
-        return decorated
-
-    return decorate
 
 
 @dataclass(frozen=True)
@@ -115,49 +97,13 @@ target_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
-def _parse_shapes(
-    _context: object, _option: object, given: tuple[str, ...]
-) -> dict[str, list[int]]:
-    shapes = {}
-    for text in given:
-        name, _, sizes = text.rpartition("=")
-        if not name or not re.fullmatch(r"\d+([,x]\d+)*", sizes.replace(" ", "")):
-            raise click.BadParameter(f"{text!r} is not like NAME=1,3,224,224")
-        if name in shapes:
-            raise click.BadParameter(f"{name!r} is given twice")
-        shapes[name] = [int(size) for size in re.split("[,x]", sizes)]
-    return shapes
-
-
 open_options = option_group(
     "opening",
     OpenOptions,
-    click.option(
-        "--kernels",
-        type=Reads(),
-        multiple=True,
-        metavar="SET|FILE.c",
-        help="tuned (the default), reference, or your own. Repeatable.",
-    ),
-    click.option("--cflags", help="Compiler arguments for your kernels."),
-    click.option("--ldflags", help="Linker arguments for your kernels."),
+    *BUILD_OPTIONS,
     click.option(
         "--threads", default=1, type=click.IntRange(1), help="Threads per node, on Linux."
     ),
-    click.option(
-        "--shape",
-        "shapes",
-        multiple=True,
-        metavar="NAME=1,3,224,224",
-        callback=_parse_shapes,
-        help="Fix an input's dynamic dimensions.",
-    ),
-    click.option("--signature", help="The TFLite signature to run."),
-    click.option(
-        "--params", type=Reads(), metavar="FILE", help="The parameters of a TVM graph.json."
-    ),
-    click.option("--lib", type=Reads(), metavar="FILE", help="The operators of a TVM graph.json."),
-    click.option("--workspace-bytes", type=click.IntRange(0), help="Per TVM operator."),
     click.option("--wait", default=0.0, metavar="SECONDS", help="Wait for a board that is in use."),
     click.option("--node-timeout", type=float, metavar="SECONDS", help="When a node is a hang."),
     click.option(

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import click
+import platformdirs
 
 from nodestep._shell.commands import Quit, Shell
 from nodestep_proto.errors import Error, UsageError
@@ -79,8 +78,7 @@ def _line_editing(shell: Shell) -> Iterator[None]:
     is_libedit = "libedit" in (readline.__doc__ or "")
     readline.parse_and_bind("bind ^I rl_complete" if is_libedit else "tab: complete")
     readline.set_history_length(_HISTORY_LINES)
-    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    history = Path(state, "nodestep", "history")
+    history = platformdirs.user_state_path("nodestep", appauthor=False) / "history"
     # A board's home folder may well be read-only.
     with suppress(OSError):
         readline.read_history_file(history)

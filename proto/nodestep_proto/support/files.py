@@ -138,8 +138,8 @@ def clear_drafts(target: Path) -> None:
                     draft.unlink()  # This fails while the file is open.
                 elif draft.is_file():
                     with draft.open("rb") as file:
-                        _lock(file, wait=False)
-                        draft.unlink()
+                        if _lock(file, wait=False):
+                            draft.unlink()
 
 
 @contextmanager
@@ -164,11 +164,10 @@ def _draft(target: Path, new_mode: int) -> Iterator[tuple[Path, BinaryIO]]:
         draft.unlink(missing_ok=True)
 
 
-def _lock(file: BinaryIO, *, wait: bool) -> None:
-    if sys.platform != "win32":
-        import fcntl
+def _lock(file: BinaryIO, *, wait: bool) -> bool:
+    import filelock  # It is slow to import, and most commands write no file.
 
-        fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+    return filelock.lock_descriptor(file.fileno(), blocking=wait)
 
 
 def _copy_permissions(earlier: os.stat_result, draft: Path) -> None:

@@ -9,12 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from nodestep_proto.errors import LimitError, TargetError, UsageError
-from nodestep_server.backends.native.targets.base import require_room
 from nodestep_server.events import Events
 from nodestep_server.firmware.boards import Board
 from nodestep_server.firmware.c_sources import runtime_folder
 from nodestep_server.firmware.contents import Contents
-from nodestep_server.firmware.toolchain import CompilerFailed, ObjectCache, run_compiler
+from nodestep_server.firmware.toolchain import (
+    CompilerFailed,
+    ObjectCache,
+    include_flags,
+    run_compiler,
+)
+from nodestep_server.limits import require_room
 from nodestep_server.model.native_code import NativeCode
 
 _COMMON = ("-g", "-ffp-contract=off", "-ffunction-sections", "-fdata-sections")
@@ -34,7 +39,7 @@ def build_firmware(board: Board, contents: Contents, elf: Path, events: Events) 
     with tempfile.TemporaryDirectory(prefix="nodestep-firmware-") as name:
         folder = Path(name)
         try:
-            objects = _runtime_objects(board, contents, folder, events)
+            objects = _runtime_objects(board, contents, events)
             objects.append(_model_object(board, contents, folder, objects))
         except CompilerFailed as failure:
             raise TargetError(
@@ -52,7 +57,7 @@ def build_firmware(board: Board, contents: Contents, elf: Path, events: Events) 
             raise TargetError(f"the firmware does not link for {board.name}:\n{said}") from None
 
 
-def _runtime_objects(board: Board, contents: Contents, folder: Path, events: Events) -> list[Path]:
+def _runtime_objects(board: Board, contents: Contents, events: Events) -> list[Path]:
     runtime, flags = runtime_folder(), (*board.flags, *_COMMON, "-std=c99")
     small = [path for part in ("core", "link", "commands") for path in runtime.glob(f"{part}/*.c")]
     port = runtime / "ports" / board.name / "port.c"
@@ -61,9 +66,9 @@ def _runtime_objects(board: Board, contents: Contents, folder: Path, events: Eve
         **dict.fromkeys(contents.kernel_sources(), (*flags, _FOR_SPEED)),
         port: (*flags, _FOR_SIZE, f"-DNS_FRAME_BYTES={contents.frame_bytes}"),
     }
-    cache = ObjectCache(board.compiler, folder)
+    cache = ObjectCache(board.compiler)
     objects = {source: cache.path(source, each) for source, each in sources.items()}
-    missing = [source for source, path in objects.items() if not path.exists()]
+    missing = [source for source, path in objects.items() if not os.path.exists(path)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         builds = [pool.submit(cache.build, source, sources[source]) for source in missing]
         for done, build in enumerate(builds, 1):
@@ -91,16 +96,17 @@ def _model_object(board: Board, contents: Contents, folder: Path, runtime: list[
 def _native_objects(board: Board, code: NativeCode, folder: Path, events: Events) -> list[Path]:
     folder.mkdir()
     files = code.unpack(folder)
-    searched = dict.fromkeys([*(file.parent for file in files), runtime_folder() / "include"])
-    flags = [*board.flags, *_COMMON, _FOR_SPEED, *(f"-I{each}" for each in searched), *code.cflags]
+    flags = [*board.flags, *_COMMON, _FOR_SPEED, *include_flags(files), *code.cflags]
     flags.append(f"-ffile-prefix-map={folder}{os.sep}=")
     objects = [file if file.suffix == ".o" else file.with_suffix(".c.o") for file in files]
     for file, path in zip(files, objects, strict=True):
+        if file == path:
+            continue
         try:
-            said = file != path and run_compiler([*board.compiler, *flags, "-c", file, "-o", path])
+            said = run_compiler([*board.compiler, *flags, "-c", file, "-o", path])
         except CompilerFailed as failure:
             raise CompilerFailed(str(failure).replace(f"{folder}{os.sep}", "")) from None
-        for line in (said or "").splitlines():
+        for line in said.splitlines():
             events.notice(line.replace(f"{folder}{os.sep}", ""))
     return objects
 

@@ -1,15 +1,20 @@
-"""Runs a board's compiler, and caches objects where concurrent processes can share them."""
+"""Runs C compilers, for a board or for this machine, and caches the runtime's objects."""
 
 from __future__ import annotations
 
-import fcntl
 import functools
 import hashlib
 import os
 import re
+import shlex
+import shutil
+import signal
 import subprocess
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
+
+import platformdirs
 
 from nodestep_proto.errors import TargetError, UsageError
 from nodestep_server.firmware.c_sources import runtime_folder
@@ -24,38 +29,61 @@ class CompilerFailed(Exception):  # noqa: N818
     """The text is what the compiler said."""
 
 
+def host_compiler() -> list[str]:
+    command = shlex.split(os.environ.get("CC") or "cc")
+    if not shutil.which(command[0]):
+        raise TargetError(
+            f"the server has no C compiler {command[0]!r}. Install one, or name it in CC"
+        )
+    return command
+
+
+def include_flags(sources: Iterable[Path]) -> list[str]:
+    """Native code finds the headers beside its sources, and the runtime's public ones."""
+    folders = [*(source.parent for source in sources), runtime_folder() / "include"]
+    return [f"-I{folder}" for folder in dict.fromkeys(folders)]
+
+
 def run_compiler(command: Sequence[str | Path], folder: Path | None = None) -> str:
-    """Returns what it said."""
+    """Returns what it printed."""
     try:
-        result = subprocess.run(
+        process = subprocess.Popen(
             command,
             cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            timeout=_TIMEOUT_S,
+            # A compiler starts other programs, which a time-out has to end too.
+            start_new_session=True,
         )
-    except subprocess.TimeoutExpired:
-        raise TargetError(f"{command[0]} did not finish within {_TIMEOUT_S} s") from None
     except OSError as error:
         raise TargetError(f"cannot run {command[0]}: {error.strerror}") from error
     except ValueError as error:
         raise UsageError(f"the compiler cannot take these flags: {error}") from error
-    lines = result.stdout.decode(errors="replace").splitlines()
+    with process:
+        try:
+            output = process.communicate(timeout=_TIMEOUT_S)[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise TargetError(f"{command[0]} did not finish within {_TIMEOUT_S} s") from None
+    lines = output.decode(errors="replace").splitlines()
     if len(lines) > _MAX_LINES:
         lines[_MAX_LINES:] = [f"(and {len(lines) - _MAX_LINES:,} more lines)"]
-    if result.returncode != 0:
+    if process.returncode != 0:
         raise CompilerFailed("\n".join(lines))
     return "\n".join(lines)
 
 
 class ObjectCache:
-    """An object's name is a digest of all that went into it, so none is ever out of date."""
+    """An object's name is a digest of all that went into it, so none is ever out of date.
 
-    def __init__(self, compiler: tuple[str, ...], fallback: Path) -> None:
-        """`fallback` serves where the user's cache cannot be written."""
+    Concurrent processes share the cache.
+    """
+
+    def __init__(self, compiler: tuple[str, ...]) -> None:
         self._compiler, self._runtime = compiler, runtime_folder()
-        self._folder = _cache_folder() or fallback
+        cache = platformdirs.user_cache_path("nodestep", appauthor=False)
+        self._folder = cache.absolute() / "objects"
 
     def path(self, source: Path, flags: Sequence[str]) -> Path:
         digest = hashlib.sha256(repr([_version(self._compiler), self._compiler, flags]).encode())
@@ -66,8 +94,7 @@ class ObjectCache:
     def build(self, source: Path, flags: Sequence[str]) -> None:
         path = self.path(source, flags)
         draft = path.with_suffix(".draft")
-        with path.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with self._locked(path):
             if path.exists():
                 return
             # Relative paths keep the place of the installation out of the object.
@@ -76,6 +103,18 @@ class ObjectCache:
             command = [*self._compiler, *flags, *searched, f"-ffile-prefix-map={self._runtime}=."]
             run_compiler([*command, "-c", relative, "-o", draft], self._runtime)
             draft.replace(path)
+
+    def _locked(self, path: Path) -> AbstractContextManager[object]:
+        import filelock
+
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            return filelock.FileLock(path.with_suffix(".lock")).acquire()
+        except OSError as error:
+            raise TargetError(
+                f"cannot write the cache of compiled objects in {self._folder}: {error.strerror}. "
+                "Set XDG_CACHE_HOME to a folder that the server may write"
+            ) from error
 
 
 def with_headers(sources: Iterable[Path]) -> list[Path]:
@@ -105,13 +144,3 @@ def _read_as_of(file: Path, _modified: int) -> tuple[bytes, list[Path]]:
 @functools.cache
 def _version(compiler: tuple[str, ...]) -> str:
     return run_compiler([*compiler, "--version"])
-
-
-def _cache_folder() -> Path | None:
-    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(base, "nodestep", "objects")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return None
-    return folder.absolute() if os.access(folder, os.W_OK) else None

@@ -18,7 +18,7 @@ class Bundle:
     """Names are the client's labels. They are never used as paths."""
 
     @classmethod
-    def read(cls, path: Path, params: Path | None = None, lib: Path | None = None) -> Bundle:
+    def read(cls, path: Path, params: object = None, lib: object = None) -> Bundle:
         return cls(read_model_files(path, params, lib, limits.require_model_bytes))
 
     def labelled(self, label: str) -> tuple[str, bytes] | None:

@@ -1,0 +1,28 @@
+"""Options that reach a command together, as one argument."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+_Command = Callable[..., Any]
+_Decorator = Callable[[_Command], _Command]
+
+
+def option_group(argument: str, group: Any, *options: _Decorator) -> _Decorator:
+    """Adds options named after the fields of the dataclass `group`, and passes an instance."""
+
+    def decorate(command: _Command) -> _Command:
+        @functools.wraps(command)
+        def gather(**given: Any) -> Any:
+            values = {field.name: given.pop(field.name) for field in fields(group)}
+            return command(**given, **{argument: group(**values)})
+
+        decorated: _Command = gather
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
