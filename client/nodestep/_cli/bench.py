@@ -20,7 +20,7 @@ from nodestep_proto.support.sizes import parse_size
 from nodestep_proto.support.text import printable_lines
 
 if TYPE_CHECKING:
-    from nodestep._measure.bench.results import Report
+    from nodestep._bench.results import Report
 
 _SECONDS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
@@ -149,10 +149,10 @@ def command(
     for url in targets.values():
         _options.require_model(paths[0], url)
 
-    from nodestep._measure.bench import document, text
-    from nodestep._measure.bench.baseline import read_baselines
-    from nodestep._measure.bench.measuring import Plan, run_jobs
-    from nodestep._measure.bench.results import Budgets, Job
+    from nodestep._bench import document, text
+    from nodestep._bench.baseline import read_baselines
+    from nodestep._bench.measuring import Plan, run_jobs
+    from nodestep._bench.results import Budgets, Job
 
     plan = Plan(
         inputs=inputs,
@@ -196,8 +196,8 @@ def _is_same(path: str, other: str) -> bool:
 
 
 def _write_files(report: Report, save: str | None, files: _files.ReportFiles, inputs: str) -> None:
-    from nodestep._measure.bench import document, views
-    from nodestep._measure.bench.baseline import updated_baseline
+    from nodestep._bench import document, views
+    from nodestep._bench.baseline import updated_baseline
 
     if save:
         text, kept = updated_baseline(save, report)

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from nodestep import UsageError
-from nodestep._measure.bench.baseline import read_baselines
+from nodestep._bench.baseline import read_baselines
 from support.graphs import chain
 from support.servers import run_command
 from support.slow_kernels import spinning, wasteful_add

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import nodestep
+from nodestep._bench.baseline import read_baselines
+from nodestep._bench.measuring import Plan, run_jobs
+from nodestep._bench.results import Budgets, Job
 from nodestep._cli._options import InputOptions
-from nodestep._measure.bench.baseline import read_baselines
-from nodestep._measure.bench.measuring import Plan, run_jobs
-from nodestep._measure.bench.results import Budgets, Job
 from nodestep._open_options import OpenOptions
 from support.graphs import chain
 from support.servers import run_command, running_server

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from nodestep import Quantization
+from nodestep._bench.baseline import baseline_of
+from nodestep._bench.gate import assess, confirmed, judge
+from nodestep._bench.measuring import Plan, run_jobs
+from nodestep._bench.outputs import difference, record
+from nodestep._bench.results import Budgets, Check, Job, Samples
+from nodestep._bench.text import findings_of
+from nodestep._bench.yardstick import Yardstick
 from nodestep._cli._options import InputOptions
-from nodestep._measure.bench.baseline import baseline_of
-from nodestep._measure.bench.gate import assess, confirmed, judge
-from nodestep._measure.bench.measuring import Plan, run_jobs
-from nodestep._measure.bench.outputs import difference, record
-from nodestep._measure.bench.results import Budgets, Check, Job, Samples
-from nodestep._measure.bench.text import findings_of
-from nodestep._measure.bench.yardstick import Yardstick
 from nodestep._open_options import OpenOptions
 from nodestep._timing import Clock
 from support.graphs import chain

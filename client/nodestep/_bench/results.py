@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from nodestep._measure.bench.outputs import Output
-from nodestep._measure.bench.yardstick import Yardstick
+from nodestep._bench.outputs import Output
+from nodestep._bench.yardstick import Yardstick
 from nodestep._model import Model
 from nodestep._reports.costs import Costs
 from nodestep._target import TargetInfo

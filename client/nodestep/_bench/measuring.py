@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import nodestep
-from nodestep._measure.bench import outputs
-from nodestep._measure.bench.baseline import Baseline, left_out
-from nodestep._measure.bench.gate import assess, looks_slow
-from nodestep._measure.bench.results import Budgets, Failure, Job, Method, Report, Result, Samples
-from nodestep._measure.bench.yardstick import YardstickReader
+from nodestep._bench import outputs
+from nodestep._bench.baseline import Baseline, left_out
+from nodestep._bench.gate import assess, looks_slow
+from nodestep._bench.results import Budgets, Failure, Job, Method, Report, Result, Samples
+from nodestep._bench.yardstick import YardstickReader
 from nodestep._measure.collectors import count_in_sequence
 from nodestep._model import Array, Model
 from nodestep._open_options import OpenOptions

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from datetime import datetime, timezone
 from typing import Any
 
-from nodestep._measure.bench.results import Change, Check, Job, Report, Result, Samples
+from nodestep._bench.results import Change, Check, Job, Report, Result, Samples
 from nodestep._reports import cells
 from nodestep._reports.spreadsheet import render_csv
 from nodestep._reports.summary import model_as_json

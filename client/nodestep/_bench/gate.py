@@ -7,10 +7,10 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from nodestep._measure.bench.baseline import Baseline, baseline_of, find_baseline
-from nodestep._measure.bench.outputs import difference
-from nodestep._measure.bench.results import Budgets, Change, Check, Result, Samples
-from nodestep._measure.bench.yardstick import QUIET_DRIFT
+from nodestep._bench.baseline import Baseline, baseline_of, find_baseline
+from nodestep._bench.outputs import difference
+from nodestep._bench.results import Budgets, Change, Check, Result, Samples
+from nodestep._bench.yardstick import QUIET_DRIFT
 from nodestep._timing import Clock, format_seconds
 from nodestep_proto.errors import UsageError
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from nodestep._measure.bench.results import Budgets, Change, Check, Report, Result, Samples
-from nodestep._measure.bench.yardstick import QUIET_DRIFT
+from nodestep._bench.results import Budgets, Change, Check, Report, Result, Samples
+from nodestep._bench.yardstick import QUIET_DRIFT
 from nodestep._reports import cells
 from nodestep._reports.costs import EMULATOR_CAVEAT
 from nodestep._reports.table import Column, paragraph, render_table

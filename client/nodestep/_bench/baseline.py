@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from nodestep._measure.bench.document import FORMAT, FORMAT_VERSION, report_as_json, result_as_json
-from nodestep._measure.bench.outputs import Output
-from nodestep._measure.bench.results import Job, Report, Result, Samples
-from nodestep._measure.bench.yardstick import Yardstick
+from nodestep._bench.document import FORMAT, FORMAT_VERSION, report_as_json, result_as_json
+from nodestep._bench.outputs import Output
+from nodestep._bench.results import Job, Report, Result, Samples
+from nodestep._bench.yardstick import Yardstick
 from nodestep._timing import Clock
 from nodestep_proto.errors import UsageError
 

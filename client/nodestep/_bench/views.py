@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from nodestep._measure.bench import text
-from nodestep._measure.bench.results import Report, Result
+from nodestep._bench import text
+from nodestep._bench.results import Report, Result
 from nodestep._reports.chrome_trace import Process, render_trace
 from nodestep._reports.page import render_page
 from nodestep._reports.page.timing import add_costs, time_chart
