@@ -24,12 +24,11 @@ def read_bundle(
         if options.params is not None or options.lib is not None:
             raise UsageError("params and lib go with a model of yours, not with the server's own")
         return {}
-    from nodestep_proto.generated import debugger_pb2 as pb
+    from nodestep._rpc.server_calls import check_limits
 
     def ask_server(size: int) -> None:
         # A model that fits one message is sent as quickly as the question.
         if size > CHUNK_BYTES:
-            request = pb.CheckLimitsRequest(model_bytes=size, options=options.to_wire())
-            connection.call(request, pb.CheckLimitsResponse)
+            check_limits(connection, size, options)
 
     return read_model_files(model, options.params, options.lib, ask_server)

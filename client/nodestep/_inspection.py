@@ -77,7 +77,7 @@ class MemoryCheck:
             lines.append(f"The deepest stack is {measured[deepest]:,} B, in node {deepest}.")
         return "\n".join(lines)
 
-    def _as_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, Any]:
         findings = [
             {**vars(finding), "tensor": finding.tensor and finding.tensor.index}
             for finding in self.findings

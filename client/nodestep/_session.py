@@ -21,6 +21,7 @@ from nodestep._target import TargetInfo
 from nodestep._timing import Timing, TimingOptions
 from nodestep_proto.errors import UsageError
 from nodestep_proto.names import Names
+from nodestep_proto.support.text import counted
 
 Key = int | str
 NodeKey = int | str | Node
@@ -282,7 +283,7 @@ def _is_index(key: object) -> bool:
 
 def _output_of(node: Node, output: int) -> int:
     if not _is_index(output) or not 0 <= output < len(node.outputs):
-        count = f"{len(node.outputs)} output" + "s" * (len(node.outputs) != 1)
+        count = counted(len(node.outputs), "output")
         raise UsageError(f"{node} has {count}, so there is no output {output!r}", node.index)
     return operator.index(output)
 

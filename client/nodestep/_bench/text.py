@@ -37,7 +37,7 @@ def summary_row(result: Result) -> list[str]:
     row = [
         result.job.name,
         result.model.name,
-        format_cost(whole.median, result.clock) + " instr." * result.clock.virtual,
+        format_cost(whole.median, result.clock) + (" instr." if result.clock.virtual else ""),
         spread(whole),
         f"{whole.outliers} of {len(whole.seconds)}" if whole.seconds[1:] else "-",
     ]
@@ -122,7 +122,7 @@ def _changes(result: Result, check: Check, subject: str) -> Iterator[str]:
 
     def slower(what: str, found: Change) -> str:
         costs = (format_cost(each.median, result.clock) for each in (found.before, found.after))
-        unit = " instructions" * result.clock.virtual
+        unit = " instructions" if result.clock.virtual else ""
         return f"Slower: {subject}: {what}, {' to '.join(costs)}{unit} ({_growth(found)})"
 
     if check.whole and check.whole.verdict == "slower":

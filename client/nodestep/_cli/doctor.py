@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 import textwrap
+from dataclasses import asdict
 from typing import Any
 
 import click
@@ -31,26 +32,10 @@ def command(model: str | None, target: str, opening: OpenOptions, as_json: bool)
     """
     checks = []
     with connect(target, opening.elf) as connection:
-        from nodestep._rpc.events import deliver
-        from nodestep_proto.generated import doctor_pb2 as pb
+        from nodestep._rpc.server_calls import diagnose
 
-        files = read_bundle(model, opening, connection)
-        request = pb.DiagnoseRequest(options=opening.to_wire(), model_id=connection.upload(files))
-        for response in connection.stream(request, pb.DiagnoseResponse):
-            if response.HasField("event"):
-                deliver(response.event)
-                continue
-            check = response.check
-            outcome = pb.CheckOutcome.Name(check.outcome).removeprefix("CHECK_OUTCOME_").lower()
-            checks.append(
-                {
-                    "name": check.name,
-                    "outcome": outcome,
-                    "summary": check.summary,
-                    "advice": check.advice or None,
-                    "figures": dict(sorted(check.figures.items())),
-                }
-            )
+        for check in diagnose(connection, read_bundle(model, opening, connection), opening):
+            checks.append(asdict(check))
             if not as_json:
                 click.echo(_as_text(checks[-1]))
     if as_json:

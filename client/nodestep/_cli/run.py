@@ -58,7 +58,7 @@ def command(
     """Run a model, and print its outputs and the time of each node."""
     _options.require_model(model, target)
     with nodestep.open(model, target, **opening.keywords()) as session:
-        described = session._model
+        described = session.model
         values = inputs.load(described)
         memory = None
         if check_memory:
@@ -99,8 +99,8 @@ def command(
                     cells.tensor_as_json(info) | {"values": values_as_json(array)}
                     for info, array in zip(described.outputs, outputs, strict=True)
                 ],
-                "profile": profile._as_json(),
-                "memory": memory and memory._as_json(),
+                "profile": profile.as_json(),
+                "memory": memory and memory.as_json(),
             }
         )
         return 0
@@ -121,7 +121,7 @@ def _echo_findings(
 
     if as_json:
         described = {"model": model_as_json(model), "inputs": inputs.as_json()}
-        _options.echo_json({**described, "memory": memory._as_json()})
+        _options.echo_json({**described, "memory": memory.as_json()})
     else:
         click.echo(f"{memory}\nStopped after the memory check: no outputs, times or files.")
 
@@ -135,16 +135,17 @@ def _write_files(
         from nodestep._reports.chrome_trace import Process, render_trace
 
         tracks = {"each node alone, medians": [each.median for each in profile.timings]}
-        process = Process(title, session._model, profile.whole.clock, tracks)
+        process = Process(title, session.model, profile.whole.clock, tracks)
         _files.write_text(files.chrome_trace, render_trace([process]))
     if files.html:
-        from nodestep._reports.page import render_page, timing, values
+        from nodestep._measure.page import add_profile
+        from nodestep._reports.page import render_page, values
         from nodestep._reports.page.view import model_view
         from nodestep._rpc.events import report_progress
 
-        view = model_view(title, session._model)
+        view = model_view(title, session.model)
         view.notes.insert(0, f"Inputs: {inputs}")
-        timing.add_profile(view, profile)
+        add_profile(view, profile)
         for node, outputs in session.trace():
             values.add_histograms(view, node, outputs)
             report_progress("reading tensors", node.index + 1, len(session.nodes))

@@ -29,8 +29,8 @@ def command(
         from nodestep._shell import converse, run_script
         from nodestep._shell.commands import Shell
 
-        shell = Shell(session, inputs.load(session._model))
-        click.echo(headline(session._model, target))
+        shell = Shell(session, inputs.load(session.model))
+        click.echo(headline(session.model, target))
         click.echo(paragraph(f"Inputs: {inputs.describe()}"))
         if sys.stdin and sys.stdin.isatty():
             # Ctrl-C only cancels a command, so SIGTERM must not look like it.

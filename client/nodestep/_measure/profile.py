@@ -50,17 +50,17 @@ class Profile:
         whole: Timing,
         counts: Mapping[str, tuple[float, ...]],
     ) -> None:
-        self._model, self._target = model, target
+        self._model, self.target = model, target
         self.nodes: tuple[Node, ...] = model.nodes
         self.timings: tuple[Timing, ...] = tuple(timings)
         """One per node."""
         self.whole: Timing = whole
         self.counts: Mapping[str, tuple[float, ...]] = counts
         """For each collector besides time, one value per node."""
-        self._costs = costs.Costs(model.nodes, [each.median for each in timings], whole.clock)
-        self.macs: tuple[int | None, ...] = tuple(each.macs for each in self._costs.nodes)
+        self.costs = costs.Costs(model.nodes, [each.median for each in timings], whole.clock)
+        self.macs: tuple[int | None, ...] = tuple(each.macs for each in self.costs.nodes)
         """Multiply-accumulates per node, or None for an operator that is not made of them."""
-        self.bytes_moved: tuple[int, ...] = tuple(each.bytes_moved for each in self._costs.nodes)
+        self.bytes_moved: tuple[int, ...] = tuple(each.bytes_moved for each in self.costs.nodes)
         """Per node: each of its inputs, weights and outputs, once."""
 
     def __str__(self) -> str:
@@ -78,9 +78,11 @@ class Profile:
         if self.counts:
             parts.append(self._count_table(nodes, width))
         if costs:
-            parts.append(self._costs.node_table(nodes, width))
-        parts.append(self._costs.operator_table(width))
-        parts.append("\n".join(paragraph(line, width) for line in (self._totals(), self._method())))
+            parts.append(self.costs.node_table(nodes, width))
+        parts.append(self.costs.operator_table(width))
+        parts.append(
+            "\n".join(paragraph(line, width) for line in (self._totals(), self.describe_method()))
+        )
         return "\n\n".join(parts)
 
     def csv(self) -> str:
@@ -100,16 +102,16 @@ class Profile:
         )
 
     def json(self) -> str:
-        return json.dumps(self._as_json(), indent=2)
+        return json.dumps(self.as_json(), indent=2)
 
-    def _as_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, Any]:
         return {
             "format_version": _FORMAT_VERSION,
-            "target": {"name": self._target.name, "facts": dict(self._target.facts)},
+            "target": {"name": self.target.name, "facts": dict(self.target.facts)},
             "clock": clock_as_json(self.whole.clock),
             "nodes": [self._row(node) for node in self.nodes],
-            "operators": self._costs.operators_as_json(),
-            "sum_of_nodes_seconds": self._costs.total.seconds,
+            "operators": self.costs.operators_as_json(),
+            "sum_of_nodes_seconds": self.costs.total.seconds,
             "whole": timing_as_json(self.whole),
         }
 
@@ -117,7 +119,7 @@ class Profile:
         return {
             **cells.node_as_json(node),
             **timing_as_json(self.timings[node.index]),
-            **self._costs.as_json(self._costs.nodes[node.index]),
+            **self.costs.as_json(self.costs.nodes[node.index]),
             "counts": {name: values[node.index] for name, values in self.counts.items()},
         }
 
@@ -132,7 +134,7 @@ class Profile:
         rows = [
             [
                 *cells.identity(node),
-                *self._costs.time_cells(self._costs.nodes[node.index]),
+                *self.costs.time_cells(self.costs.nodes[node.index]),
                 *cells.flow(self._model, node),
             ]
             for node in nodes
@@ -153,13 +155,13 @@ class Profile:
 
     def _totals(self) -> str:
         clock = self.whole.clock
-        unit = " instructions" * clock.virtual
+        unit = " instructions" if clock.virtual else ""
         return (
-            f"Sum of nodes {format_cost(self._costs.total.seconds, clock)}{unit}; "
+            f"Sum of nodes {format_cost(self.costs.total.seconds, clock)}{unit}; "
             f"measured whole run {format_cost(self.whole.median, clock)}{unit}."
         )
 
-    def _method(self) -> str:
+    def describe_method(self) -> str:
         if self.whole.clock.virtual:
             return costs.EMULATOR_CAVEAT
         return (

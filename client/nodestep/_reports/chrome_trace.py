@@ -31,7 +31,9 @@ def render_trace(processes: Sequence[Process]) -> str:
 def _events(pid: int, process: Process) -> Iterator[dict[str, Any]]:
     """Medians are laid end to end: the trace is a typical pass, not a recording of one."""
     model, clock = process.model, process.clock
-    name = process.name + " (emulated: 1 ns is one instruction)" * clock.virtual
+    name = process.name
+    if clock.virtual:
+        name += " (emulated: 1 ns is one instruction)"
     yield {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": printable(name)}}
     live = live_bytes(model)
     for track, (title, seconds) in enumerate(process.tracks.items()):

@@ -49,7 +49,7 @@ class _Stop:
 
 class Shell:
     def __init__(self, session: Session, inputs: list[Array]) -> None:
-        self._session, self._model = session, session._model
+        self._session, self._model = session, session.model
         self._tensors = Tensors(session, inputs)
         self._last = len(session.nodes) - 1
         self._stops: dict[int, _Stop] = {}
@@ -94,7 +94,8 @@ class Shell:
             return
         node = self._model.nodes[cursor]
         outputs = ", ".join(map(str, node.outputs)) or "no output"
-        click.echo(paragraph(f"At {node}: {outputs}" + " (the last node)" * (cursor == self._last)))
+        remark = " (the last node)" if cursor == self._last else ""
+        click.echo(paragraph(f"At {node}: {outputs}{remark}"))
 
     def do_step(self, argument: str) -> None:
         """step [COUNT]: Execute the next node, or so many."""

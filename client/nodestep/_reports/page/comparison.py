@@ -9,9 +9,9 @@ import numpy as np
 
 from nodestep._compare import report
 from nodestep._compare.results import Comparison, Deviation, OutputComparison
+from nodestep._measure.page import add_profile
 from nodestep._model import Array
 from nodestep._reports.page import render_page
-from nodestep._reports.page.timing import add_profile
 from nodestep._reports.page.view import Bars, HeatMap, Histogram, Series, View, model_view
 from nodestep._session import Session
 from nodestep_proto.errors import Error
@@ -24,7 +24,7 @@ def comparison_page(
     comparison: Comparison, session: Session, inputs: list[Array] | None, described: str
 ) -> str:
     """Also times the nodes, on `inputs` or else on those of the recording that was compared."""
-    view = model_view("", session._model)
+    view = model_view("", session.model)
     view.notes.insert(0, f"Inputs: {described}")
     try:
         session.run(inputs or list(comparison._own_inputs or ()))

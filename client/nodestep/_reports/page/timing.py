@@ -3,22 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from nodestep._reports.costs import Costs
 from nodestep._reports.page.view import Bars, Series, View, counts, round_ticks
 from nodestep._timing import Clock, cost_title, format_cost
-
-if TYPE_CHECKING:
-    from nodestep._measure.profile import Profile
-
-
-def add_profile(view: View, profile: Profile) -> None:
-    clock = profile.whole.clock
-    times = add_costs(view, profile._costs, profile.whole.median, cost_title(clock))
-    view.charts.insert(0, time_chart([times], clock, profile._method()))
-    view.columns += [counts(name, values) for name, values in profile.counts.items()]
-    view.facts |= {**profile._target.facts, "clock": str(clock)}
 
 
 def add_costs(view: View, costs: Costs, whole_seconds: float, label: str) -> Series:

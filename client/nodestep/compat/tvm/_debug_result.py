@@ -116,7 +116,7 @@ class DebugResult:
     def display_debug_result(self, sort_by_time: bool = True) -> None:
         print(self.get_debug_result(sort_by_time))
 
-    def _record(self, times: Sequence[Sequence[float]], outputs: Sequence[Sequence[Array]]) -> None:
+    def record(self, times: Sequence[Sequence[float]], outputs: Sequence[Sequence[Array]]) -> None:
         self._times, self._outputs = times, outputs
 
     def _require_run(self) -> None:
@@ -156,7 +156,7 @@ class DebugResult:
         write_file(self._dump_path / name, _KINDS[name], data)
         self._files.add(self._dump_path / name)
 
-    def _remove(self) -> None:
+    def remove(self) -> None:
         while self._files:
             self._files.pop().unlink(missing_ok=True)
         while self._folders:

@@ -57,7 +57,7 @@ class Driver:
         values = self.inputs
         if unset := [name for name in names if name not in values and name not in self._sent]:
             notice(f"timing with random values for the unset input {', '.join(map(repr, unset))}")
-            values = dict(zip(names, random_inputs(self.session._model, 0), strict=True)) | values
+            values = dict(zip(names, random_inputs(self.session.model, 0), strict=True)) | values
         for name in values.keys() & names:
             self._send(name, values[name])
         return self.session
@@ -67,7 +67,7 @@ class Driver:
         names = self._names()
         unchanged = self._sent.issuperset(names)
         session = self.ready()
-        if unchanged and names and session._model.has_state:
+        if unchanged and names and session.model.has_state:
             session.set_input(0, self.inputs[names[0]])
         elif unchanged:
             session.reset_state()
@@ -110,7 +110,7 @@ class Driver:
         return BenchmarkResult(timing.results)
 
     def _names(self) -> list[str]:
-        return self.session._model.input_names.keys
+        return self.session.model.input_names.keys
 
     def _send(self, name: str, value: Array) -> None:
         if name not in self._sent:

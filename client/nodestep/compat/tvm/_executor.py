@@ -15,7 +15,7 @@ from nodestep.compat.tvm import nd
 from nodestep.compat.tvm._device import Device, only_device
 from nodestep.compat.tvm._driver import Driver
 from nodestep.compat.tvm._errors import CallError, NotFoundError
-from nodestep.compat.tvm._module import Module, as_module
+from nodestep.compat.tvm._library import Library, as_library
 from nodestep.compat.tvm._timing import BenchmarkResult
 from nodestep_proto.model_files.tvm.graph_json import GraphNode, is_weight_name, parse_graph
 from nodestep_proto.model_files.tvm.params import read_params, write_params
@@ -40,20 +40,20 @@ class Executor:
         self.device = only_device(device)
         if self.device.options.keys() & {"lib", "params"}:
             raise CallError("give the library to create, and the parameters to load_params")
-        module = as_module(libmod, self.device)
+        library = as_library(libmod, self.device)
         if graph_json is None:
-            graph_json = module.get_graph_json()
+            graph_json = library.get_graph_json()
         if not isinstance(graph_json, str | bytes):
             raise CallError(f"the graph is JSON text, not {type(graph_json).__name__}")
         self.graph = parse_graph(graph_json)
         self._placeholders = {node.name: node for node in self.graph.placeholders}
         self.weights = {
             name: value
-            for name, value in module._compiled().params.items()
+            for name, value in library.compiled().params.items()
             if name in self._placeholders
         }
         text = graph_json.encode() if isinstance(graph_json, str) else graph_json
-        self.driver = Driver(partial(_open, text, module, self.weights, self.device))
+        self.driver = Driver(partial(_open, text, library, self.weights, self.device))
         self._watched: dict[str, Any] = {}
         self._filled: dict[int, nd.NDArray] = {}
 
@@ -69,7 +69,7 @@ class Executor:
         node = self.placeholder(key)
         name, (entry,) = node.name, node.outputs
         self._watched.pop(name, None)
-        array = nd._fitted(f"the input {name!r}", value, entry.dtype, entry.shape)
+        array = nd.fitted(f"the input {name!r}", value, entry.dtype, entry.shape)
         if not (is_weight or name in self.weights or is_weight_name(name)):
             self.driver.set_input(name, array)
         elif name not in self.weights or not _same(self.weights[name], array):
@@ -197,8 +197,8 @@ def _same(first: Array, second: Array) -> bool:
     return first.shape == second.shape and first.tobytes() == second.tobytes()
 
 
-def _open(graph: bytes, module: Module, weights: Mapping[str, Array], device: Device) -> Session:
-    own = module._embedded_params
+def _open(graph: bytes, library: Library, weights: Mapping[str, Array], device: Device) -> Session:
+    own = library.embedded_params
     changed = {name: value for name, value in weights.items() if value is not own.get(name)}
     params = write_params(changed) if changed else None
-    return nodestep.open(graph, device.target, lib=module._data, params=params, **device.options)
+    return nodestep.open(graph, device.target, lib=library.data, params=params, **device.options)

@@ -1,52 +1,22 @@
-"""A loaded module: the bytes of a model's file, which only a target ever runs."""
+"""As `tvm.runtime.Module`: a library whose functions make executors."""
 
 from __future__ import annotations
 
-import mmap
-import os
-import tempfile
 from collections.abc import Callable
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from nodestep.compat.tvm import nd
-from nodestep.compat.tvm._device import Device
-from nodestep.compat.tvm._errors import CallError, NotFoundError
-from nodestep_proto.errors import ModelError
-from nodestep_proto.model_files.bundles import read_file
-from nodestep_proto.model_files.tvm import is_tvm_file
-from nodestep_proto.model_files.tvm.export import Export, read_export
-from nodestep_proto.support.files import FileKind, write_file
-
-_ARCHIVE_LIMIT = 2 << 30
+from nodestep.compat.tvm._errors import NotFoundError
+from nodestep.compat.tvm._executor import Executor
+from nodestep.compat.tvm._library import Library
 
 
-def _magic(library: bytes | mmap.mmap) -> bytes:
-    """A tar file has its signature after the name of its first member."""
-    return b"ustar" if library[257:262] == b"ustar" else library[:3]
-
-
-class Module:
-    def __init__(
-        self, name: str, data: bytes, target: str | None = None, path: Path | None = None
-    ) -> None:
-        """`target` is the server that it was uploaded to, and `path` the file that it came from."""
-        self._name, self._data, self._target, self._path = name, data, target, path
-        try:
-            self._export = read_export(data, _ARCHIVE_LIMIT) if is_tvm_file(name, data) else None
-        except ModelError as error:
-            raise ModelError(f"{name}: {error}") from None
-        self._embedded_params = self._export.params if self._export else {}
-
+class Module(Library):
     def __repr__(self) -> str:
-        return f"<nodestep.compat.tvm module {self._name!r}>"
+        return f"<nodestep.compat.tvm module {self.name!r}>"
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
-        from nodestep.compat.tvm._executor import Executor
-
         functions: dict[str, Callable[..., Any]] = {
-            self._compiled().module_name: lambda *devices: Executor(None, self, devices),
+            self.compiled().module_name: lambda *devices: Executor(None, self, devices),
             "debug_create": lambda _name, *devices: Executor(None, self, devices),
             "get_graph_json": self.get_graph_json,
             "get_graph_params": self.get_params,
@@ -56,47 +26,3 @@ class Module:
         return functions[name]
 
     get_function = __getitem__
-
-    def get_graph_json(self) -> str:
-        graph = self._compiled().graph
-        if graph is None:
-            raise CallError(f"{self._name} holds operators alone: its graph is in another file")
-        return graph if isinstance(graph, str) else graph.decode(errors="replace")
-
-    def get_params(self) -> dict[str, nd.NDArray]:
-        return {name: nd.array(value) for name, value in self._compiled().params.items()}
-
-    def export_library(self, file_name: str | os.PathLike[str]) -> None:
-        """Writes the file that was loaded."""
-        kind = FileKind(
-            "a library of the same format", lambda data: _magic(data) == _magic(self._data)
-        )
-        write_file(file_name, kind, self._data)
-
-    def _compiled(self) -> Export:
-        if self._export is None:
-            raise ModelError(
-                f"{self._name} was not compiled by TVM: use VirtualMachine or nodestep.open"
-            )
-        return self._export
-
-
-def as_module(source: Any, device: Device) -> Module:
-    """From a module, a path, a file's bytes, or what relay.build returned."""
-    if isinstance(source, Module):
-        if source._target not in (None, device.target):
-            raise CallError(f"{source._name} was loaded on {source._target}: use its remote.cpu()")
-        return source
-    if not hasattr(source, "export_library"):
-        name, data = read_file(source, "library")
-        is_path = isinstance(source, str | os.PathLike)
-        return Module(name, data, path=Path(source).absolute() if is_path else None)
-    with tempfile.TemporaryDirectory(prefix="nodestep-") as folder:
-        # A tar holds object files, which the target links: no cross compiler is needed here.
-        path = Path(folder, "model.so" if device.target == "local" else "model.tar")
-        source.export_library(str(path))
-        module = Module(*read_file(path, "library"))
-    if module._compiled().graph is None and hasattr(source, "get_graph_json"):
-        params = {name: nd._as_numpy(value) for name, value in source.get_params().items()}
-        module._export = replace(module._compiled(), graph=source.get_graph_json(), params=params)
-    return module

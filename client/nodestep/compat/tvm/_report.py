@@ -129,7 +129,7 @@ def take_report(
     total = driver.benchmark(1, _REPEATS, 0, 0, 1).median
     calls: list[Row] = []
     for node, timing in zip(session.nodes, timings, strict=True):
-        if session._model.format == "tvm" and node.op == "null":
+        if session.model.format == "tvm" and node.op == "null":
             continue
         attrs = graph.nodes[node.index].attrs if graph else {}
         calls.append(

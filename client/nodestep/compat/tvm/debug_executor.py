@@ -67,7 +67,7 @@ class GraphModuleDebug(GraphModule):
             cooldown_interval_ms,
             repeats_to_cooldown,
         )
-        self.debug_datum._record(times, [outputs for _, outputs in session.trace()])
+        self.debug_datum.record(times, [outputs for _, outputs in session.trace()])
         self.module.write_filled()
         self.debug_datum.dump_output_tensor()
         self.debug_datum.dump_chrome_trace()
@@ -126,4 +126,4 @@ class GraphModuleDebug(GraphModule):
     def exit(self) -> None:
         """Frees the target, and deletes the files and folders that this object made."""
         self.module.driver.close()
-        self.debug_datum._remove()
+        self.debug_datum.remove()

@@ -38,7 +38,7 @@ class NDArray:
     asnumpy = numpy
 
     def copyfrom(self, source_array: Any) -> NDArray:
-        self._value[...] = _fitted("the array", source_array, self._value.dtype, self.shape)
+        self._value[...] = fitted("the array", source_array, self._value.dtype, self.shape)
         return self
 
     def copyto(self, target: NDArray | Device) -> NDArray:
@@ -55,20 +55,20 @@ class NDArray:
 
 
 def array(arr: Any, device: Device | None = None) -> NDArray:
-    return NDArray(_as_numpy(arr).copy(), device)
+    return NDArray(as_numpy(arr).copy(), device)
 
 
 def empty(shape: Sequence[int], dtype: Any = "float32", device: Device | None = None) -> NDArray:
     return NDArray(np.zeros(tuple(shape), bool if dtype == "uint1" else dtype), device)
 
 
-def _as_numpy(value: Any) -> Array:
+def as_numpy(value: Any) -> Array:
     return np.asarray(value.numpy() if hasattr(value, "numpy") else value)
 
 
-def _fitted(label: str, value: Any, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
+def fitted(label: str, value: Any, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
     """A copy of `value` in this type. TVM casts too, but does not say when values change."""
-    given = _as_numpy(value)
+    given = as_numpy(value)
     if given.shape != shape or given.dtype.kind not in "biuf":
         raise ShapeError(
             f"{label} is {describe(dtype, shape)}, but the value given is "

@@ -14,7 +14,7 @@ from nodestep.compat.tvm._device import Device, only_device
 from nodestep.compat.tvm._driver import Driver
 from nodestep.compat.tvm._errors import CallError
 from nodestep.compat.tvm._executor import Executor
-from nodestep.compat.tvm._module import as_module
+from nodestep.compat.tvm._library import as_library
 from nodestep.compat.tvm._report import Report, take_report
 from nodestep.compat.tvm._timing import BenchmarkResult
 from nodestep_proto.model_files.tvm.graph_json import GraphJson
@@ -35,14 +35,14 @@ class VirtualMachine:
             notice("memory_cfg has no effect: the model runs in one planned arena")
         if isinstance(exe, str | os.PathLike) and "lib" in device.options:
             self._driver = Driver(partial(nodestep.open, exe, device.target, **device.options))
-        elif (module := as_module(exe, device))._export:
-            executor = Executor(None, module, device)
+        elif (library := as_library(exe, device)).export:
+            executor = Executor(None, library, device)
             self._driver, self._graph = executor.driver, executor.graph
         else:
             # By path, since a model may name other files beside it.
-            model = module._path or module._data
+            model = library.path or library.data
             self._driver = Driver(partial(nodestep.open, model, device.target, **device.options))
-        self._names = self._driver.session._model.input_names.keys
+        self._names = self._driver.session.model.input_names.keys
 
     def set_input(self, func_name: str, *args: Any, **kwargs: Any) -> None:
         """Sets every input: by keyword, and the rest in order."""
@@ -62,10 +62,10 @@ class VirtualMachine:
         if (len(args), len(kwargs)) not in ((2, 0), (0, 1)):
             raise CallError("set_one_input takes a name or an index and a value, or one keyword")
         key, value = args or next(iter(kwargs.items()))
-        model = self._driver.session._model
+        model = self._driver.session.model
         index = model.input_names.index(key if isinstance(key, str) else int(key))
         name, info = self._names[index], model.inputs[index]
-        array = nd._fitted(f"the input {name!r}", value, info.dtype, info.shape)
+        array = nd.fitted(f"the input {name!r}", value, info.dtype, info.shape)
         self._driver.set_input(name, array)
 
     def get_input_index(self, input_name: str, func_name: str = "main") -> int:
