@@ -18,11 +18,12 @@ from nodestep._inputs.conversion import Conversion
 from nodestep._inputs.files import read_file
 from nodestep._inputs.source import Source
 from nodestep._model import Quantization, TensorInfo
+from nodestep_server.backends.native.plan import plan_of
 from nodestep_server.compiler import compile_model
 from nodestep_server.lowering.tuning import Machine
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.options import ModelOptions
-from nodestep_server.service.model_info import model_info
+from nodestep_server.service.model_info import graph_info
 
 _WORDS = [b"\0\0\0\0", b"\xff\xff\xff\xff", b"\xff\xff\xff\x7f", b"\0\0\0\x80", b"\0\0\xc0\x7f"]
 _TEXT = [b",", b";", b'"', b"\n", b"{", b"}", b"[", b"0x", b"-", b"e999", b"9" * 25, b"/*", b"="]
@@ -67,7 +68,9 @@ class FindingError(Exception):
 
 def import_model(name, data):
     machine = Machine(("avx2",) if len(data) % 2 else ("dsp",))
-    model_info(compile_model(Bundle({name: data}), ModelOptions(), machine)).SerializeToString()
+    bundle = Bundle({name: data})
+    program = compile_model(bundle, ModelOptions(partial=True), machine)
+    graph_info(name, bundle.digest, program.graph, plan_of(program)).SerializeToString()
 
 
 def model_seeds(shared):

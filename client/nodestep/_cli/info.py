@@ -27,9 +27,9 @@ def command(
 
     if html:
         from nodestep._reports.page import render_page
-        from nodestep._reports.page.view import model_view
+        from nodestep._reports.page.view import info_view
 
-        view = model_view(f"{described.name} on {target}", described)
+        view = info_view(f"{described.name} on {target}", described)
         _files.write_text(html, render_page("info", [view]))
     if as_json:
         _options.echo_json(summary.details_as_json(described))
@@ -40,5 +40,8 @@ def command(
     for role, tensors in (("Input", described.inputs), ("Output", described.outputs)):
         for index, tensor in enumerate(tensors):
             click.echo(summary.tensor_line(role, index, tensor))
-    for table in (summary.node_table, summary.weight_table, summary.plan_table):
-        click.echo("\n" + table(described))
+    sections = [summary.node_table(described), summary.weight_table(described)]
+    if described.image_bytes:
+        sections.append(summary.plan_table(described))
+    for section in filter(None, [*sections, summary.problem_list(described)]):
+        click.echo("\n" + section)

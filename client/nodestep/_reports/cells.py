@@ -23,13 +23,14 @@ FLOW_COLUMNS = (
 
 
 def identity(node: Node) -> list[str]:
-    return [str(node.index), node.name, node.op, node.kernel or "-"]
+    kernel = "CANNOT RUN" if node.problem else node.kernel or "-"
+    return [str(node.index), node.name, node.op, kernel]
 
 
 def is_placeholder(node: Node) -> bool:
     """TVM has a node for each input and weight, and ONNX has nodes that make constants."""
     operands = (*node.inputs, *node.outputs)
-    return not node.kernel and (
+    return not (node.kernel or node.problem) and (
         not node.inputs or all(each.kind == "weight" for each in operands if each)
     )
 
@@ -53,7 +54,7 @@ def flow(model: Model, node: Node) -> list[str]:
     """The node's output shapes, where its inputs come from (weights aside), and its outputs."""
     inputs = [each for each in node.inputs if each and each.kind != "weight"]
     outputs = [
-        f"out{model.outputs.index(tensor)}" if tensor in model.outputs else tensor.dtype.name
+        f"out{model.outputs.index(tensor)}" if tensor in model.outputs else type_name(tensor)
         for tensor in node.outputs
     ]
     return [
@@ -63,7 +64,13 @@ def flow(model: Model, node: Node) -> list[str]:
     ]
 
 
+def type_name(tensor: TensorInfo) -> str:
+    return "?" if tensor.known_dtype is None else tensor.dtype.name
+
+
 def shape(tensor: TensorInfo) -> str:
+    if tensor.known_shape is None:
+        return "?"
     return "x".join(map(str, tensor.shape)) or "scalar"
 
 
@@ -95,8 +102,12 @@ def node_as_json(node: Node) -> dict[str, Any]:
         "kernel": node.kernel,
         "inputs": [tensor.index if tensor else None for tensor in node.inputs],
         "outputs": [tensor.index for tensor in node.outputs],
-        "shapes": [list(tensor.shape) for tensor in node.outputs],
+        "shapes": [_shape_as_json(tensor) for tensor in node.outputs],
     }
+
+
+def _shape_as_json(tensor: TensorInfo) -> list[int] | None:
+    return None if tensor.known_shape is None else list(tensor.shape)
 
 
 def tensor_as_json(tensor: TensorInfo) -> dict[str, Any]:
@@ -104,8 +115,8 @@ def tensor_as_json(tensor: TensorInfo) -> dict[str, Any]:
     return {
         "index": tensor.index,
         "name": tensor.name,
-        "dtype": tensor.dtype.name,
-        "shape": list(tensor.shape),
+        "dtype": None if tensor.known_dtype is None else tensor.dtype.name,
+        "shape": _shape_as_json(tensor),
         "quantization": given
         and {"scales": given.scales, "zero_points": given.zero_points, "axis": given.axis},
     }

@@ -2,16 +2,39 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import Any
 
-from nodestep._model import Model, TensorInfo
+from nodestep._model import Model, Node, TensorInfo
 from nodestep._reports import abbreviations, cells
 from nodestep._reports.table import Column, paragraph, render_table
 
 
 def headline(model: Model, target: str) -> str:
-    sizes = f"arena {model.arena_bytes:,} B, image {model.image_bytes:,} B"
-    return _labelled(f"{model.name} on {target}", f"{len(model.nodes):,} nodes, {sizes}")
+    details = f"{len(model.nodes):,} nodes"
+    if model.image_bytes:
+        details += f", arena {model.arena_bytes:,} B, image {model.image_bytes:,} B"
+        if any(node.problem for node in model.nodes):
+            details += " for those that can run"
+    return _labelled(f"{model.name} on {target}", details)
+
+
+def problem_count(model: Model) -> str:
+    count = sum(bool(node.problem) for node in model.nodes)
+    return f"{count:,} of the model's {len(model.nodes):,} nodes cannot run here"
+
+
+def problem_list(model: Model) -> str:
+    """The nodes that cannot run, grouped by the reason. Empty if there are none."""
+    groups: dict[str, list[Node]] = defaultdict(list)
+    for node in model.nodes:
+        if node.problem:
+            groups[node.problem].append(node)
+    lines = [f"{problem_count(model)}:"] if groups else []
+    for problem, nodes in groups.items():
+        named = ", ".join(f"{node.index} ({node.op})" for node in nodes)
+        lines.append(paragraph(f"{'Nodes' if len(nodes) > 1 else 'Node'} {named}: {problem}"))
+    return "\n".join(lines)
 
 
 def tensor_line(role: str, index: int, tensor: TensorInfo) -> str:
@@ -46,15 +69,17 @@ def weight_table(model: Model) -> str:
     rows = [
         [
             each.name,
-            each.dtype.name,
+            cells.type_name(each),
             cells.shape(each),
-            f"{each.nbytes:,}",
+            f"{each.nbytes:,}" if each.is_known else "?",
             cells.quantization(each),
         ]
         for each in weights
     ]
-    total = sum(tensor.nbytes for tensor in weights)
-    return f"{render_table(columns, rows)}\n{len(weights):,} weights, {total:,} bytes."
+    total = f"{sum(tensor.nbytes for tensor in weights if tensor.is_known):,} bytes"
+    if not all(tensor.is_known for tensor in weights):
+        total = f"more than {total}"
+    return f"{render_table(columns, rows)}\n{len(weights):,} weights, {total}."
 
 
 def plan_table(model: Model) -> str:
@@ -96,8 +121,8 @@ def model_as_json(model: Model) -> dict[str, Any]:
         "name": model.name,
         "format": model.format,
         "digest": model.digest,
-        "arena_bytes": model.arena_bytes,
-        "image_bytes": model.image_bytes,
+        "arena_bytes": model.arena_bytes if model.image_bytes else None,
+        "image_bytes": model.image_bytes or None,
         "notes": model.notes,
     }
 
@@ -110,13 +135,14 @@ def details_as_json(model: Model) -> dict[str, Any]:
         "nodes": [
             cells.node_as_json(node)
             | {"scratch_offset": node.scratch_offset, "scratch_bytes": node.scratch_bytes}
+            | {"problem": node.problem or None}
             for node in model.nodes
         ],
         "tensors": [
             cells.tensor_as_json(tensor)
             | {
                 "kind": tensor.kind,
-                "bytes": tensor.nbytes,
+                "bytes": tensor.nbytes if tensor.is_known else None,
                 "arena_offset": tensor.arena_offset,
                 "producer": tensor.producer,
                 "last_use": tensor.last_use,

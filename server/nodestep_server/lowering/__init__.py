@@ -17,6 +17,7 @@ from nodestep_server.model.options import ModelOptions
 
 KERNEL_SETS = ("reference", "tuned")
 _NODES_NAMED_PER_REASON = 12
+_UNKNOWN_OPERAND = "the shape or type of an operand is unknown"
 
 
 @functools.cache
@@ -40,29 +41,36 @@ def bind(graph: Graph, options: ModelOptions, machine: Machine) -> list[Binding]
             load_lowerings(f"tuned.{isa}")
     taken = bind_user_kernels(graph, options, functools.partial(_bind_node, graph))
     bindings = []
-    refusals: dict[str, list[int]] = defaultdict(list)
     for index, node in enumerate(graph.nodes):
         try:
             bindings.append(taken.get(index) or tune(node, _bind_node(graph, node), machine))
         except Unsupported as reason:
-            bindings.append(Binding("reference/placeholder"))
-            refusals[f"{node.op}: {reason}"].append(index)
-    if refusals and not options.partial:
-        raise _refusal(graph, refusals)
+            bindings.append(Binding("reference/placeholder", problem=str(reason)))
+    if not options.partial and any(binding.problem for binding in bindings):
+        raise _refusal(graph, bindings)
     return bindings
 
 
 def _bind_node(graph: Graph, node: Node) -> Binding:
-    if node.problem:
-        raise Unsupported(node.problem)
     # "*" takes every operator of a format whose models bring their own.
     lowering = LOWERINGS.get((graph.format, node.op)) or LOWERINGS.get((graph.format, "*"))
     if lowering is None:
-        raise Unsupported("this operator is not supported")
+        detail = f" ({node.problem})" if node.problem else ""
+        raise Unsupported(f"this operator is not supported{detail}")
+    if node.problem:
+        raise Unsupported(node.problem)
+    if node.unknown_operand:
+        raise Unsupported(_UNKNOWN_OPERAND)
     return lowering(node)
 
 
-def _refusal(graph: Graph, refusals: dict[str, list[int]]) -> ModelError:
+def _refusal(graph: Graph, bindings: list[Binding]) -> ModelError:
+    problems = {index: each.problem for index, each in enumerate(bindings) if each.problem}
+    # An unknown shape comes from an earlier node's problem, and that is the one to read.
+    causes = {index: problem for index, problem in problems.items() if problem != _UNKNOWN_OPERAND}
+    refusals: dict[str, list[int]] = defaultdict(list)
+    for index, problem in (causes or problems).items():
+        refusals[f"{graph.nodes[index].op}: {problem}"].append(index)
     count = sum(map(len, refusals.values()))
     lines = [f"{count} of the model's {len(graph.nodes)} nodes cannot run:"]
     for reason, indices in refusals.items():

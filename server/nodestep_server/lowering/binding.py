@@ -52,6 +52,8 @@ class Binding:
     """The state tensors that the kernel writes."""
     reads_quantization: bool = False
     """Keeps per-channel scales in the image, for a kernel that calls ns_quantization_of."""
+    problem: str = ""
+    """Why no kernel can run the node. A placeholder then stands in, in a partial session."""
 
 
 Lowering = Callable[[Node], Binding]

@@ -24,7 +24,9 @@ def matmul_fields(
     b_depth, columns = b.shape[-2:][:: -1 if transpose_b else 1]
     if depth != b_depth:
         raise Unsupported(f"the matrices of {a} and {b} cannot be multiplied")
-    batches = broadcast_shape(replace(a, shape=a.shape[:-2]), replace(b, shape=b.shape[:-2]))
+    batches = broadcast_shape(
+        replace(a, known_shape=a.shape[:-2]), replace(b, known_shape=b.shape[:-2])
+    )
     expect_output_shape(output, (*batches, rows, columns))
 
     def matrices(factor: Tensor) -> dict[str, Any]:

@@ -1,14 +1,18 @@
-"""A model as its source file describes it: what importers produce and the compiler consumes."""
+"""A model as its source file describes it: what importers produce and backends run."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nodestep_proto.errors import ModelError
+from nodestep_proto.model_files.tvm.export import Export
+from nodestep_proto.tensors import describe
 from nodestep_server.model.native_code import NativeCode
 
 Array = NDArray[Any]
@@ -33,12 +37,34 @@ class Quantization:
 @dataclass(eq=False)
 class Tensor:
     name: str
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+    known_shape: tuple[int, ...] | None
+    """None if neither the file nor inference gives every dimension. `shape` is then an error."""
+    known_dtype: np.dtype[Any] | None
+    """None if it is unknown, or is a type that tensors cannot hold. `dtype` is then an error."""
     quantization: Quantization | None = None
     data: Array | None = None
     """A constant's value, or the first value of a state tensor."""
     is_state: bool = False
+    problem: str = ""
+    """What the importer could not read or work out, in a sentence that names the tensor."""
+    is_unread_weight: bool = False
+    """The file holds its value, but in a form that the importer cannot read."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        if self.known_shape is None:
+            raise ModelError(self.problem or f"the shape of {self.name!r} is unknown")
+        return self.known_shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        if self.known_dtype is None:
+            raise ModelError(self.problem or f"the type of {self.name!r} is unknown")
+        return self.known_dtype
+
+    @property
+    def is_known(self) -> bool:
+        return self.known_shape is not None and self.known_dtype is not None
 
     @property
     def is_constant(self) -> bool:
@@ -53,7 +79,7 @@ class Tensor:
         return self.size * self.dtype.itemsize
 
     def __str__(self) -> str:
-        return f"{self.dtype.name}{list(self.shape)}"
+        return describe(self.known_dtype, self.known_shape)
 
 
 @dataclass(eq=False)
@@ -66,12 +92,18 @@ class Node:
     outputs: list[Tensor]
     attrs: dict[str, Any] = field(default_factory=dict)
     problem: str = ""
-    """Why the importer already knows that this node cannot run. It is reported with the rest."""
+    """What the importer could not read or work out. An engine may still run such a node."""
     runs: list[range] = field(default_factory=list)
     """For control flow: the nested nodes that it may run, as positions in Graph.all_nodes."""
 
     def input(self, index: int) -> Tensor | None:
         return self.inputs[index] if index < len(self.inputs) else None
+
+    @property
+    def unknown_operand(self) -> Tensor | None:
+        """The first input or output whose shape or type is unknown."""
+        operands = filter(None, (*self.inputs, *self.outputs))
+        return next((tensor for tensor in operands if not tensor.is_known), None)
 
 
 @dataclass(eq=False)
@@ -87,10 +119,37 @@ class Graph:
     notes: list[str] = field(default_factory=list)
     """What the importer changed or assumed, for the user to read."""
     native: list[NativeCode] = field(default_factory=list)
-    """Code that has to be built into the runtime for these nodes."""
+    """Code to build into our runtime. Only the compiler's copy of a graph has any."""
     nested: list[Node] = field(default_factory=list)
     """Nodes that only control flow runs. Each comes after the node that runs it."""
+    tvm_export: Export | None = None
+    """The compiled operators that a TVM model brings. Running them is running native code."""
 
     @property
     def all_nodes(self) -> list[Node]:
         return [*self.nodes, *self.nested]
+
+    def copy(self) -> Graph:
+        """A graph that can be changed freely. It shares only the constants' values."""
+        return self.with_tensors({tensor: replace(tensor) for tensor in self.tensors})
+
+    def with_tensors(self, substitutes: Mapping[Tensor, Tensor]) -> Graph:
+        """A copy of the nodes, in which these tensors take the places of the others."""
+
+        def swap(tensors: list[Tensor]) -> list[Tensor]:
+            return [substitutes.get(tensor, tensor) for tensor in tensors]
+
+        def rewire(node: Node) -> Node:
+            inputs = [tensor and substitutes.get(tensor, tensor) for tensor in node.inputs]
+            return replace(node, inputs=inputs, outputs=swap(node.outputs), attrs=dict(node.attrs))
+
+        return replace(
+            self,
+            tensors=swap(self.tensors),
+            nodes=list(map(rewire, self.nodes)),
+            nested=list(map(rewire, self.nested)),
+            inputs=swap(self.inputs),
+            outputs=swap(self.outputs),
+            notes=list(self.notes),
+            native=list(self.native),
+        )

@@ -27,9 +27,11 @@ def find_lifetimes(graph: Graph) -> dict[Tensor, Lifetime]:
     produced: set[Tensor] = set()
 
     def use(tensor: Tensor, index: int) -> bool:
-        if tensor.data is not None:
+        is_written = tensor in produced or tensor in given
+        # A weight that the importer could not read has a problem in place of its data.
+        if not is_written and (tensor.data is not None or tensor.problem):
             lifetimes.setdefault(tensor, Lifetime(-1, end))
-        if tensor in lifetimes and (tensor.data is None or tensor in produced):
+        if is_written:
             lifetimes[tensor].last = index
         return tensor in lifetimes
 

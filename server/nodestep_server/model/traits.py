@@ -138,8 +138,10 @@ _TRAITS = {
 def traits_of(model_format: str, node: Node) -> Traits:
     traits = _TRAITS.get((model_format, node.op), Traits())
     # A lookup in a quantized table that gives floats also multiplies.
-    input_types = [tensor.dtype for tensor in node.inputs if tensor]
-    keeps_type = all(tensor.dtype in input_types for tensor in node.outputs[:1])
+    input_types = [tensor.dtype for tensor in node.inputs if tensor and tensor.is_known]
+    keeps_type = node.unknown_operand is not None or all(
+        tensor.dtype in input_types for tensor in node.outputs[:1]
+    )
     return replace(
         traits,
         # Spelled like this, ADD and Add are one family, and so are LEAKY_RELU and LeakyRelu.
@@ -150,7 +152,7 @@ def traits_of(model_format: str, node: Node) -> Traits:
 
 def multiply_accumulates(traits: Traits, node: Node) -> int | None:
     """Padding counts. None unless the node is a convolution, a matrix product or recurrent."""
-    if traits.count is None or not node.outputs:
+    if traits.count is None or not node.outputs or node.unknown_operand:
         return None
     try:
         inputs = [tensor.shape if tensor else () for tensor in node.inputs]
@@ -159,8 +161,10 @@ def multiply_accumulates(traits: Traits, node: Node) -> int | None:
         return None
 
 
-def bytes_moved(traits: Traits, node: Node) -> int:
+def bytes_moved(traits: Traits, node: Node) -> int | None:
     """The least traffic that computing the node causes: each operand, weights included, once."""
+    if node.unknown_operand:
+        return None
     written = sum(tensor.nbytes for tensor in node.outputs)
     if traits.reads_only_what_it_writes:
         return 2 * written

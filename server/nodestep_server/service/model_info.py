@@ -1,49 +1,71 @@
-"""A program as a ModelInfo message."""
+"""A graph, and a backend's plan for it, as a ModelInfo message."""
 
 from __future__ import annotations
 
-from typing import Any
-
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.tensors import dtype_to_wire
-from nodestep_server.c_runtime import lib
+from nodestep_server.backends.base import Plan
+from nodestep_server.backends.native.plan import plan_of
 from nodestep_server.compiler import Program
-from nodestep_server.model.graph import Node, Tensor
+from nodestep_server.model.graph import Graph, Node, Tensor
+from nodestep_server.model.lifetimes import find_lifetimes
 from nodestep_server.model.traits import bytes_moved, multiply_accumulates, traits_of
-
-_KINDS = {
-    lib.NS_ROLE_INPUT: types.TENSOR_KIND_INPUT,
-    lib.NS_ROLE_STATE: types.TENSOR_KIND_STATE,
-}
 
 
 def model_info(program: Program) -> types.ModelInfo:
-    graph, tables, ids = program.graph, program.tables, program.ids
+    digest = bytes(program.tables.header.model_digest)
+    return graph_info(program.name, digest, program.graph, plan_of(program))
+
+
+def graph_info(name: str, digest: bytes, graph: Graph, plan: Plan) -> types.ModelInfo:
+    ids = {tensor: index for index, tensor in enumerate(graph.tensors)}
     info = types.ModelInfo(
-        name=program.name,
+        name=name,
         format=graph.format,
-        digest=bytes(tables.header.model_digest).hex(),
+        digest=digest.hex(),
         inputs=[ids[tensor] for tensor in graph.inputs],
         outputs=[ids[tensor] for tensor in graph.outputs],
-        arena_bytes=tables.header.arena_bytes,
-        image_bytes=tables.header.image_bytes,
-        notes=graph.notes,
+        arena_bytes=plan.arena_bytes,
+        image_bytes=plan.image_bytes,
+        notes=dict.fromkeys([*graph.notes, *plan.notes]),
     )
     for index, node in enumerate(graph.nodes):
-        record = tables.nodes[index]
+        scratch, kernel = plan.scratch.get(index, range(0)), plan.kernels.get(index)
         info.nodes.add(
             name=node.name,
             op=node.op,
-            kernel=tables.kernel_of(index),
+            kernel=kernel,
             inputs=[ids[tensor] if tensor else -1 for tensor in node.inputs],
             outputs=[ids[tensor] for tensor in node.outputs],
-            scratch_offset_bytes=record.scratch if record.scratch_bytes else 0,
-            scratch_bytes=record.scratch_bytes,
-            traits=_describe_traits(graph.format, node, has_work=bool(tables.kernel_of(index))),
+            scratch_offset_bytes=scratch.start,
+            scratch_bytes=len(scratch),
+            traits=_describe_traits(graph.format, node, has_work=kernel != ""),
+            problem=plan.problems.get(index),
         )
+    lifetimes, last_node, inputs = find_lifetimes(graph), len(graph.nodes) - 1, set(graph.inputs)
     for index, tensor in enumerate(graph.tensors):
-        _describe_tensor(info.tensors.add(), tensor, tables.tensors[index], len(graph.nodes) - 1)
+        first, last = -1, last_node
+        # A subgraph's tensor has no node of its own.
+        if (lifetime := lifetimes.get(tensor)) and lifetime.first <= last_node:
+            first, last = lifetime.first, min(lifetime.last, last_node)
+        described = info.tensors.add(
+            kind=types.TENSOR_KIND_INPUT if tensor in inputs else _kind_of(tensor),
+            first_node=first,
+            last_node=last,
+            arena_offset_bytes=plan.offsets.get(index),
+        )
+        _describe_tensor(described, tensor)
     return info
+
+
+def _kind_of(tensor: Tensor) -> types.TensorKind:
+    if tensor.is_state:
+        return types.TENSOR_KIND_STATE
+    return (
+        types.TENSOR_KIND_WEIGHT
+        if tensor.is_constant or tensor.is_unread_weight
+        else types.TENSOR_KIND_ACTIVATION
+    )
 
 
 def _describe_traits(model_format: str, node: Node, has_work: bool) -> types.Traits:
@@ -61,18 +83,12 @@ def _describe_traits(model_format: str, node: Node, has_work: bool) -> types.Tra
     )
 
 
-def _describe_tensor(info: types.TensorInfo, tensor: Tensor, record: Any, last_node: int) -> None:
+def _describe_tensor(info: types.TensorInfo, tensor: Tensor) -> None:
     info.name = tensor.name
-    info.dtype = dtype_to_wire(tensor.dtype)
-    info.shape.extend(tensor.shape)
-    otherwise = types.TENSOR_KIND_WEIGHT if tensor.is_constant else types.TENSOR_KIND_ACTIVATION
-    info.kind = _KINDS.get(record.role, otherwise)
-    info.first_node, info.last_node = -1, last_node
-    # A subgraph's tensor has no node of its own, and is part of its caller's scratch.
-    if record.role != lib.NS_ROLE_UNUSED and record.first <= last_node:
-        info.first_node, info.last_node = record.first, min(record.last, last_node)
-        if record.role != lib.NS_ROLE_CONSTANT:
-            info.arena_offset_bytes = record.offset
+    if tensor.known_dtype is not None:
+        info.dtype = dtype_to_wire(tensor.known_dtype)
+    info.shape.extend(tensor.known_shape or ())
+    info.shape_unknown = tensor.known_shape is None
     if quantization := tensor.quantization:
         info.quantization.scales.extend(quantization.scales.tolist())
         info.quantization.zero_points.extend(quantization.zero_points.tolist())

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nodestep._model import Model
-from nodestep._reports import cells
+from nodestep._reports import cells, summary
 from nodestep._reports.arena import Block, blocks_of, live_bytes
 
 Ticks = list[tuple[float, str]]
@@ -100,18 +100,27 @@ class View:
 def model_view(title: str, model: Model) -> View:
     """The nodes and the arena, which every report has."""
     view = View(title, notes=list(model.notes), facts={"model digest": model.digest})
-    view.figures = {
-        "nodes": f"{len(model.nodes):,}",
-        "arena": f"{model.arena_bytes:,} B",
-        "image": f"{model.image_bytes:,} B",
-    }
+    view.figures = {"nodes": f"{len(model.nodes):,}"}
+    if model.image_bytes:
+        view.figures |= {"arena": f"{model.arena_bytes:,} B", "image": f"{model.image_bytes:,} B"}
     for node in model.nodes:
         shape, inputs, outputs = cells.flow(model, node)
-        identity = {"name": node.name, "op": node.op, "kernel": node.kernel}
+        kernel = "cannot run" if node.problem else node.kernel
+        identity = {"name": node.name, "op": node.op, "kernel": kernel}
         view.nodes.append({**identity, "shape": shape, "inputs": inputs, "outputs": outputs})
-    if live := live_bytes(model):
+    if model.image_bytes and (live := live_bytes(model)):
         view.columns.append(counts("live bytes", live))
         view.charts.append(_arena_map(model, live))
+    return view
+
+
+def info_view(title: str, model: Model) -> View:
+    """The model's view, which also marks the nodes that cannot run."""
+    view = model_view(title, model)
+    view.findings = {node.index: [node.problem] for node in model.nodes if node.problem}
+    if view.findings:
+        view.verdict, view.is_bad = f"{summary.problem_count(model)}.", True
+        view.flag(list(view.findings), "cannot run")
     return view
 
 

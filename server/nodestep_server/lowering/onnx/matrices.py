@@ -38,8 +38,8 @@ def lower_matmul(node: Node) -> Binding:
     shape = node.outputs[0].shape
     # A vector is a matrix of one column on the right, and of one row on the left.
     if len(b.shape) == 1:
-        right, shape = replace(b, shape=(*b.shape, 1)), (*shape, 1)
+        right, shape = replace(b, known_shape=(*b.shape, 1)), (*shape, 1)
     if len(a.shape) == 1:
-        left, shape = replace(a, shape=(1, *a.shape)), (*shape[:-1], 1, shape[-1])
-    binding = bind_matmul(left, right, replace(node.outputs[0], shape=shape))
+        left, shape = replace(a, known_shape=(1, *a.shape)), (*shape[:-1], 1, shape[-1])
+    binding = bind_matmul(left, right, replace(node.outputs[0], known_shape=shape))
     return replace(binding, inputs=[a, b])

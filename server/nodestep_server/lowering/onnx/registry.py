@@ -16,9 +16,6 @@ def lowers_onnx(*ops: str, types: str = ANY_TYPE, note: str = "") -> Callable[[L
 
     def register(lowering: Lowering) -> Lowering:
         def lower(node: Node) -> Binding:
-            # Its inputs come from a node that is refused, and that refusal is the one to read.
-            if "opset" not in node.attrs:
-                return Binding(None)
             if all(output.is_constant for output in node.outputs):
                 return Binding(None)
             if types != ANY_TYPE and (first := node.input(0)):

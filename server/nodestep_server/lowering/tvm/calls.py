@@ -10,7 +10,7 @@ from nodestep_server.model.graph import Node
 
 KERNEL = "tvm/call"
 CALL = "nodestep.call"
-"""The attribute under which the importer leaves a Call."""
+"""The attribute under which the compiler leaves a Call."""
 WITHOUT_SYMBOL = ("__nop", "__copy")
 
 # A TVMValue, a DLTensor and a type code at their largest, and one dimension.

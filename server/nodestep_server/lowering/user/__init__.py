@@ -30,6 +30,11 @@ def bind_user_kernels(
     claims: dict[int, list[Declaration]] = defaultdict(list)
     for declaration in declarations:
         candidates = _candidates(graph, declaration)
+        if any(graph.nodes[index].unknown_operand for index in candidates):
+            # Its formulas need shapes. Those nodes are refused later, with the reason.
+            candidates = {each for each in candidates if not graph.nodes[each].unknown_operand}
+            if not candidates:
+                continue
         for index in candidates - attributes.keys():
             try:
                 reference = bind_reference(graph.nodes[index])

@@ -39,7 +39,7 @@ def _is_tvm(bundle: Bundle) -> bool:
 def _load_tvm(bundle: Bundle, options: ModelOptions) -> Graph:
     from nodestep_server.model.importers.tvm import import_tvm
 
-    return import_tvm(bundle, options)
+    return import_tvm(bundle)
 
 
 def _is_onnx(bundle: Bundle) -> bool:

@@ -13,9 +13,9 @@ import nodestep
 from nodestep_proto.tensors import dtype_to_wire
 from nodestep_server.lowering import load_lowerings
 from nodestep_server.lowering.binding import SUPPORT
-from nodestep_server.lowering.onnx.folded import FOLDED_OPERATORS
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.importers import import_model
+from nodestep_server.model.importers.onnx.folding import FOLDED_OPERATORS
 from nodestep_server.model.options import ModelOptions
 
 load_lowerings("onnx")

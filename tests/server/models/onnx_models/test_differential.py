@@ -14,7 +14,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoSuch
 import nodestep
 from nodestep_server.lowering import load_lowerings
 from nodestep_server.lowering.binding import SUPPORT
-from nodestep_server.lowering.onnx.folded import FOLDED_OPERATORS
+from nodestep_server.model.importers.onnx.folding import FOLDED_OPERATORS
 from support.onnx_draws import GENERATORS, Draw, allowed_types
 from support.onnx_models import OnnxBuilder, onnxruntime_tensors
 

@@ -153,7 +153,8 @@ def test_everything_missing_is_listed_at_once_and_nothing_else(open_model):
         "    node 0 'fusedthing0'",
         "  Hardmax: this operator is not supported",
         "    node 2 'hardmax2'",
-        "  NonZero: this operator is not supported",
+        "  NonZero: this operator is not supported (the shape of its output depends on values "
+        "that are known only in a run)",
         "    node 3 'nonzero3'",
         "  Reshape: the shape of its output depends on values that are known only in a run",
         "    node 6 'reshape6'",

@@ -7,9 +7,13 @@ import pytest
 import tflite
 
 from nodestep import ModelError
+from nodestep_server.compiler import compile_model
 from nodestep_server.lowering import load_lowerings
 from nodestep_server.lowering.binding import LOWERINGS, Unsupported
+from nodestep_server.lowering.tuning import Machine
+from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.importers.tflite import import_tflite
+from nodestep_server.model.options import ModelOptions
 from support.servers import ROOT
 from support.tflite_builder import ModelBuilder
 
@@ -105,8 +109,10 @@ def test_all_public_models_import(shared):
 def test_bad_tensor(fields, cause):
     model = ModelBuilder()
     x = model.input("odd", **{"shape": (1, 4), **fields})
+    y = model.tensor("y", (1, 4))
+    model.node("RELU", [x], [y])
     with pytest.raises(ModelError, match=cause):
-        import_tflite(model.build([x]))
+        compile_model(Bundle({"m.tflite": model.build([y])}), ModelOptions(), Machine())
 
 
 @pytest.mark.parametrize(
@@ -155,7 +161,7 @@ def test_damage_raises_nothing_but_the_errors_meant_for_it():
             refused += 1
             continue
         for node in graph.nodes:
-            if ("tflite", node.op) in LOWERINGS and not node.problem:
+            if ("tflite", node.op) in LOWERINGS and not (node.problem or node.unknown_operand):
                 with contextlib.suppress(Unsupported):
                     LOWERINGS["tflite", node.op](node)
     assert 100 < refused < 500

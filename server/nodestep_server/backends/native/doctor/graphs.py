@@ -84,7 +84,7 @@ class _Builder:
         tensor, steps = self._tensor(shape), self._random.integers(-60, 61, shape)
         tensor.quantization = self._quantization(scale, 0)
         tensor.data = steps.astype(integer) if tensor.quantization else (steps * scale).astype("f4")
-        tensor.dtype = tensor.data.dtype
+        tensor.known_dtype = tensor.data.dtype
         return tensor
 
     def _weighted(self, x: Tensor, *shape: int) -> list[Tensor | None]:

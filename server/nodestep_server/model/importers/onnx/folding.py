@@ -8,11 +8,38 @@ from collections.abc import Sequence
 import numpy as np
 
 from nodestep_server import limits
-from nodestep_server.lowering.onnx.folded import can_fold
 from nodestep_server.model.graph import Node, Tensor
 from nodestep_server.model.importers.onnx.evaluation import evaluate
 from nodestep_server.model.importers.onnx.inference import LoneNode
 from nodestep_server.model.importers.onnx.tensors import NodeError
+
+# What exporters make of shape arithmetic, masks and weights. On floats, other operators run on the
+# target even on constants: they may be slow in numpy, or mean something else in an old opset.
+FOLDED_OPERATORS = frozenset(
+    {
+        *("Constant", "ConstantOfShape", "Mod", "Range", "Shape", "Size", "Trilu"),
+        *("Abs", "Add", "Ceil", "Div", "Floor", "Max", "Min", "Mul", "Neg", "Pow", "Sub"),
+        *("Clip", "Cos", "Reciprocal", "Round", "Sin", "Sqrt", "ReduceProd"),
+        *("And", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Not", "Or"),
+        *("Cast", "CastLike", "DequantizeLinear", "QuantizeLinear", "Where"),
+        *("Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split"),
+        *("Squeeze", "Tile", "Transpose", "Unsqueeze"),
+    }
+)
+
+# These are folded only if they give integers, which may become a shape. Pooling and resizing are
+# left out: the evaluator misreads their old opsets or takes very long.
+_FOLDED_ON_INTEGERS = frozenset(
+    {
+        *("ArgMax", "ArgMin", "CumSum", "DepthToSpace", "Erf", "GatherElements", "GatherND"),
+        *("Gemm", "IsInf", "IsNaN", "MatMul", "PRelu", "Pad", "ReduceL1", "ReduceL2", "ReduceMax"),
+        *("ReduceMean", "ReduceMin", "ReduceSum", "ReduceSumSquare", "Relu", "ScatterND", "Sign"),
+        *("SpaceToDepth", "Xor"),
+    }
+)
+# The evaluator's time for these is out of proportion to their operands' bytes.
+_SLOW = ("GatherND", "Gemm", "MatMul", "ScatterND")
+_MAX_SLOW_ELEMENTS = 1 << 16
 
 
 class Folder:
@@ -71,4 +98,14 @@ def _has_constant_outputs(node: Node) -> bool:
     if node.op in ("Shape", "Size"):
         return True
     values = node.inputs[:1] if node.op == "CastLike" else node.inputs
-    return all(each.is_constant for each in values if each) and can_fold(node)
+    return all(each.is_constant for each in values if each) and _can_fold(node)
+
+
+def _can_fold(node: Node) -> bool:
+    """Given constant inputs."""
+    if node.op in FOLDED_OPERATORS:
+        return True
+    if node.op in _SLOW and any(each.size > _MAX_SLOW_ELEMENTS for each in node.inputs if each):
+        return False
+    gives_integers = all(output.dtype.kind in "biu" for output in node.outputs)
+    return gives_integers and node.op in _FOLDED_ON_INTEGERS

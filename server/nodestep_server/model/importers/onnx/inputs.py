@@ -1,4 +1,4 @@
-"""Gives every input a fixed shape: the model's own, the user's, or a batch of one."""
+"""Gives an input its shape: the model's own, the user's, or a batch of one. Else it is unknown."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import onnx
 
-from nodestep_proto.errors import ModelError, UsageError
+from nodestep_proto.errors import UsageError
 from nodestep_server.model.graph import Tensor
 from nodestep_server.model.importers.onnx.tensors import NodeError, dtype_of, text
 
@@ -65,19 +65,20 @@ class Inputs:
 
     def _fix(self, info: onnx.ValueInfoProto, given: tuple[int, ...] | None) -> Tensor:
         name = text(info.name)
-        if not info.type.HasField("tensor_type"):
-            raise ModelError(f"input {name!r} is not a tensor; only tensors are supported")
+        tensor = Tensor(name, given, None)
         try:
-            dtype = dtype_of(info.type.tensor_type.elem_type, name)
+            if not info.type.HasField("tensor_type"):
+                raise NodeError(f"{name!r} is not a tensor; only tensors are supported")
+            tensor.known_dtype = dtype_of(info.type.tensor_type.elem_type, name)
+            if given is None:
+                tensor.known_shape = self._assume(name, declared_shape(info))
         except NodeError as error:
-            raise ModelError(f"input {error}") from error
-        return Tensor(
-            name, self._assume(name, declared_shape(info)) if given is None else given, dtype
-        )
+            tensor.problem = f"input {error}"
+        return tensor
 
     def _assume(self, name: str, declared: list[Dimension] | None) -> tuple[int, ...]:
         if declared is None:
-            raise ModelError(f"input {name!r} has no shape: give one with --shape {name}=SIZES")
+            raise NodeError(f"{name!r} has no shape: give one with --shape {name}=SIZES")
         sizes = [self.size_of(dimension) for dimension in declared]
         if sizes and sizes[0] is None:
             sizes[0] = 1
@@ -87,8 +88,8 @@ class Inputs:
             )
         if None in sizes:
             example = ",".join("N" if size is None else str(size) for size in sizes)
-            raise ModelError(
-                f"input {name!r} has the dynamic shape {_spell(declared)}: fix it with "
+            raise NodeError(
+                f"{name!r} has the dynamic shape {_spell(declared)}: fix it with "
                 f"--shape {name}={example} (shapes= in Python), with a size for each N"
             )
         return tuple(size or 0 for size in sizes)

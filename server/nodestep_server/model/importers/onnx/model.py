@@ -1,4 +1,4 @@
-"""Reads an ONNX model as a Graph, in which every tensor has a fixed shape.
+"""Reads an ONNX model as a Graph.
 
 Shapes are inferred and constants folded in one walk over the nodes, since each needs the other.
 """
@@ -8,19 +8,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 
-import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
 from nodestep_proto.errors import ModelError
 from nodestep_server import limits
-from nodestep_server.lowering.onnx import is_supported
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.graph import Graph, Node, Tensor
 from nodestep_server.model.importers.onnx import operators
 from nodestep_server.model.importers.onnx.folding import Folder
 from nodestep_server.model.importers.onnx.inference import OpenShapeError, infer_outputs, isolate
 from nodestep_server.model.importers.onnx.inputs import Inputs, declared_shape
+from nodestep_server.model.importers.onnx.ordering import execution_order
 from nodestep_server.model.importers.onnx.quantization import attach_quantization
 from nodestep_server.model.importers.onnx.tensors import (
     NodeError,
@@ -82,9 +81,6 @@ class _GraphReader:
         self._folder = Folder()
         self._tensors: list[Tensor] = []
         self._named: dict[str, Tensor] = {}
-        self._unknown: set[Tensor] = set()
-        """Stand-ins for the outputs of nodes that cannot run, and for all that follows them."""
-        self._unreadable: dict[Tensor, str] = {}
 
     def _declared_ranks(self) -> list[int]:
         """Other ranks are known only once they are inferred."""
@@ -94,19 +90,19 @@ class _GraphReader:
     def read(self) -> Graph:
         for tensor in self._inputs.tensors:
             self._define(tensor, "the list of inputs")
-        nodes = [self._read_node(index, proto) for index, proto in enumerate(self._graph.node)]
+        protos, notes = self._graph.node, self._inputs.notes
+        order = execution_order(protos)
+        if order != sorted(order):
+            notes.append("the file's nodes are out of order, and are numbered as they run")
+        nodes = [self._read_node(index, protos[place]) for index, place in enumerate(order)]
         outputs = [
             self._find(text(each.name), "the list of outputs") for each in self._graph.output
         ]
-        for tensor in self._unreadable.keys() & outputs:
-            raise ModelError(f"output {self._unreadable[tensor]}")
         attach_quantization(nodes)
-        return Graph(
-            "onnx", self._tensors, nodes, self._inputs.tensors, outputs, self._inputs.notes
-        )
+        return Graph("onnx", self._tensors, nodes, self._inputs.tensors, outputs, notes)
 
     def _define(self, tensor: Tensor, writer: str) -> Tensor:
-        limits.require_graph_size(rank=len(tensor.shape))
+        limits.require_graph_size(rank=len(tensor.known_shape or ()))
         if tensor.name in self._named:
             raise damaged(f"{writer} writes {tensor.name!r}, which already has a value")
         if tensor.name:
@@ -122,8 +118,13 @@ class _GraphReader:
         try:
             tensor = constant(name, read_value(self._stored[name], self._files))
         except NodeError as error:
-            tensor = self._stand_in(name)
-            self._unreadable[tensor] = str(error)
+            tensor = Tensor(
+                name,
+                tuple(self._stored[name].dims),
+                None,
+                problem=str(error),
+                is_unread_weight=True,
+            )
         return self._define(tensor, reader)
 
     def _read_node(self, index: int, proto: onnx.NodeProto) -> Node:
@@ -142,17 +143,11 @@ class _GraphReader:
                 self._resolve(node, proto, names)
             else:
                 node.attrs = operators.read_attributes(proto, None, self._files)
-                node.outputs = [self._as_declared(name) for name in names]
         except NodeError as error:
-            # That an operator is missing matters more than what else is wrong with its node.
-            node.problem = self._explain(node, error) if is_supported(op) else ""
-        node.outputs = node.outputs or [self._stand_in(name) for name in names]
-        if not is_supported(op) and self._unknown.intersection(node.outputs):
-            node.problem = "this operator is not supported"
-            if not is_standard:
-                node.problem += " (a kernel of yours needs the file to state its outputs' shapes)"
-        if node.problem:
-            self._unknown.update(node.outputs)
+            node.problem = self._explain(node, error)
+        node.outputs = node.outputs or [self._as_declared(name) for name in names]
+        if not is_standard and not all(tensor.is_known for tensor in node.outputs):
+            node.problem = "a kernel of yours needs the file to state its outputs' shapes"
         for tensor in node.outputs:
             self._define(tensor, label)
         self._folder.note_missed(node, label)
@@ -173,11 +168,11 @@ class _GraphReader:
         node.attrs = operators.read_attributes(proto, schema, self._files)
         node.attrs.pop("opset", None)
         for tensor in filter(None, node.inputs):
-            if tensor in self._unreadable:
-                raise NodeError(self._unreadable[tensor])
+            if tensor.problem:
+                raise NodeError(tensor.problem)
         if not names:
             raise NodeError("it has no output")
-        if self._unknown.intersection(node.inputs):
+        if node.unknown_operand:
             return
         if node.op == "Constant" and len(names) == 1:
             node.outputs = [constant(names[0], operators.constant_value(node))]
@@ -188,17 +183,13 @@ class _GraphReader:
         node.attrs["opset"] = self._opset
 
     def _as_declared(self, name: str) -> Tensor:
-        """Of a custom operator's output the file may say enough for a user's kernel to run."""
+        """Where inference cannot tell, the file may state an output's shape, its type or both."""
         info = self._declared.get(name, onnx.ValueInfoProto())
+        tensor = Tensor(name, None, None)
         if (declared := declared_shape(info)) is not None:
             sizes = [size for each in declared if (size := self._inputs.size_of(each)) is not None]
-            with suppress(NodeError):
-                if len(sizes) == len(declared):
-                    dtype = dtype_of(info.type.tensor_type.elem_type, name)
-                    return Tensor(name, tuple(sizes), dtype)
-        return self._stand_in(name)
-
-    def _stand_in(self, name: str) -> Tensor:
-        tensor = Tensor(name, (), np.dtype(np.float32))
-        self._unknown.add(tensor)
+            if len(sizes) == len(declared):
+                tensor.known_shape = tuple(sizes)
+        with suppress(NodeError):
+            tensor.known_dtype = dtype_of(info.type.tensor_type.elem_type, name)
         return tensor

@@ -45,7 +45,7 @@ class _Linker:
     def link(self, nodes: Sequence[Node], depth: int) -> None:
         for node in nodes:
             try:
-                if not node.problem:
+                if not (node.problem or node.unknown_operand):
                     self._link_node(node, depth)
             except _UnlinkableError as problem:
                 node.problem = str(problem)

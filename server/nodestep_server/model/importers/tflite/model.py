@@ -12,7 +12,6 @@ from nodestep_server.model.importers.tflite import schema
 from nodestep_server.model.importers.tflite.linking import link
 from nodestep_server.model.importers.tflite.signatures import read_entry
 from nodestep_server.model.importers.tflite.subgraph import read_subgraph
-from nodestep_server.model.importers.tflite.widening import widen_weights
 
 _IDENTIFIER = b"TFL3"
 _SCHEMA_VERSION = 3
@@ -43,5 +42,4 @@ def _read_model(file: bytes, signature: str) -> Graph:
         raise schema.damaged("it has no subgraph")
     graph = read_entry(model, signature, file)
     link(graph, lambda index: read_subgraph(model, index, file))
-    widen_weights(graph)
     return graph

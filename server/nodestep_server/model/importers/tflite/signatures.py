@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from nodestep_proto.errors import ModelError, UsageError
+from nodestep_proto.errors import UsageError
 from nodestep_server.model.graph import Graph
 from nodestep_server.model.importers.tflite import schema
 from nodestep_server.model.importers.tflite.subgraph import read_subgraph
@@ -19,7 +19,7 @@ def read_entry(model: Any, signature: str, file: bytes) -> Graph:
     by_key = {schema.text(definition, _KEY_SLOT): definition for definition in definitions}
     listed = ", ".join(map(repr, by_key))
     if not signature:
-        graph = _read_with_fixed_inputs(model, 0, file)
+        graph = _read_with_shapes(model, 0, file)
         if len(by_key) > 1:
             graph.notes.append(
                 f"the model has the signatures {listed}; its first subgraph runs unless "
@@ -31,7 +31,7 @@ def read_entry(model: Any, signature: str, file: bytes) -> Graph:
         raise UsageError(f"the model has no signature {signature!r}: {choices}")
 
     definition = by_key[signature]
-    graph = _read_with_fixed_inputs(model, definition.SubgraphIndex(), file)
+    graph = _read_with_shapes(model, definition.SubgraphIndex(), file)
     outputs = [definition.Outputs(index) for index in range(definition.OutputsLength())]
     inputs = [definition.Inputs(index) for index in range(definition.InputsLength())]
     # Inputs come last, so that one which is also an output keeps the name that sets it.
@@ -42,15 +42,25 @@ def read_entry(model: Any, signature: str, file: bytes) -> Graph:
     return graph
 
 
-def _read_with_fixed_inputs(model: Any, index: int, file: bytes) -> Graph:
-    """Only the batch may be dynamic. It has the file's own size, as in every TFLite runtime."""
+def _read_with_shapes(model: Any, index: int, file: bytes) -> Graph:
+    """A dynamic batch has the file's own size, as in every TFLite runtime. Others stay unknown."""
     graph, subgraph = read_subgraph(model, index, file), model.Subgraphs(index)
+
+    def signature_of(tensor_index: int) -> list[int]:
+        return list(schema.vector(subgraph.Tensors(tensor_index).ShapeSignatureAsNumpy()).tolist())
+
+    is_dynamic = False
     for position, tensor in enumerate(graph.inputs):
-        table = subgraph.Tensors(subgraph.Inputs(position))
-        sizes = schema.vector(table.ShapeSignatureAsNumpy()).tolist()
+        sizes = signature_of(subgraph.Inputs(position))
         if any(size < 0 for size in sizes[1:]):
-            raise ModelError(
+            is_dynamic, tensor.known_shape = True, None
+            tensor.problem = (
                 f"input {tensor.name!r} has the dynamic shape {sizes}; "
                 "convert the model again with fixed shapes"
             )
+    if is_dynamic:
+        # The file stores 1 for each size that it does not know.
+        for tensor_index, tensor in enumerate(graph.tensors):
+            if tensor.data is None and any(size < 0 for size in signature_of(tensor_index)):
+                tensor.known_shape = None
     return graph

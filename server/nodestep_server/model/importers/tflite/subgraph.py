@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import tflite
 
-from nodestep_proto.errors import ModelError
 from nodestep_server import limits
 from nodestep_server.model.graph import Graph, Node, Tensor
 from nodestep_server.model.importers.tflite import schema
@@ -17,6 +16,7 @@ from nodestep_server.model.importers.tflite.tensors import read_tensor
 _CUSTOM_CODE_SLOT = 1
 _BUILTIN_CODE_SLOT = 3
 _OMITTED_INPUT = -1
+_COMPILED_FOR_ACCELERATORS = {"ethos-u": "Vela", "edgetpu-custom-op": "The Edge TPU compiler"}
 
 
 def _read_operator_code(code: Any) -> tuple[str, bool]:
@@ -54,14 +54,12 @@ class _SubgraphReader:
             for index in range(model.OperatorCodesLength())
         ]
         buffers = [model.Buffers(index) for index in range(model.BuffersLength())]
-        self._tensors: list[Tensor] = []
-        self._problems: dict[Tensor, str] = {}
-        for index in range(subgraph.TensorsLength()):
-            tensor, problem = read_tensor(subgraph.Tensors(index), index, buffers, file)
-            limits.require_graph_size(rank=len(tensor.shape))
-            self._tensors.append(tensor)
-            if problem:
-                self._problems[tensor] = problem
+        self._tensors = [
+            read_tensor(subgraph.Tensors(index), index, buffers, file)
+            for index in range(subgraph.TensorsLength())
+        ]
+        for tensor in self._tensors:
+            limits.require_graph_size(rank=len(tensor.known_shape or ()))
         self._written: set[Tensor] = set()
 
     def read(self) -> Graph:
@@ -70,12 +68,6 @@ class _SubgraphReader:
         nodes = [self._read_node(index) for index in range(self._subgraph.OperatorsLength())]
         output_ids = schema.vector(self._subgraph.OutputsAsNumpy()).tolist()
         outputs = [self._read(index, "the list of outputs") for index in output_ids]
-
-        # A tensor's problem is normally reported by the nodes that use it.
-        operands = {tensor for node in nodes for tensor in (*node.inputs, *node.outputs)}
-        for tensor in (*inputs, *outputs):
-            if tensor in self._problems and tensor not in operands:
-                raise ModelError(self._problems[tensor])
         return Graph("tflite", self._tensors, nodes, inputs, outputs)
 
     def _read_node(self, index: int) -> Node:
@@ -84,10 +76,10 @@ class _SubgraphReader:
             self._ops, operator.OpcodeIndex(), f"node {index}", "operator code"
         )
         label = f"node {index} ({op})"
-        inputs = [
-            None if tensor == _OMITTED_INPUT else self._read(tensor, label)
-            for tensor in schema.vector(operator.InputsAsNumpy()).tolist()
-        ]
+        input_ids = schema.vector(operator.InputsAsNumpy()).tolist()
+        if is_custom and op in _COMPILED_FOR_ACCELERATORS:
+            self._mark_working_memory(input_ids, label)
+        inputs = [None if each == _OMITTED_INPUT else self._read(each, label) for each in input_ids]
         outputs = [
             self._write(tensor, label)
             for tensor in schema.vector(operator.OutputsAsNumpy()).tolist()
@@ -96,11 +88,24 @@ class _SubgraphReader:
             attrs = {"custom_options": self._custom_options(operator, label)}
             is_builtin_name = op in schema.enum_names(tflite.BuiltinOperator).values()
             problem = "it is a custom operator with a builtin's name" if is_builtin_name else ""
+            if compiler := _COMPILED_FOR_ACCELERATORS.get(op):
+                problem = (
+                    f"{compiler} compiled this model for an accelerator; give the one from before"
+                )
         else:
             attrs, problem = read_options(operator, op)
-        problems = [problem, *(self._problems.get(t, "") for t in (*inputs, *outputs) if t)]
+        problem = problem or "; ".join(t.problem for t in (*inputs, *outputs) if t and t.problem)
         name = outputs[0].name if outputs else ""
-        return Node(name, op, inputs, outputs, attrs, "; ".join(filter(None, problems)))
+        return Node(name, op, inputs, outputs, attrs, problem)
+
+    def _mark_working_memory(self, input_ids: list[int], user: str) -> None:
+        """An accelerator's operator lists its working memory as inputs, which nothing writes."""
+        for index in input_ids:
+            tensor = schema.element(self._tensors, index, user, "tensor")
+            if tensor.data is None and tensor not in self._written:
+                tensor.problem = (
+                    f"tensor {index} ({tensor.name!r}) is working memory, with no value"
+                )
 
     def _custom_options(self, operator: Any, label: str) -> bytes:
         if operator.CustomOptionsIsNone() and (offset := operator.LargeCustomOptionsOffset()) > 1:
@@ -110,7 +115,7 @@ class _SubgraphReader:
 
     def _read(self, index: int, user: str) -> Tensor:
         tensor = schema.element(self._tensors, index, user, "tensor")
-        if tensor.data is None and tensor not in self._written and tensor not in self._problems:
+        if tensor.data is None and tensor not in self._written and not tensor.problem:
             if tensor.size:
                 raise schema.damaged(
                     f"{user} needs tensor {index} ({tensor.name!r}), "

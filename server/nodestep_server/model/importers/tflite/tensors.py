@@ -26,12 +26,12 @@ _DTYPES: dict[str, np.dtype[Any]] = {
         *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     )
 }
-# Kernels get 4-bit weights as bytes. A resource is a variable's number, as in TFLite Micro.
+# numpy has no 4-bit type. A resource is a variable's number, as in TFLite Micro.
 _DTYPES |= {"INT4": np.dtype(np.int8), "RESOURCE": np.dtype(np.int32)}
 
 
-def read_tensor(table: Any, index: int, buffers: Sequence[Any], file: bytes) -> tuple[Tensor, str]:
-    """Returns the tensor, and why no node can use it, if so. It then has no value."""
+def read_tensor(table: Any, index: int, buffers: Sequence[Any], file: bytes) -> Tensor:
+    """A tensor that has a problem has no value."""
     name = schema.text(table, _NAME_SLOT)
     label = f"tensor {index} ({name!r})"
     if schema.uint32_field(table, _EXTERNAL_BUFFER_SLOT):
@@ -41,18 +41,21 @@ def read_tensor(table: Any, index: int, buffers: Sequence[Any], file: bytes) -> 
         )
     type_name = _NEWER_TYPES.get(table.Type()) or schema.enum_name(tflite.TensorType, table.Type())
     shape = tuple(schema.vector(table.ShapeAsNumpy()).tolist())
-    tensor = Tensor(name, shape, _DTYPES.get(type_name, np.dtype(np.uint8)))
-    _check_shape(tensor, label)
+    if len(shape) > _MAX_RANK:
+        raise ModelError(f"{label} has {len(shape)} dimensions; the limit is {_MAX_RANK}")
+    is_fixed = all(size >= 0 for size in shape)
+    tensor = Tensor(name, shape if is_fixed else None, _DTYPES.get(type_name))
+    if tensor.is_known and tensor.nbytes > _MAX_BYTES:
+        raise ModelError(f"{label} takes {tensor.nbytes:,} bytes; the limit is {_MAX_BYTES:,}")
+    if problem := _problem(table, shape, type_name):
+        tensor.problem = f"{label} {problem}"
+        buffer = (
+            schema.element(buffers, table.Buffer(), label, "buffer") if table.Buffer() else None
+        )
+        tensor.is_unread_weight = bool(buffer and (buffer.DataLength() or buffer.Size()))
+        return tensor
 
-    quantization = table.Quantization()
-    if type_name not in _DTYPES:
-        return tensor, f"{label} has the unsupported type {type_name}"
-    if table.Sparsity() is not None:
-        return tensor, f"{label} is sparse"
-    if quantization is not None:
-        if details := quantization.DetailsType():
-            kind = _QUANTIZATION_DETAILS.get(details, "an unknown kind of")
-            return tensor, f"{label} has {kind} quantization"
+    if (quantization := table.Quantization()) is not None:
         tensor.quantization = _read_quantization(quantization, shape, label)
 
     if table.IsVariable():
@@ -62,20 +65,25 @@ def read_tensor(table: Any, index: int, buffers: Sequence[Any], file: bytes) -> 
         buffer = schema.element(buffers, buffer_index, label, "buffer")
         tensor.data = _read_value(buffer, tensor, label, file, packed=type_name == "INT4")
     if type_name == "INT4" and not tensor.is_constant:
-        return tensor, f"{label} has the type INT4, which only weights may have"
-    return tensor, ""
+        tensor.problem = f"{label} has the type INT4, which only weights may have"
+        tensor.known_dtype, tensor.data, tensor.is_state = None, None, False
+    return tensor
 
 
-def _check_shape(tensor: Tensor, label: str) -> None:
-    if len(tensor.shape) > _MAX_RANK:
-        raise ModelError(f"{label} has {len(tensor.shape)} dimensions; the limit is {_MAX_RANK}")
-    if any(size < 0 for size in tensor.shape):
-        raise ModelError(
-            f"{label} has the dynamic or negative shape {list(tensor.shape)}; "
+def _problem(table: Any, shape: tuple[int, ...], type_name: str) -> str:
+    if any(size < 0 for size in shape):
+        return (
+            f"has the dynamic or negative shape {list(shape)}; "
             "convert the model again with fixed shapes"
         )
-    if tensor.nbytes > _MAX_BYTES:
-        raise ModelError(f"{label} takes {tensor.nbytes:,} bytes; the limit is {_MAX_BYTES:,}")
+    if type_name not in _DTYPES:
+        return f"has the unsupported type {type_name}"
+    if table.Sparsity() is not None:
+        return "is sparse"
+    quantization = table.Quantization()
+    if quantization is not None and (details := quantization.DetailsType()):
+        return f"has {_QUANTIZATION_DETAILS.get(details, 'an unknown kind of')} quantization"
+    return ""
 
 
 def _read_quantization(table: Any, shape: tuple[int, ...], label: str) -> Quantization | None:

@@ -12,20 +12,12 @@ from nodestep_proto.model_files.tvm.params import read_params
 from nodestep_server import limits
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.graph import Graph, Node, Tensor
-from nodestep_server.model.importers.tvm.operators import Operators
 from nodestep_server.model.importers.tvm.weights import match_weights
-from nodestep_server.model.options import ModelOptions
 
 
-def import_tvm(bundle: Bundle, options: ModelOptions) -> Graph:
-    if options.kernel_set == "reference":
-        raise UsageError(
-            "a TVM model brings its own operators, and there are no reference kernels for them. "
-            "Compare it against another target or a dump"
-        )
+def import_tvm(bundle: Bundle) -> Graph:
     source, export = _gather(bundle)
     weights, notes = match_weights(source, export.params)
-    operators = Operators(export, options)
     nodes: list[Node] = []
     for each in source.nodes:
         outputs = [
@@ -37,8 +29,6 @@ def import_tvm(bundle: Bundle, options: ModelOptions) -> Graph:
         inputs: list[Tensor | None] = [nodes[e.node].outputs[e.output] for e in each.inputs]
         op = "null" if each.function is None else each.function
         nodes.append(Node(each.name, op, inputs, outputs, dict(each.attrs)))
-        if each.function is not None:
-            operators.adopt(nodes[-1])
     given = [nodes[each.index].outputs[0] for each in source.placeholders]
     return Graph(
         format="tvm",
@@ -46,8 +36,8 @@ def import_tvm(bundle: Bundle, options: ModelOptions) -> Graph:
         nodes=nodes,
         inputs=[tensor for tensor in given if tensor.data is None],
         outputs=[nodes[head.node].outputs[head.output] for head in source.heads],
-        notes=notes + operators.notes(),
-        native=operators.native_code(),
+        notes=notes,
+        tvm_export=export,
     )
 
 

@@ -1,4 +1,4 @@
-"""Widens the compressed weights of a float model to float32."""
+"""Widens the compressed weights of a float TFLite model to float32, which our kernels take."""
 
 from __future__ import annotations
 
@@ -39,7 +39,9 @@ def widen_weights(graph: Graph) -> None:
 
 
 def _gives_floats(node: Node) -> bool:
-    return not node.problem and [output.dtype for output in node.outputs] == [np.float32]
+    if node.problem or node.unknown_operand:
+        return False
+    return [output.dtype for output in node.outputs] == [np.float32]
 
 
 def _is_widenable(tensor: Tensor) -> bool:
@@ -78,7 +80,7 @@ def _widen_hybrid(graph: Graph, uses: dict[tuple[Node, int], Tensor]) -> None:
     for tensor in dict.fromkeys(uses.values()):
         values = _real_values(tensor)
         wide = widened[tensor] = replace(tensor) if tensor in needed_as_stored else tensor
-        wide.dtype, wide.data, wide.quantization = values.dtype, values, None
+        wide.known_dtype, wide.data, wide.quantization = values.dtype, values, None
         if wide is not tensor:
             graph.tensors.append(wide)
     for (node, index), tensor in uses.items():

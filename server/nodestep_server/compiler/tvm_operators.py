@@ -6,13 +6,13 @@ import re
 import zlib
 from dataclasses import dataclass
 
-from nodestep_proto.errors import ModelError
+from nodestep_proto.errors import ModelError, UsageError
 from nodestep_proto.model_files.tvm.export import Export
+from nodestep_server.compiler import tvm_workspace as workspace
 from nodestep_server.compiler.packing import align_up
 from nodestep_server.firmware.c_sources import runtime_folder
 from nodestep_server.lowering.tvm.calls import CALL, KERNEL, WITHOUT_SYMBOL, Call
-from nodestep_server.model.graph import Node
-from nodestep_server.model.importers.tvm import workspace
+from nodestep_server.model.graph import Graph, Node
 from nodestep_server.model.native_code import NativeCode
 from nodestep_server.model.options import ModelOptions
 
@@ -33,7 +33,23 @@ class _Operator:
     flatten: bool
 
 
-class Operators:
+def adopt_operators(graph: Graph, export: Export, options: ModelOptions) -> None:
+    """Adds the export's code to the graph, and tells each node where its operator is."""
+    if options.kernel_set == "reference":
+        raise UsageError(
+            "a TVM model brings its own operators, and there are no reference kernels for them. "
+            "Compare it against another target or a dump"
+        )
+    operators = _Operators(export, options)
+    for node in graph.nodes:
+        # TVM has a node named "null", without inputs, for each input and weight.
+        if node.op != "null" or node.inputs:
+            operators.adopt(node)
+    graph.notes += operators.notes()
+    graph.native += operators.native_code()
+
+
+class _Operators:
     def __init__(self, export: Export, options: ModelOptions) -> None:
         self._export, self._options = export, options
         self._library = next((each for each in export.binaries if each.is_library), None)
