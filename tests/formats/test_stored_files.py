@@ -3,7 +3,8 @@ format changes, add a folder.
 
 Each firmware is `nodestep-server firmware --board mps2-an386`, stripped: with `--model` and the
 model of the same prefix, or with `--arena 128K` for the loader. It speaks the link and the command
-set of its day. The manifest is that of `export --cpu cortex-m4 --model model.tflite`.
+set of its day. The manifest is that of `export --cpu cortex-m4 --model model.tflite`. In
+version 2 only the manifest changed, and one of the files that it lists is kept beside it.
 """
 
 import json
@@ -19,12 +20,12 @@ from support.servers import run_command
 from support.tflite_micro_oracle import Oracle
 from support.tools import M4
 
-pytestmark = pytest.mark.parametrize(
-    "stored", sorted(Path(__file__).parent.glob("version_*")), ids=lambda folder: folder.name
-)
-
-
 MODELS = {"": "model.tflite", "onnx_": "onnx_model.onnx", "stateful_": "stateful_model.tflite"}
+
+
+@pytest.fixture
+def stored():
+    return Path(__file__).with_name("version_1")
 
 
 def expect_dump(session, file):
@@ -71,6 +72,22 @@ def test_an_export_is_replaced_by_the_next(stored, tmp_path):
     assert result.returncode == 0, result.stderr
     assert (tmp_path / "generated" / "model.c").is_file()
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_a_manifest_of_version_2_tells_an_edit_from_what_was_exported(stored, tmp_path):
+    shutil.copytree(stored.with_name("version_2"), tmp_path, dirs_exist_ok=True)
+    listed = tmp_path / "CMakeLists.txt"
+    exported = listed.read_bytes()
+    export = "export", "--cpu", "rv32", "--model", stored / "model.tflite", "-o", tmp_path
+
+    listed.write_bytes(exported + b"# Mine\n")
+    refused = run_command(*export, module="nodestep_server")
+    assert "was edited or added there: CMakeLists.txt" in refused.stderr
+
+    listed.write_bytes(exported)
+    assert run_command(*export, module="nodestep_server").returncode == 0
+    assert listed.read_bytes() != exported
+    assert not list(tmp_path.glob("*.zip"))
 
 
 @pytest.mark.parametrize(("option", "name"), [("--against", "dump.npz"), ("--log", "tap.txt")])
