@@ -78,7 +78,7 @@ def baseline_of(result: Result) -> Baseline:
 
 
 def find_baseline(result: Result, baselines: Sequence[Baseline]) -> Baseline | str:
-    """A model is known by its path, else its content, else its file's name. Or says why not."""
+    """Matches a model by path, then content, then file name. Without a match, says why."""
     target, name = result.job.name, result.model.name
     on_target = [each for each in baselines if each.target == target]
     if not on_target:
@@ -94,7 +94,7 @@ def find_baseline(result: Result, baselines: Sequence[Baseline]) -> Baseline | s
 
 
 def left_out(baselines: Sequence[Baseline], report: Report) -> list[Baseline]:
-    """The entries that no result stands for. A model that failed has no stand-in."""
+    """The entries without a result, including those of models that failed."""
     found = [find_baseline(result, baselines) for result in report.results]
     failed = {(each.job.name, each.job.model) for each in report.failures}
     return [

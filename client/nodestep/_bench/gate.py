@@ -1,4 +1,4 @@
-"""Sets a result against its baseline and its budgets, and tells a regression from noise."""
+"""Compares a result with its baseline and its budgets, and tells a regression from noise."""
 
 from __future__ import annotations
 
@@ -99,7 +99,7 @@ def judge(before: Samples, after: Samples, clock: Clock, limit: float | None) ->
 
 
 def confirmed(first: Check, again: Check) -> Check:
-    """`again`, in which only what was slower both times is called so."""
+    """Returns `again`, marked as slower only where both attempts were slower."""
     if not (first.whole and again.whole) or len(first.nodes) != len(again.nodes):
         return again
 
@@ -129,7 +129,7 @@ def _is_explained(growth: float | None, limit: float, drift: float) -> bool:
 
 
 def _time_over_budget(attempts: Sequence[Result], budgets: Budgets) -> tuple[float, str] | None:
-    """By what share the best attempt is over, and the same in words."""
+    """How far the best attempt exceeds the budget, as a share and as text."""
     if budgets.seconds is None and budgets.instructions is None:
         return None
     clock, seconds = attempts[0].clock, min(each.whole.median for each in attempts)

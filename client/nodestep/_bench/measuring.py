@@ -128,7 +128,7 @@ def _prepare(job: Job, command: str) -> None:
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
     ) as process:
-        # Read apart, as something that the command leaves running may keep the pipe open.
+        # Read on a thread, since something that the command leaves running may keep the pipe open.
         assert process.stdout is not None
         reader = threading.Thread(
             target=_relay, args=(job.name, os.dup(process.stdout.fileno())), daemon=True

@@ -38,7 +38,7 @@ class Budgets:
 
     seconds: float | None = None
     instructions: int | None = None
-    """Stands for the time on an emulator, whose seconds are no chip's."""
+    """Replaces the time on an emulator, whose seconds say nothing about a real chip."""
     arena_bytes: int | None = None
     image_bytes: int | None = None
 
@@ -161,7 +161,7 @@ class Report:
     failures: list[Failure] = field(default_factory=list)
     budgets: Budgets = Budgets()
     not_compared: tuple[Job, ...] = ()
-    """The baseline's entries for these targets that no result was set against."""
+    """The baseline's entries for these targets that no result was compared with."""
 
     @property
     def is_gated(self) -> bool:

@@ -1,4 +1,4 @@
-"""A benchmark for a terminal or a CI log. The verdict comes last, where the eye lands."""
+"""A benchmark for a terminal or a CI log. The verdict comes last, where it is easy to find."""
 
 from __future__ import annotations
 
@@ -197,7 +197,7 @@ def _node_table(result: Result) -> str:
         numbers["outl."] = [str(each.outliers or "") for each in alone]
     if result.check and result.check.nodes:
         numbers["change"] = [change(result.check.nodes[node.index]) for node in nodes]
-    # With everything to show, the operator has to stand for the kernel too.
+    # When all columns are shown, there is no room for the kernel.
     identity = cells.NODE_COLUMNS[: 3 if len(numbers) > 4 else 4]
     rows = [
         [*cells.identity(node)[: len(identity)], *values]

@@ -39,15 +39,15 @@ def working_nodes(model: Model) -> tuple[list[Node], str]:
     """The nodes that belong in a table of times, and a line about any others."""
     nodes = [node for node in model.nodes if not is_placeholder(node)]
     left_out = len(model.nodes) - len(nodes)
-    return nodes, f"\nNodes that are only inputs or constants, not listed: {left_out:,}." * bool(
-        left_out
-    )
+    if not left_out:
+        return nodes, ""
+    return nodes, f"\nNodes that are only inputs or constants, not listed: {left_out:,}."
 
 
 def label(node: Node) -> str:
     """As `str(node)`, but of the names of fused layers only the first."""
     first, more, _ = node.name.partition(";")
-    return node_label(node.index, node.op, first + ";..." * bool(more))
+    return node_label(node.index, node.op, f"{first};..." if more else first)
 
 
 def flow(model: Model, node: Node) -> list[str]:

@@ -30,7 +30,7 @@ def model_of(open_model):
         x = model.input("x", shape, dtype, **quantization)
         y = model.tensor("y", shape, dtype, **quantization)
         model.node("RESHAPE", [x, model.constant("shape", np.int32(shape))], [y])
-        return open_model(model.build([y]))._model
+        return open_model(model.build([y])).model
 
     return build
 

@@ -25,7 +25,7 @@ def test_visual_wake_words(faulty, shared, tmp_path):
         LinkProxy(board.url) as proxy,
         nodestep.open(model, proxy.url) as session,
     ):
-        inputs = random_inputs(session._model, 0)
+        inputs = random_inputs(session.model, 0)
         opened = proxy.total
         session.set_input(0, inputs[0])
         before = proxy.total

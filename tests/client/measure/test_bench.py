@@ -42,7 +42,7 @@ def test_a_result_records_how_it_was_taken(saved, server, open_model):
     (result,) = json.loads(saved)["results"]
     assert result["target"]["url"] == server.url
     assert {"cpu", "compiler", "flags"} <= result["target"]["facts"].keys()
-    assert result["model"]["digest"] == open_model(chain(3, 256))._model.digest
+    assert result["model"]["digest"] == open_model(chain(3, 256)).model.digest
     assert (result["clock"]["name"], result["threads"]) == ("monotonic", 1)
     assert result["method"]["repeat"] == 5
     for node in result["nodes"]:

@@ -125,7 +125,9 @@ def test_times_from_a_busy_machine_are_marked(measured):
 @pytest.mark.parametrize("size", [10, 100_000])
 def test_outputs_may_differ_by_rounding_only(measured, size):
     def differs(before, after, quantization=None):
-        tensor = replace(measured.model.outputs[0], dtype=before.dtype, quantization=quantization)
+        tensor = replace(
+            measured.model.outputs[0], known_dtype=before.dtype, quantization=quantization
+        )
         return difference(tensor, record(before), record(after)) is not None
 
     def with_last(values, last):

@@ -33,7 +33,7 @@ def test_work_and_peak_memory_of_the_public_models(shared, open_model, name):
     session = open_model(shared / "models" / f"{name}.tflite", kernels="reference")
     session.set_input(0, np.zeros(session.inputs[0].shape, np.int8))
     profile = session.profile(repeat=1)
-    assert (sum(filter(None, profile.macs)), max(live_bytes(session._model))) == MLPERF_TINY[name]
+    assert (sum(filter(None, profile.macs)), max(live_bytes(session.model))) == MLPERF_TINY[name]
     operators = json.loads(profile.json())["operators"]
     assert sum(each["macs"] or 0 for each in operators) == MLPERF_TINY[name][0]
     assert sum(each["share"] for each in operators) == pytest.approx(1)

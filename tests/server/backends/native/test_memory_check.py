@@ -45,7 +45,7 @@ def unused_offset(session):
     node = session.nodes[NODE]
     used = [(node.scratch_offset, node.scratch_bytes)] + [
         (tensor.arena_offset, tensor.nbytes)
-        for tensor in session._model.tensors
+        for tensor in session.model.tensors
         if tensor.arena_offset is not None and tensor.name != "wide"
     ]
     wide = session.nodes[1].outputs[0]
@@ -190,7 +190,7 @@ def test_a_users_kernel_within_a_branch(open_with):
 @pytest.mark.parametrize("name", PUBLIC_MODELS)
 def test_no_finding_on_the_public_models(shared, open_model, name, kernels):
     session = open_model(shared / "models" / f"{name}.tflite", kernels=kernels)
-    expected = session.run(random_inputs(session._model, 0))
+    expected = session.run(random_inputs(session.model, 0))
     assert session.check_memory().findings == ()
     np.testing.assert_array_equal(session.get_output(), expected[0])
 

@@ -47,7 +47,7 @@ def test_the_fixed_example_is_exact_on_strided_and_padded_models(trusting_server
             nodestep.open(path, url, kernels="reference") as reference,
         ):
             assert mine.nodes[0].kernel == "user/patch_conv"
-            x = random_inputs(mine._model, 0)
+            x = random_inputs(mine.model, 0)
             for (_, found), (_, expected) in zip(mine.trace(x), reference.trace(x), strict=True):
                 np.testing.assert_array_equal(found[0], expected[0])
             assert mine.check_memory().findings == ()
