@@ -33,13 +33,24 @@ def bind_resize_nearest(
 
 
 def bind_resize_linear(
-    x: Tensor, output: Tensor, axis: int, rows: ArrayLike, columns: ArrayLike
+    x: Tensor,
+    output: Tensor,
+    axis: int,
+    rows: ArrayLike,
+    columns: ArrayLike,
+    blends_edges: bool = False,
 ) -> Binding:
-    """`rows` and `columns` are real positions. For an integer input they are cut to 1024ths."""
+    """`rows` and `columns` are real positions. For an integer input they are cut to 1024ths.
+
+    With `blends_edges`, a position beyond the edge blends the edge's pixel with itself, as TFLite
+    does. Otherwise the second share is zero there, which turns an infinity into NaN.
+    """
     is_float = shared_type("float32 int8 int16", x, output) == "float32"
     positions, last = _positions(x, output, axis, rows, columns)
     lower = np.floor(positions)
     pairs = np.stack([lower, np.minimum(np.ceil(positions), last)], axis=1).astype(np.int32)
+    if blends_edges:
+        positions = np.concatenate([rows, columns])
     shares = (positions - lower).astype(np.float32)
     if not is_float:
         shares = (shares * 2**lib.NS_RESIZE_FRACTION_BITS).astype(np.int32)

@@ -58,16 +58,16 @@ def lower_resize(node: Node) -> Binding:
     expect_filled(x, 4, "an input")
     expect_filled(output, 4, "an output")
     expect_output_shape(output, (x.shape[0], *constant_integers(size, "the size"), x.shape[3]))
+    sizes = [(x.shape[axis], output.shape[axis]) for axis in (1, 2)]
     if node.op == "RESIZE_NEAREST_NEIGHBOR":
-        bind, positions = bind_resize_nearest, _nearest_positions
-    elif node.attrs["align_corners"] and node.attrs["half_pixel_centers"]:
+        rows, columns = (_nearest_positions(node, *each) for each in sizes)
+        return bind_resize_nearest(x, output, 1, rows, columns)
+    if node.attrs["align_corners"] and node.attrs["half_pixel_centers"]:
         raise Unsupported("align_corners and half_pixel_centers are both set")
-    else:
-        shared_type("float32 int8", x)
-        bind = bind_resize_linear
-        positions = _real_positions if x.dtype == np.float32 else _fixed_positions
-    rows, columns = (positions(node, x.shape[axis], output.shape[axis]) for axis in (1, 2))
-    return bind(x, output, 1, rows, columns)
+    is_float = shared_type("float32 int8", x) == "float32"
+    positions = _real_positions if is_float else _fixed_positions
+    rows, columns = (positions(node, *each) for each in sizes)
+    return bind_resize_linear(x, output, 1, rows, columns, blends_edges=is_float)
 
 
 def _spans(node: Node, before: int, after: int) -> tuple[int, int]:

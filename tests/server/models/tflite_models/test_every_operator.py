@@ -140,6 +140,18 @@ def test_small_int8_quotients_which_tflite_micro_leaves_undefined(open_model):
     assert np.abs(found - 0.3 * INT8[:, None] / divisors).max() < 0.501
 
 
+@pytest.mark.parametrize("option", [None, "align_corners", "half_pixel_centers"])
+def test_bilinear_resize_of_an_infinity_in_each_pixel(open_model, option):
+    model = RandomModel(0, np.float32)
+    x = np.where(np.eye(12), np.inf, 1).astype(np.float32).reshape(12, 3, 4, 1)
+    inputs = [model.input(x.shape, {}), model.integers([7, 9])]
+    options = {"align_corners": False, **({option: True} if option else {})}
+    model.node("RESIZE_BILINEAR", inputs, (12, 7, 9, 1), {}, **options)
+    data = model.build()
+    ((expected,),) = Oracle(data).trace([x])
+    np.testing.assert_allclose(open_model(data).run([x])[0], expected, rtol=1e-6)
+
+
 def test_space_to_batch_pads_with_the_zero_point(open_model):
     model, encoding = RandomModel(0, np.int8), {"scale": 1.0, "zero_point": -7}
     x, amounts = INT8[:120].reshape(2, 5, 4, 3), [[1, 0], [3, 2]]
