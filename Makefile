@@ -25,6 +25,7 @@ lint: $(VENV)/.has-lint $(VENV)/.has-test strict-c check-stubs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/buf lint proto
 	$(BIN)/buf format --diff --exit-code proto

@@ -5,15 +5,11 @@ from __future__ import annotations
 import json
 import os
 import subprocess
-import sys
 
 from nodestep_proto import errors
+from nodestep_proto.support.processes import python_command
 
-# Unlike `-m`, this lets no file in the user's working folder shadow a module.
-_START = (
-    "import sys; sys.path[:] = filter(None, sys.path); "
-    "from nodestep_server.service.private import main; main()"
-)
+_MODULE = "nodestep_server.service.private"
 _STOP_TIMEOUT_S = 15
 
 
@@ -28,7 +24,7 @@ class PrivateServer:
             )
         self._owner = os.getpid()
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _START, json.dumps({"target": target, **settings})],
+            python_command(_MODULE, json.dumps({"target": target, **settings})),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             # Ctrl-C is for the client to handle.

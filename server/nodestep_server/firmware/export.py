@@ -60,7 +60,8 @@ def export_files(contents: Contents, extra: Mapping[str, bytes] | None = None) -
         folders = sorted({str(PurePosixPath(name).parent) for name in compiled})
         for name in compiled:
             start = f"set_property(SOURCE {_words([name])} APPEND PROPERTY"
-            properties += f"{start} COMPILE_OPTIONS {_words(code.cflags)})\n" * bool(code.cflags)
+            if code.cflags:
+                properties += f"{start} COMPILE_OPTIONS {_words(code.cflags)})\n"
             for folder in folders:
                 searched = '"${CMAKE_CURRENT_SOURCE_DIR}/' + _words([folder])[1:]
                 properties += f"{start} INCLUDE_DIRECTORIES {searched})\n"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import os
 import time
@@ -64,8 +63,7 @@ def _open_lock(identity: str) -> int:
 
 
 def _try_lock(file: int) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+    import filelock  # It is slow to import, and only real boards need it.
+
+    # FileLock would refuse a file in /tmp that another user's server made.
+    return filelock.lock_descriptor(file, blocking=False)
