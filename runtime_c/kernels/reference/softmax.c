@@ -3,6 +3,7 @@
 
 #include "params/softmax.h"
 #include "reference/checks.h"
+#include "reference/curve.h"
 #include "reference/elements.h"
 #include "reference/fixed_point.h"
 #include "reference/fixed_point_functions.h"
@@ -130,13 +131,6 @@ static bool check_softmax_s16(const ns_call *call) {
            ns_multiplier_is_valid(params->input_multiplier);
 }
 
-/* Interpolates between points that are 128 apart. */
-static int32_t on_curve(const int16_t *curve, int32_t x) {
-    const int32_t position = ns_clamp_int(x, (ns_int_range){INT16_MIN, INT16_MAX}) - INT16_MIN;
-    const int16_t *point = curve + position / 128;
-    return point[0] + (((point[1] - point[0]) * (position % 128) + 64) >> 7);
-}
-
 static ns_status run_softmax_s16(const ns_call *call) {
     const ns_softmax_s16_params *params = call->params;
     const ns_tensor input = ns_input(call, 0);
@@ -153,7 +147,7 @@ static ns_status run_softmax_s16(const ns_call *call) {
         int64_t sum = 0;
         for (uint32_t i = start; i < start + depth; i++) {
             const int32_t scaled = ns_rescale(x[i] - maximum, params->input_multiplier);
-            y[i] = (int16_t)on_curve(exponentials, ns_wrapping_add(scaled, INT16_MAX));
+            y[i] = (int16_t)ns_on_curve(exponentials, ns_wrapping_add(scaled, INT16_MAX));
             sum += y[i];
         }
         if (sum < 2 || sum > INT32_MAX) {
@@ -162,7 +156,7 @@ static ns_status run_softmax_s16(const ns_call *call) {
         /* sum = (1 + fraction / 65536) * 2^exponent */
         const int32_t exponent = 30 - ns_headroom((int32_t)sum);
         const int32_t fraction = (int32_t)(((sum << (30 - exponent)) + (1 << 13)) >> 14) - 65536;
-        const int64_t reciprocal = on_curve(reciprocals, fraction + INT16_MIN);
+        const int64_t reciprocal = ns_on_curve(reciprocals, fraction + INT16_MIN);
         for (uint32_t i = start; i < start + depth; i++) {
             const int64_t share = (y[i] * reciprocal + (1 << (exponent - 1))) >> exponent;
             y[i] = (int16_t)ns_clamp_int((int32_t)share, (ns_int_range){0, INT16_MAX});

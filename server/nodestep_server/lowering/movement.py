@@ -61,6 +61,22 @@ def bind_broadcast(x: Tensor, output: Tensor) -> Binding:
     return bind_view(x, output, View.of(x.shape).broadcast_to(output.shape))
 
 
+def bind_tile(x: Tensor, output: Tensor, repeats: Sequence[int]) -> Binding:
+    if len(repeats) != len(x.shape) or min(repeats, default=0) < 0:
+        raise Unsupported(f"expected a number of repeats for each axis of {x}, found {repeats}")
+    pairs = list(zip(repeats, x.shape, strict=True))
+    expect_output_shape(output, [count * size for count, size in pairs])
+    # Each axis that repeats gets a new axis before it, along which the input is broadcast.
+    source: list[int] = []
+    tiled: list[int] = []
+    for count, size in pairs:
+        source += [size] if count == 1 else [1, size]
+        tiled += [size] if count == 1 else [count, size]
+    if len(tiled) > lib.NS_MAX_RANK:
+        raise Unsupported(f"it repeats too many of the axes of {x}")
+    return bind_view(x, output, View.of(source).broadcast_to(tiled))
+
+
 def _pieces_params(whole: Tensor, pieces: Sequence[Tensor], axis: int) -> Params:
     """A piece without the axis is one element thick."""
     axis = axis_of(whole, axis)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from nodestep_server.c_runtime import lib
 from nodestep_server.lowering import movement
 from nodestep_server.lowering.binding import Binding, Prepared, Unsupported
 from nodestep_server.lowering.onnx.operands import choice, distinct_axes, scalar_setting, setting
@@ -45,16 +44,7 @@ def lower_expand(node: Node) -> Binding:
 
 @lowers_onnx("Tile")
 def lower_tile(node: Node) -> Binding:
-    x = _data(node)
-    # Each axis that repeats gets a new axis before it, along which the input is broadcast.
-    source: list[int] = []
-    tiled: list[int] = []
-    for repeats, size in zip(setting(node, "repeats", 1) or [], x.shape, strict=True):
-        source += [size] if repeats == 1 else [1, size]
-        tiled += [size] if repeats == 1 else [repeats, size]
-    if len(tiled) > lib.NS_MAX_RANK:
-        raise Unsupported(f"it repeats too many of the axes of {x}")
-    return movement.bind_view(x, node.outputs[0], View.of(source).broadcast_to(tiled))
+    return movement.bind_tile(_data(node), node.outputs[0], setting(node, "repeats", 1) or [])
 
 
 @lowers_onnx("Slice", note="constant bounds")

@@ -56,8 +56,8 @@ def lower_softmax(node: Node) -> Binding:
     expect_encoding(output, 32768, 0)
     # A larger shift would overflow the widest difference.
     to_curve = multiplier(scale_and_zero_point(x)[0] * beta / (_EXP_SPAN / 65535), max_shift=15)
-    exponentials = curve(exp_f32, _EXP_SPAN, zero_point=32767)
-    reciprocals = curve(lambda x: np.float32(1) / (np.float32(1) + x), 1, zero_point=-32768)
+    exponentials = curve(exp_f32, (_EXP_SPAN / 65535, 32767))
+    reciprocals = curve(lambda x: np.float32(1) / (np.float32(1) + x), (1 / 65535, -32768))
     params = Params("ns_softmax_s16_params", {"input_multiplier": to_curve})
     return Binding("reference/softmax_s16", [x, exponentials, reciprocals], params)
 

@@ -46,11 +46,18 @@ def exp_f32(values: ArrayLike) -> NDArray[np.float32]:
 
 
 @np.errstate(all="ignore")
-def elu_steps(x: Tensor, output: Tensor) -> Array:
+def function_steps(x: Tensor, output: Tensor, function: Callable[[Array], Array]) -> Array:
+    """For an operator that dequantizes, applies a float32 function and quantizes."""
     real = np.float32(scale_and_zero_point(x)[0]) * centred_inputs(x).astype(np.float32)
-    result = np.where(real < 0, exp_f32(np.minimum(real, 0)) - np.float32(1), real)
-    steps = result * (np.float32(1) / np.float32(scale_and_zero_point(output)[0]))
+    steps = function(real) * (np.float32(1) / np.float32(scale_and_zero_point(output)[0]))
     return round_half_away(np.nan_to_num(steps))
+
+
+def elu_steps(x: Tensor, output: Tensor) -> Array:
+    def elu(real: Array) -> Array:
+        return np.where(real < 0, exp_f32(np.minimum(real, 0)) - np.float32(1), real)
+
+    return function_steps(x, output, elu)
 
 
 @np.errstate(all="ignore")
@@ -76,15 +83,22 @@ def hard_swish_steps(x: Tensor, output: Tensor) -> Integers:
     return shift_right(np.sign(product) * (np.abs(product) >> 15), -to_output["shift"])
 
 
-def curve(function: Callable[[Array], Array], span: float, zero_point: int) -> Prepared:
-    """The points, in Q0.15, between which an int16 kernel interpolates `function`.
+def curve(
+    function: Callable[[Array], Array],
+    source: tuple[float, int],
+    target: tuple[float, int] = (2 / 65535, 0),
+) -> Prepared:
+    """The points between which an int16 kernel interpolates `function`.
 
-    Each is moved by half the error at the middle of its segment. Every step is in float32, since
-    that decides some of TFLite Micro's roundings.
+    `source` and `target` are scales with their zero points. Each point is moved by half the error
+    at the middle of its segment. Every step is in float32, since that decides some of TFLite
+    Micro's roundings.
     """
     ends = np.array([-32768, 32767])
-    low, high = np.float32(span) / np.float32(65535) * (ends - zero_point).astype(np.float32)
-    least, most = np.float32(2) / np.float32(65535) * ends.astype(np.float32)
+    (low, high), (least, most) = (
+        np.float32(scale) * (ends - zero_point).astype(np.float32)
+        for scale, zero_point in (source, target)
+    )
     steps_per_unit = np.float32(65536) / (most - least)
     step = (high - low) / np.float32(lib.NS_CURVE_POINTS - 1)
     positions = low + np.arange(lib.NS_CURVE_POINTS, dtype=np.float32) * step

@@ -1,4 +1,4 @@
-"""Every stateless operator, in every type that it lists, against TFLite Micro."""
+"""Every stateless operator, in every type that it lists, against TFLite Micro or else LiteRT."""
 
 from dataclasses import replace
 
@@ -17,6 +17,7 @@ from support.tflite_more_cases import ALL_CASES, listed_types, random_model
 from support.tflite_stateful_cases import STATEFUL_OPS
 
 NODES_PER_OPERATOR = 12
+ONLY_IN_LITERT = set()
 INT8 = np.arange(-128, 128).astype(np.int8)
 INT16 = np.arange(-32768, 32768).astype(np.int16)
 
@@ -29,8 +30,8 @@ TYPE_BLIND = [
 
 def test_every_operator_has_cases():
     lowered = {op for model_format, op in SUPPORT if model_format == "tflite"} - {COPY}
-    assert lowered == {*ALL_CASES, *STATEFUL_OPS}
-    assert len(lowered) == 100
+    assert lowered == {*ALL_CASES, *STATEFUL_OPS, *ONLY_IN_LITERT}
+    assert len(lowered - ONLY_IN_LITERT) == 100
 
 
 @pytest.mark.parametrize(
