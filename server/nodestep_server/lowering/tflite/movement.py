@@ -10,6 +10,7 @@ from nodestep_server.lowering.movement import (
     bind_concat,
     bind_reshape,
     bind_split,
+    bind_tile,
     bind_transpose,
 )
 from nodestep_server.lowering.operands import (
@@ -125,6 +126,12 @@ def lower_broadcast(node: Node) -> Binding:
     output = moved_to(node, x)
     expect_output_shape(output, constant_integers(shape, "the shape"))
     return bind_broadcast(x, output)
+
+
+@lowers("tflite", "TILE", note="As in LiteRT. TFLite Micro lacks it.")
+def lower_tile(node: Node) -> Binding:
+    x, repeats = required_inputs(node, 2)
+    return bind_tile(x, moved_to(node, x), constant_integers(repeats, "the repeats"))
 
 
 @lowers("tflite", "ZEROS_LIKE", note="As in TFLite Micro, it stores 0 whatever the zero point.")

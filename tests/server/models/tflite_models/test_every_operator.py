@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from nodestep import TargetError
 from nodestep_server.lowering import load_lowerings
@@ -17,7 +18,7 @@ from support.tflite_more_cases import ALL_CASES, listed_types, random_model
 from support.tflite_stateful_cases import STATEFUL_OPS
 
 NODES_PER_OPERATOR = 12
-ONLY_IN_LITERT = set()
+ONLY_IN_LITERT = {"TILE"}
 INT8 = np.arange(-128, 128).astype(np.int8)
 INT16 = np.arange(-32768, 32768).astype(np.int16)
 
@@ -203,3 +204,25 @@ def test_bad_data_fails_the_node(open_model, op, second, constants, shape, cause
     model.node(op, inputs, shape, {})
     with pytest.raises(TargetError, match=cause):
         open_model(model.build()).run([np.int32([2, 3, 4, 5]), np.int32(second)])
+
+
+def litert_results(data, inputs):
+    resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    interpreter = Interpreter(model_content=data, experimental_op_resolver_type=resolver)
+    interpreter.allocate_tensors()
+    for details, value in zip(interpreter.get_input_details(), inputs, strict=True):
+        interpreter.set_tensor(details["index"], value)
+    interpreter.invoke()
+    return [interpreter.get_tensor(each["index"]) for each in interpreter.get_output_details()]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8", "uint8", "int32", "int64", "bool"])
+def test_tile_matches_litert(open_model, dtype):
+    model = RandomModel(0, dtype)
+    for _ in range(NODES_PER_OPERATOR):
+        shape, encoding = model.shape(model.between(1, 4)), model.encoding()
+        repeats = np.array(model.shape(len(shape)), model.pick(np.int32, np.int64))
+        inputs = [model.input(shape, encoding), model.builder.constant("repeats", repeats)]
+        model.node("TILE", inputs, (repeats * shape).tolist(), encoding)
+    data, inputs = model.build(), list(model.input_sets()[0])
+    np.testing.assert_equal(open_model(data).run(inputs), litert_results(data, inputs))
