@@ -53,6 +53,8 @@ typedef struct {
 
 /* lookup_8 has no parameters. Its second input is the result for each value of the input's byte. */
 
+/* curve_s16 has none either. Its second input has the result for every 128th int16. */
+
 /* Two straight lines that meet at the input's zero point, between any integer types. */
 typedef struct {
     int32_t input_zero_point;

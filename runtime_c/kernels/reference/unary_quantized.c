@@ -3,6 +3,7 @@
 
 #include "params/unary.h"
 #include "reference/checks.h"
+#include "reference/curve.h"
 #include "reference/elements.h"
 #include "reference/fixed_point.h"
 #include "reference/fixed_point_functions.h"
@@ -34,6 +35,25 @@ static ns_status run_lookup_8(const ns_call *call) {
 }
 
 NS_KERNEL(reference, lookup_8, check_lookup_8, run_lookup_8);
+
+static bool check_curve_s16(const ns_call *call) {
+    const ns_tensor curve = ns_input(call, 1);
+    return ns_has_signature(call, 2, 1, 0) && ns_maps(call, NS_DTYPE_INT16, NS_DTYPE_INT16) &&
+           ns_is_table(&curve, NS_DTYPE_INT16, NS_CURVE_POINTS);
+}
+
+static ns_status run_curve_s16(const ns_call *call) {
+    const ns_tensor input = ns_input(call, 0);
+    const int16_t *x = input.data;
+    const int16_t *curve = ns_input(call, 1).data;
+    int16_t *y = ns_output(call, 0).data;
+    for (uint32_t i = 0; i < input.count; i++) {
+        y[i] = (int16_t)ns_on_curve(curve, x[i]);
+    }
+    return NS_OK;
+}
+
+NS_KERNEL(reference, curve_s16, check_curve_s16, run_curve_s16);
 
 /* The element less its zero point, wrapped to 32 bits. */
 static int32_t centred(const ns_tensor *input, uint32_t index, int32_t zero_point) {

@@ -29,7 +29,7 @@ from nodestep_server.lowering.tflite.activation import (
     quantized_range,
     unclamped_output,
 )
-from nodestep_server.model.graph import Node, Tensor
+from nodestep_server.model.graph import Array, Node, Tensor
 
 _TYPES = "float32 int8 int16"
 _QUANTIZED_TYPES = "int8 uint8 int16 int32"
@@ -133,6 +133,32 @@ def lower_tabulated(node: Node) -> Binding:
         return bind_unary(node.op.lower(), x, output, alpha=1)
     steps_of = tables.elu_steps if node.op == "ELU" else tables.hard_swish_steps
     return tables.bind_table(x, output, steps_of(x, output))
+
+
+@lowers("tflite", "GELU", types=f"{_TYPES} uint8", note="As in LiteRT. TFLite Micro lacks it.")
+def lower_gelu(node: Node) -> Binding:
+    x, output = mapped_operands(node, f"{_TYPES} uint8")
+    approximate = node.attrs["approximate"]
+    if x.dtype == np.float32:
+        return bind_unary("gelu_tanh" if approximate else "gelu", x, output)
+    function = _gelu_tanh if approximate else _gelu
+    if x.dtype == np.int16:
+        curve = tables.curve(function, (symmetric_scale(x), 0), (symmetric_scale(output), 0))
+        return Binding("reference/curve_s16", [x, curve])
+    return tables.bind_table(x, output, tables.function_steps(x, output, function))
+
+
+def _gelu(x: Array) -> Array:
+    """In float32, as LiteRT fills its tables."""
+    tails = [math.erfc(each) for each in x * np.float32(-math.sqrt(0.5))]
+    return np.asarray(np.float32(0.5) * x * np.array(tails, np.float32))
+
+
+@np.errstate(over="ignore")
+def _gelu_tanh(x: Array) -> Array:
+    inner = np.float32(math.sqrt(2 / math.pi)) * (x + np.float32(0.044715) * x * x * x)
+    gate = np.float32(1) + np.tanh(inner, dtype=np.float64).astype(np.float32)
+    return np.asarray(np.float32(0.5) * x * gate)
 
 
 @lowers("tflite", "LOGISTIC", "TANH", types=_TYPES)

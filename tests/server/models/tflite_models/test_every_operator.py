@@ -18,7 +18,7 @@ from support.tflite_more_cases import ALL_CASES, listed_types, random_model
 from support.tflite_stateful_cases import STATEFUL_OPS
 
 NODES_PER_OPERATOR = 12
-ONLY_IN_LITERT = {"TILE"}
+ONLY_IN_LITERT = {"GELU", "TILE"}
 INT8 = np.arange(-128, 128).astype(np.int8)
 INT16 = np.arange(-32768, 32768).astype(np.int16)
 
@@ -226,3 +226,29 @@ def test_tile_matches_litert(open_model, dtype):
         model.node("TILE", inputs, (repeats * shape).tolist(), encoding)
     data, inputs = model.build(), list(model.input_sets()[0])
     np.testing.assert_equal(open_model(data).run(inputs), litert_results(data, inputs))
+
+
+@pytest.mark.parametrize("approximate", [False, True])
+@pytest.mark.parametrize("dtype", SUPPORT["tflite", "GELU"].types)
+def test_gelu_matches_litert_on_every_value(open_model, dtype, approximate):
+    model = RandomModel(0, dtype)
+    floats = np.linspace(-12, 12, 1001, dtype=np.float32)
+    x = {"float32": floats, "int8": INT8, "uint8": INT8.view(np.uint8), "int16": INT16}[dtype]
+    for scale in 2 ** model.rng.uniform(-8, 0, 20):
+        source, target = (
+            {"scale": each, "zero_point": model.between(0, 255)}
+            if dtype == "uint8"
+            else model.encoding(each)
+            for each in (scale, scale * model.rng.uniform(0.3, 2))
+        )
+        model.node("GELU", [model.input(x.shape, source)], x.shape, target, approximate=approximate)
+    data, inputs = model.build(), [x] * len(model.builder.inputs)
+    found, expected = open_model(data).run(inputs), litert_results(data, inputs)
+    if dtype == "float32":
+        np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-6)
+    elif dtype == "int16" and approximate:
+        # The C library's tanhf is not correctly rounded, which moves a rare point of the table.
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1)
+        assert np.not_equal(found, expected).mean() < 1e-3
+    else:
+        np.testing.assert_array_equal(found, expected)
