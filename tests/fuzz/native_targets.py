@@ -15,6 +15,7 @@ from nodestep_server.firmware import c_sources
 from nodestep_server.lowering.tuning import Machine
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.options import ModelOptions
+from nodestep_server.runtime_files import runtime_folder
 from support import tflite_stateful_cases as stateful
 from support.graphs import chain
 from support.onnx_networks import one_node_per_kernel
@@ -23,7 +24,7 @@ from support.tflite_cases import CASES, RandomModel
 from support.tflite_more_cases import ALL_CASES, listed_types, random_model
 
 TARGETS = ("image", "commands", "frames")
-RUNTIME = c_sources.runtime_folder()
+RUNTIME = runtime_folder()
 # The DSP kernels have plain C twins of their instructions, so they run on any host.
 ISAS = ["dsp", *{"x86_64": ["avx2"], "aarch64": ["neon"]}.get(platform.machine(), [])]
 CLANG = [

@@ -13,7 +13,7 @@ from nodestep_proto.support.folders import RUNTIME_EXPORT, TAP_EXPORT, FolderKin
 from nodestep_proto.support.text import printable
 from nodestep_server.cli._contents import ContentOptions, content_options, report
 from nodestep_server.firmware.boards import CPUS
-from nodestep_server.firmware.c_sources import runtime_folder
+from nodestep_server.runtime_files import runtime_folder
 
 _FOLDER = Writes(lambda given: TAP_EXPORT if given["tap"] else RUNTIME_EXPORT, Path)
 

@@ -10,11 +10,11 @@ from nodestep_proto.errors import ModelError, UsageError
 from nodestep_proto.model_files.tvm.export import Export
 from nodestep_server.compiler import tvm_workspace as workspace
 from nodestep_server.compiler.packing import align_up
-from nodestep_server.firmware.c_sources import runtime_folder
 from nodestep_server.lowering.tvm.calls import CALL, KERNEL, WITHOUT_SYMBOL, Call
 from nodestep_server.model.graph import Graph, Node
 from nodestep_server.model.native_code import NativeCode
 from nodestep_server.model.options import ModelOptions
+from nodestep_server.runtime_files import runtime_folder
 
 # LLVM's code assumes 64 bytes, or 128 up to TVM 0.9. TVM's C runtime gives C operators 16.
 _MACHINE_CODE_ALIGNMENT = 128

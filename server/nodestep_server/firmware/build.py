@@ -11,7 +11,6 @@ from pathlib import Path
 from nodestep_proto.errors import LimitError, TargetError, UsageError
 from nodestep_server.events import Events
 from nodestep_server.firmware.boards import Board
-from nodestep_server.firmware.c_sources import runtime_folder
 from nodestep_server.firmware.contents import Contents
 from nodestep_server.firmware.toolchain import (
     CompilerFailed,
@@ -21,6 +20,7 @@ from nodestep_server.firmware.toolchain import (
 )
 from nodestep_server.limits import require_room
 from nodestep_server.model.native_code import NativeCode
+from nodestep_server.runtime_files import runtime_folder
 
 _COMMON = ("-g", "-ffp-contract=off", "-ffunction-sections", "-fdata-sections")
 _FOR_SPEED, _FOR_SIZE = "-O2", "-Os"

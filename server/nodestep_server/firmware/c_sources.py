@@ -1,4 +1,7 @@
-"""Finds the runtime's C sources and the kernels in them. The package's own build uses this too."""
+"""Finds the kernels and commands in the runtime's sources.
+
+The package's own build runs this file too, so it imports nothing of ours.
+"""
 
 import re
 from collections.abc import Collection, Iterable
@@ -6,12 +9,6 @@ from pathlib import Path
 
 _KERNEL = re.compile(r"^NS_KERNEL\(\s*(\w+),\s*(\w+),", re.MULTILINE)
 _COMMAND = re.compile(r"^const ns_command ns_command_(\w+) =", re.MULTILINE)
-
-
-def runtime_folder() -> Path:
-    package = Path(__file__).resolve().parents[1]
-    installed = package / "runtime_c"
-    return installed if installed.is_dir() else package.parents[1] / "runtime_c"
 
 
 def kernel_sources(runtime: Path, isas: Collection[str] | None = None) -> list[Path]:
@@ -33,11 +30,11 @@ def find_kernels(runtime: Path, isas: Collection[str] | None = None) -> dict[str
     }
 
 
-def find_commands(runtime: Path | None = None) -> dict[str, Path]:
+def find_commands(runtime: Path) -> dict[str, Path]:
     """Each optional command's name, and the file that defines it."""
     return {
         name: path
-        for path in sorted((runtime or runtime_folder()).glob("commands/*.c"))
+        for path in sorted(runtime.glob("commands/*.c"))
         for name in _COMMAND.findall(path.read_text())
     }
 

@@ -13,6 +13,7 @@ from nodestep_server.firmware import c_sources
 from nodestep_server.firmware.boards import Cpu
 from nodestep_server.firmware.outside_headers import outside_headers
 from nodestep_server.model.native_code import NativeCode
+from nodestep_server.runtime_files import runtime_folder
 
 _GENERIC_ALIGNMENT = 64
 _BYTES_PER_LINE = 20
@@ -115,7 +116,7 @@ class Contents:
 
     @classmethod
     def generic(cls, cpu: Cpu, memory_bytes: int) -> Contents:
-        kernels = c_sources.find_kernels(c_sources.runtime_folder(), cpu.isas)
+        kernels = c_sources.find_kernels(runtime_folder(), cpu.isas)
         return cls(cpu, list(kernels), memory_bytes)
 
     @property
@@ -124,7 +125,7 @@ class Contents:
 
     def kernel_sources(self) -> list[Path]:
         """The files of these kernels, and those that only hold what kernels share."""
-        runtime = c_sources.runtime_folder()
+        runtime = runtime_folder()
         defining = c_sources.find_kernels(runtime, self.cpu.isas)
         unused = set(defining.values()) - {defining.get(kernel) for kernel in self.kernels}
         sources = c_sources.kernel_sources(runtime, self.cpu.isas)
@@ -164,7 +165,7 @@ class Contents:
             facts["native"] = native_digest(self.native)
         return (
             f'{_HEADING}#include "nodestep/firmware.h"\n#ifndef NS_NO_OPTIONAL_COMMANDS\n'
-            + c_sources.command_table("ns_firmware", c_sources.find_commands())
+            + c_sources.command_table("ns_firmware", c_sources.find_commands(runtime_folder()))
             + "#endif\n"
             + _AGENT.format(facts="\n".join(f'    "{key}={text}",' for key, text in facts.items()))
         )

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
 from nodestep_proto.errors import UsageError
-from nodestep_server.firmware.c_sources import runtime_folder
 from nodestep_server.firmware.contents import Contents
 from nodestep_server.firmware.toolchain import with_headers
+from nodestep_server.runtime_files import runtime_folder
 
 _RUNTIME_SOURCES = ("core/*.c", "link/*.c", "commands/*.c")
 

@@ -10,8 +10,9 @@ from pathlib import Path
 from nodestep_proto.errors import UsageError
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
-from nodestep_server.firmware.c_sources import find_kernels, kernel_sources, runtime_folder
+from nodestep_server.firmware.c_sources import find_kernels, kernel_sources
 from nodestep_server.firmware.toolchain import with_headers
+from nodestep_server.runtime_files import runtime_folder
 
 _CFLAGS = ("-std=gnu99", "-O2", "-g", "-ffp-contract=off")
 _INCLUDED = ("runtime/include", "runtime/core", "runtime/kernels", "kernels")

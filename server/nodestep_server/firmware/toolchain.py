@@ -17,7 +17,7 @@ from pathlib import Path
 import platformdirs
 
 from nodestep_proto.errors import TargetError, UsageError
-from nodestep_server.firmware.c_sources import runtime_folder
+from nodestep_server.runtime_files import runtime_folder
 
 _INCLUDE = re.compile(rb'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 _SEARCHED = ("include", "kernels", ".")

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from nodestep_proto.errors import ModelError, UsageError
+from nodestep_proto.support.folders import stays_inside
 
 _CPU_SPELLINGS = {"amd64": "x86_64", "arm64": "aarch64", "i686": "i386"}
 
@@ -42,8 +43,7 @@ class NativeCode:
     def unpack(self, folder: Path) -> list[Path]:
         """Writes the files, and returns those for the compiler's command line."""
         for name, data in self.files.items():
-            parts = PurePosixPath(name).parts
-            if not parts or name.startswith("/") or ".." in parts or not name.isprintable():
+            if not stays_inside(name):
                 raise UsageError(f"{name!r} cannot be the name of a source file")
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)

@@ -20,11 +20,12 @@ from nodestep_server.firmware import c_sources
 from nodestep_server.lowering.tuning import Machine
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.options import ModelOptions
+from nodestep_server.runtime_files import runtime_folder
 from support.onnx_models import OnnxBuilder
 from support.tools import need
 from support.vector_cases import MODELS
 
-RUNTIME = c_sources.runtime_folder()
+RUNTIME = runtime_folder()
 HOST_ISAS = ffi.string(lib.ns_worker_isa()).decode().split(",")
 ON_X86 = platform.machine() == "x86_64"
 THREADS = 3
