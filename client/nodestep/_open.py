@@ -35,6 +35,7 @@ def open(
     wait: float = 0,
     node_timeout: float | None = None,
     elf: FilePath | None = None,
+    partial: bool = False,
 ) -> Session:
     """Loads a model on a target. Close the session, or use it in a `with` statement.
 
@@ -54,6 +55,8 @@ def open(
         wait: Seconds to wait for a board that another session holds.
         node_timeout: Seconds after which a node counts as a hang.
         elf: The firmware that a board runs, to give faults a function and a source line.
+        partial: Opens the model although some nodes cannot run. Supply their outputs with
+            `set_node_output`, in each pass.
     """
     options = OpenOptions(
         kernels=kernels,
@@ -68,6 +71,7 @@ def open(
         wait=wait,
         node_timeout=node_timeout,
         elf=elf,
+        partial=partial,
     )
     with ExitStack() as resources:
         connection = resources.enter_context(connect(target, elf))

@@ -24,6 +24,7 @@ class OpenOptions(BuildOptions):
     wait: float = 0
     node_timeout: float | None = None
     elf: FilePath | None = None
+    partial: bool = False
 
     def keywords(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -39,6 +40,7 @@ class OpenOptions(BuildOptions):
         message.threads = self.threads
         message.wait_seconds = self.wait
         message.node_timeout_seconds = self.node_timeout or 0
+        message.partial = self.partial
         message.client_name = _client_name()
         return message
 

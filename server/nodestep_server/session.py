@@ -1,71 +1,56 @@
-"""The session rules, as far as they need names. The rest is in the runtime and the runner."""
+"""What is the same for every backend: names, lifetimes, and the refusal of a wrong call."""
 
 from __future__ import annotations
 
 import secrets
-import struct
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
-from typing import NamedTuple
+from collections.abc import Generator, Iterable, Iterator, Sequence
 
 from nodestep_proto import CHUNK_BYTES
-from nodestep_proto.errors import StaleTensorError, UsageError
-from nodestep_proto.names import Names
-from nodestep_server.backends.native.agent import Refused
-from nodestep_server.backends.native.runner import Runner, SavedPass
-from nodestep_server.c_runtime import lib
-from nodestep_server.compiler import Program
+from nodestep_proto.errors import StaleTensorError, TargetError, UsageError
+from nodestep_proto.generated import inspection_pb2
+from nodestep_proto.generated import types_pb2 as types
+from nodestep_proto.names import Names, node_label
+from nodestep_proto.support.text import counted
+from nodestep_server.backends.base import Execution, TracedNode
+from nodestep_server.backends.statistics import Hit, Watchpoint
 from nodestep_server.model.graph import Tensor
+from nodestep_server.model.lifetimes import find_lifetimes
 
 _MAX_SAVED_PASSES = 16
 
 
-class TracedNode(NamedTuple):
-    node: int
-    outputs: list[memoryview]
-    more_ready: bool
-    """Whether the next node's report has begun to arrive, so that it is worth waiting for."""
-
-
 class Session:
-    def __init__(self, runner: Runner) -> None:
-        self.runner = runner
-        self.graph = graph = runner.program.graph
+    def __init__(self, name: str, execution: Execution) -> None:
+        self.name, self.execution = name, execution
+        self.graph = graph = execution.graph
+        self.ids = {tensor: index for index, tensor in enumerate(graph.tensors)}
         self.node_names = Names("node", [node.name for node in graph.nodes])
         self.input_names = Names("input", [tensor.name for tensor in graph.inputs])
         self.output_names = Names("output", [tensor.name for tensor in graph.outputs])
         self.last_node = len(graph.nodes) - 1
-        self._saved: dict[str, SavedPass] = {}
+        self._lifetimes = find_lifetimes(graph)
+        self._problems = dict(sorted(execution.plan.problems.items()))
+        self._saved: dict[str, object] = {}
 
-    @property
-    def program(self) -> Program:
-        return self.runner.program
+    def label(self, node: int) -> str:
+        return node_label(node, self.graph.nodes[node].op, self.graph.nodes[node].name)
 
     def node_output(self, node: int, output: int) -> Tensor:
         outputs = self.graph.nodes[node].outputs
         if not 0 <= output < len(outputs):
-            count = f"{len(outputs)} output" + "s" * (len(outputs) != 1)
+            count = counted(len(outputs), "output")
             raise UsageError(
-                f"{self.program.node_label(node)} has {count}, so there is no output {output}", node
+                f"{self.label(node)} has {count}, so there is no output {output}", node
             )
         return outputs[output]
 
-    def set_inputs(self, values: dict[Tensor, bytes]) -> None:
-        self.runner.begin_pass({self.program.ids[tensor]: data for tensor, data in values.items()})
-
-    def inputs(self) -> dict[int, bytes]:
-        """Those that are set, by index."""
-        held, ids = (
-            self.runner.save().inputs,
-            [self.program.ids[each] for each in self.graph.inputs],
-        )
-        return {index: held[tensor] for index, tensor in enumerate(ids) if tensor in held}
+    # Passes
 
     def save_pass(self) -> str:
         if len(self._saved) == _MAX_SAVED_PASSES:
             del self._saved[next(iter(self._saved))]
         pass_id = secrets.token_hex(8)
-        self._saved[pass_id] = self.runner.save()
+        self._saved[pass_id] = self.execution.save()
         return pass_id
 
     def restore_pass(self, pass_id: str) -> None:
@@ -74,26 +59,60 @@ class Session:
                 f"the session has no saved pass {pass_id!r}: each can be restored once, and only "
                 f"the last {_MAX_SAVED_PASSES} are kept"
             )
-        self.runner.restore(self._saved.pop(pass_id))
+        self.execution.restore(self._saved.pop(pass_id))
+
+    # Executing
 
     def execute(self, node: int) -> None:
-        for attempt in self.runner.attempts():
-            with attempt:
-                self.runner.execute(node)
+        self._require_outputs_through(node - 1)
+        self.execution.execute(node)
+
+    def replace(self, node: int, tensor: Tensor, data: bytes) -> None:
+        self.require("replace")
+        if tensor.is_constant or tensor in self.graph.inputs:
+            what = "a constant" if tensor.is_constant else "an input: use set_input"
+            label = self.label(node)
+            raise UsageError(f"the output of {label} cannot be replaced, as it is {what}", node)
+        self.execute(node)
+        self.execution.replace(tensor, data)
+
+    def trace(self, nodes: Iterable[int]) -> Generator[TracedNode, None, None]:
+        """Finishes or replays the pass, reporting these nodes on the way."""
+        known = self._last_known_node()
+        for first, last in _ranges(sorted(set(nodes))):
+            if first <= known:
+                yield from self.execution.trace(first, min(last, known))
+            self._require_outputs_through(last)
+        self.execute(self.last_node)
+
+    def execute_expecting(self, first: int, expected: Sequence[Sequence[int]]) -> int | None:
+        known = expected[: max(self._last_known_node() + 1 - first, 0)]
+        differing = self.execution.execute_expecting(first, known) if known else None
+        if differing is None:
+            self._require_outputs_through(first + len(expected) - 1)
+        return differing
+
+    def watch(self, points: Sequence[Watchpoint], until: int, resume: bool) -> Hit | None:
+        cursor, last = self.execution.cursor, min(until, self._last_known_node())
+        first = cursor + 1 if resume and cursor <= until else 0
+        hit = self.execution.watch(points, first, last) if first <= last else None
+        if hit is None:
+            self._require_outputs_through(until)
+        return hit
+
+    def check_memory(self) -> Iterator[inspection_pb2.CheckMemoryResponse]:
+        self.require("check_memory")
+        self._require_outputs_through(self.last_node)
+        return self.execution.check_memory()
+
+    # Reading. Only debug_read executes.
 
     def read(self, tensor: Tensor, offset: int, length: int) -> bytes:
-        """Never executes."""
-        runner, tensor_id = self.runner, self.program.ids[tensor]
-        for attempt in runner.attempts():
-            with attempt:
-                try:
-                    args = lib.NS_SPACE_TENSOR, tensor_id, offset, length
-                    records = runner.call(lib.NS_COMMAND_READ, *args)
-                except Refused as refusal:
-                    if refusal.status == lib.NS_ERR_STALE:
-                        raise self._stale(tensor) from refusal
-                    raise
-        return dict(records)[lib.NS_RECORD_DATA]
+        self._require_readable(tensor)
+        try:
+            return self.execution.read(tensor, offset, length)
+        except StaleTensorError as error:
+            raise self._stale(tensor, error.reason) from error
 
     def read_chunks(self, tensor: Tensor) -> Iterator[bytes]:
         for offset in range(0, tensor.nbytes, CHUNK_BYTES):
@@ -101,68 +120,130 @@ class Session:
 
     def debug_read(self, node: int, output: int, length: int) -> bytes:
         """Executes only what it takes to read the first `length` bytes."""
-        tensor = self.node_output(node, output)
-        if node < self.runner.cursor:
+        tensor, cursor = self.node_output(node, output), self.execution.cursor
+        if node < cursor:
             try:
                 return self.read(tensor, 0, length)
             except StaleTensorError:
                 pass
-        elif node > self.runner.cursor and length and len(self.graph.nodes[node].outputs) == 1:
+        elif node > cursor and length and len(self.graph.nodes[node].outputs) == 1:
+            self._require_outputs_through(node)
             # One exchange with the target, where execute and read would be two.
-            (traced,) = self._trace_range(node, node)
+            (traced,) = self.execution.trace(node, node)
             return bytes(traced.outputs[0])
         self.execute(node)
         return self.read(tensor, 0, length)
 
-    def replace(self, node: int, tensor: Tensor, data: bytes) -> None:
-        if tensor.is_constant or tensor in self.graph.inputs:
-            what = "a constant" if tensor.is_constant else "an input: use set_input"
-            label = self.program.node_label(node)
-            raise UsageError(f"the output of {label} cannot be replaced, as it is {what}", node)
-        self.execute(node)
-        self.runner.replace(self.program.ids[tensor], data)
+    def statistics(self, tensor: Tensor) -> inspection_pb2.TensorStatistics:
+        self.read(tensor, 0, 0)  # Says why, if the tensor is stale.
+        return self.execution.statistics(tensor)
 
-    def trace(self, nodes: Iterable[int]) -> Generator[TracedNode, None, None]:
-        """Finishes or replays the pass, reporting these nodes on the way."""
-        for first, last in _ranges(sorted(set(nodes))):
-            yield from self._trace_range(first, last)
-        self.execute(self.last_node)
+    def digests(self, indices: Sequence[int]) -> list[int]:
+        tensors = self.graph.tensors
+        for index in indices:
+            if not 0 <= index < len(tensors) or tensors[index] not in self._lifetimes:
+                raise UsageError(f"the target has no tensor {index}")
+            self._require_readable(tensors[index])
+        return self.execution.digests([tensors[index] for index in indices])
 
-    def _trace_range(self, first: int, last: int) -> Generator[TracedNode, None, None]:
-        runner = self.runner
-        for attempt in runner.attempts():
-            with attempt:
-                if runner.cursor >= first:
-                    runner.call(lib.NS_COMMAND_REWIND, False)
-                outputs: list[memoryview] = []
-                args = last, first, lib.NS_EXECUTE_TENSORS, 0
-                with closing(runner.stream(lib.NS_COMMAND_EXECUTE, *args)) as records:
-                    for kind, body in records:
-                        if kind == lib.NS_RECORD_TENSOR:
-                            outputs.append(memoryview(body)[4:])
-                        elif kind == lib.NS_RECORD_NODE:
-                            (node,) = struct.unpack_from("<i", body)
-                            yield TracedNode(
-                                node, outputs, node < last and runner.agent.channel.has_unread()
-                            )
-                            # After a reset, the next attempt reports only what is left.
-                            first, outputs = node + 1, []
+    def weights(self) -> dict[str, Tensor]:
+        """The source model's constants, unless the target's own copies differ from them."""
+        can_check = "damaged_weights" in self.execution.info.capabilities
+        if can_check and (damaged := self.execution.damaged_weights()):
+            names = ", ".join(
+                f"{each.description} of {self.label(each.nodes[0])}"
+                if each.nodes
+                else each.description
+                for each in damaged
+            )
+            node = next(iter(damaged[0].nodes), None)
+            raise TargetError(f"the target's digests show damage to {names}", node)
+        tensors = self.graph.tensors
+        used = {tensor for node in self.graph.nodes for tensor in node.inputs}
+        keys = Names("weight", [tensor.name if tensor in used else "" for tensor in tensors]).keys
+        return {
+            key: tensor
+            for key, tensor in zip(keys, tensors, strict=True)
+            if tensor.is_constant and tensor in used
+        }
 
-    def _stale(self, tensor: Tensor) -> StaleTensorError:
-        record = self.program.tables.tensors[self.program.ids[tensor]]
-        node, cursor = record.first, self.runner.cursor
+    # Timing
+
+    def time_node(self, node: int, options: types.TimingOptions) -> types.Timing:
+        self._require_runnable([node])
+        self._require_outputs_through(node - 1)
+        return self.execution.time_node(node, options)
+
+    def time_pass(self, options: types.TimingOptions) -> types.Timing:
+        self._require_runnable(self._problems)
+        return self.execution.time_pass(options)
+
+    def count_nodes(self, counter: int) -> list[int]:
+        self._require_runnable(self._problems)
+        return self.execution.count_nodes(counter)
+
+    def execute_timed(self) -> types.Timing | None:
+        if self._problems:
+            self.execute(self.last_node)
+            return None
+        return self.execution.execute_timed()
+
+    # Refusals
+
+    def require(self, capability: str) -> None:
+        if capability not in self.execution.info.capabilities:
+            raise self.execution.lacks(capability)
+
+    def _require_readable(self, tensor: Tensor) -> None:
+        lifetime, cursor = self._lifetimes[tensor], self.execution.cursor
+        if lifetime.first in self._problems and tensor not in self.execution.replaced():
+            raise self._not_supplied(lifetime.first)
+        if cursor < lifetime.first:
+            raise self._stale(
+                tensor, f"has not been computed in this pass, as the cursor is at {cursor}"
+            )
+        if cursor > lifetime.last:
+            why = f"its last use was at node {lifetime.last}, and the cursor is at {cursor}"
+            raise self._stale(tensor, f"is gone: {why}")
+
+    def _stale(self, tensor: Tensor, why: str) -> StaleTensorError:
+        node = self._lifetimes[tensor].first
+        if not 0 <= node <= self.last_node:
+            return StaleTensorError(f"{tensor.name!r} {why}")
         output = self.graph.nodes[node].outputs.index(tensor)
-        if cursor < node:
-            why = f"has not been computed in this pass, as the cursor is at {cursor}"
-        elif cursor > record.last:
-            why = f"is gone: its last use was at node {record.last}, and the cursor is at {cursor}"
-        else:
-            why = f"was overwritten when its alias, the output of node {cursor}, was replaced"
-        remedy = f"debug_get_output({node}, {output})" + " or run()" * (
-            tensor in self.graph.outputs
-        )
-        label = self.program.node_label(node)
-        return StaleTensorError(f"output {output} of {label} {why}. {remedy} would get it", node)
+        reason = f"output {output} of {self.label(node)} {why}"
+        remedy = f"debug_get_output({node}, {output})"
+        if tensor in self.graph.outputs:
+            remedy += " or run()"
+        return StaleTensorError(f"{reason}. {remedy} would get it", node, reason=reason)
+
+    # A partial session has nodes that cannot run, whose outputs the client supplies in each pass.
+
+    def _last_known_node(self) -> int:
+        """The last node up to which every output can be computed, or has been supplied."""
+        for node in self._problems:
+            outputs, supplied = self.graph.nodes[node].outputs, self.execution.replaced()
+            # A node without outputs is there for its effect on the state, which nobody can supply.
+            if not outputs or any(tensor not in supplied for tensor in outputs):
+                return node - 1
+        return self.last_node
+
+    def _require_outputs_through(self, node: int) -> None:
+        if node > (known := self._last_known_node()):
+            raise self._not_supplied(known + 1)
+
+    def _not_supplied(self, node: int) -> UsageError:
+        remedy = f"Supply its outputs with set_node_output({node}, ...), in each pass"
+        if not self.graph.nodes[node].outputs:
+            remedy = "It has no output to supply, so no later node can run"
+        reason = self._problems[node]
+        return UsageError(f"{self.label(node)} cannot run: {reason}. {remedy}", node, reason=reason)
+
+    def _require_runnable(self, nodes: Iterable[int]) -> None:
+        for node in nodes:
+            if reason := self._problems.get(node):
+                message = f"{self.label(node)} cannot run, so it cannot be timed: {reason}"
+                raise UsageError(message, node, reason=reason)
 
 
 def _ranges(indices: list[int]) -> list[tuple[int, int]]:

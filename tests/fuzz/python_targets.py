@@ -23,7 +23,7 @@ from nodestep_server.compiler import compile_model
 from nodestep_server.lowering.tuning import Machine
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.options import ModelOptions
-from nodestep_server.service.model_info import graph_info
+from nodestep_server.service.model_info import model_info
 
 _WORDS = [b"\0\0\0\0", b"\xff\xff\xff\xff", b"\xff\xff\xff\x7f", b"\0\0\0\x80", b"\0\0\xc0\x7f"]
 _TEXT = [b",", b";", b'"', b"\n", b"{", b"}", b"[", b"0x", b"-", b"e999", b"9" * 25, b"/*", b"="]
@@ -70,7 +70,7 @@ def import_model(name, data):
     machine = Machine(("avx2",) if len(data) % 2 else ("dsp",))
     bundle = Bundle({name: data})
     program = compile_model(bundle, ModelOptions(partial=True), machine)
-    graph_info(name, bundle.digest, program.graph, plan_of(program)).SerializeToString()
+    model_info(bundle, program.graph, plan_of(program)).SerializeToString()
 
 
 def model_seeds(shared):

@@ -55,6 +55,37 @@ class ToyGraph:
         self.outputs = list(outputs)
         return self.builder.build(outputs)
 
+    def encode(self, model_format):
+        """The graph that was last built, as a file of that format."""
+        return self._onnx() if model_format == "onnx" else self.builder.build(self.outputs)
+
+    def _onnx(self):
+        from onnx import TensorProto, helper, numpy_helper
+
+        def names(tensors):
+            return [f"t{tensor}" for tensor in tensors]
+
+        def ports(tensors):
+            return [
+                helper.make_tensor_value_info(f"t{each}", TensorProto.FLOAT, self.shape(each))
+                for each in tensors
+            ]
+
+        nodes, weights = [], {f"t{tensor}": value for tensor, value in self.constants.items()}
+        for index, step in enumerate(self.steps):
+            inputs, attributes = names(step.inputs), {"axis": -1} if step.op == "SPLIT" else {}
+            if step.op == "RESHAPE":
+                inputs.append(f"shape{index}")
+                weights[inputs[-1]] = np.int64(self.shape(step.outputs[0]))
+            outputs = names(step.outputs)
+            nodes.append(
+                helper.make_node(step.op.title(), inputs, outputs, f"n{index}", **attributes)
+            )
+        stored = [numpy_helper.from_array(value, name) for name, value in weights.items()]
+        graph = helper.make_graph(nodes, "toy", ports(self.inputs), ports(self.outputs), stored)
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+        return model.SerializeToString()
+
     def evaluate(self, inputs, replacements=None):
         values = {**self.constants, **inputs}
         for step in self.steps:

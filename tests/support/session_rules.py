@@ -7,19 +7,21 @@ import nodestep
 
 
 class RuleChecker:
-    def __init__(self, session, graph, random):
-        self.session, self.graph, self.random = session, graph, random
+    def __init__(self, session, graph, random, backend):
+        self.session, self.graph, self.random, self.backend = session, graph, random, backend
         self.cursor, self.executed = -1, 0
         self.inputs, self.replacements = {}, {}
         self.last = len(graph.steps) - 1
         self.producer = {t: n for n, step in enumerate(graph.steps) for t in step.outputs}
 
     def act(self):
-        actions = [self.step, self.jump, self.read, self.read_all, self.debug_read, self.time]
-        actions += [self.replace, self.set_input, self.run, self.trace, self.benchmark]
+        actions = [self.step, self.jump, self.read, self.read_all, self.debug_read]
+        actions += [self.set_input, self.run, self.trace]
+        optional = {"replace": self.replace, "time_node": self.time, "time_pass": self.benchmark}
+        actions += [act for name, act in optional.items() if name in self.backend.capabilities]
         self.random.choice(actions)()
         assert self.session.cursor == self.cursor
-        if self.executed is None:
+        if self.executed is None or not self.backend.is_ours:
             self.executed = self.session.nodes_executed
         assert self.session.nodes_executed == self.executed
 
@@ -66,7 +68,8 @@ class RuleChecker:
     def time(self):
         node = self._any_node()
         timing = self.session.run_individual_node(node, number=2, repeat=2)
-        assert (timing.max == 0) == (self.graph.steps[node].op == "RESHAPE")
+        if self.backend.is_ours:
+            assert (timing.max == 0) == (self.graph.steps[node].op == "RESHAPE")
         self.cursor, self.executed = node, None
 
     def benchmark(self):
@@ -123,6 +126,8 @@ class RuleChecker:
         return self._owner(step.inputs[0]) if step and step.op == "RESHAPE" else tensor
 
     def _sharers(self, tensor):
+        if not self.backend.is_ours:
+            return []
         everything = [*self.graph.inputs, *self.producer]
         return [t for t in everything if t != tensor and self._owner(t) == self._owner(tensor)]
 

@@ -106,6 +106,7 @@ open_options = option_group(
     ),
     click.option("--wait", default=0.0, metavar="SECONDS", help="Wait for a board that is in use."),
     click.option("--node-timeout", type=float, metavar="SECONDS", help="When a node is a hang."),
+    click.option("--partial", is_flag=True, help="Open the model although some nodes cannot run."),
     click.option(
         "--elf",
         type=Reads(),

@@ -7,19 +7,17 @@ imported on first use, so that the server needs neither the C extension nor any 
 from __future__ import annotations
 
 import pkgutil
-from typing import TYPE_CHECKING
 
-from nodestep_proto.errors import UsageError
-
-if TYPE_CHECKING:
-    from nodestep_server.backends.base import Target, TargetSettings
+from nodestep_proto.errors import TargetError, UsageError
+from nodestep_server.backends.base import Target, TargetSettings
+from nodestep_server.backends.unavailable import UnavailableTarget
 
 # Each value names a function, or a class, of (name or URL, TargetSettings) that gives a Target.
 _TARGETS = {
-    "local": "native.targets:open_target",
-    "qemu:": "native.targets:open_target",
-    "serial://": "native.targets:open_target",
-    "tcp://": "native.targets:open_target",
+    "local": "native.target:NativeTarget",
+    "qemu:": "native.target:NativeTarget",
+    "serial://": "native.target:NativeTarget",
+    "tcp://": "native.target:NativeTarget",
 }
 ENGINES: dict[str, str] = {}
 
@@ -27,7 +25,12 @@ ENGINES: dict[str, str] = {}
 def open_target(url: str, settings: TargetSettings) -> Target:
     for scheme, opener in _TARGETS.items():
         if url == scheme or (":" in scheme and url.startswith(scheme)):
-            return _open(opener, url, settings)
+            try:
+                return _open(opener, url, settings)
+            except TargetError as error:
+                if url != "local":
+                    raise
+                return UnavailableTarget(str(error))
     raise UsageError(
         f"{url!r} is not a target: give local, grpc://HOST:PORT, serial://DEVICE, "
         "tcp://HOST:PORT or qemu:BOARD"

@@ -9,6 +9,7 @@ backend to these rules.
 
 from __future__ import annotations
 
+import time
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
@@ -127,7 +128,11 @@ class Execution(ABC):
 
     @abstractmethod
     def read(self, tensor: Tensor, offset: int, length: int) -> bytes:
-        """Bytes of a tensor whose lifetime includes the cursor. Never moves the cursor."""
+        """Bytes of a tensor whose lifetime includes the cursor. Never moves the cursor.
+
+        If its bytes are lost all the same, raises StaleTensorError with words that can follow the
+        tensor's name, such as "was overwritten".
+        """
 
     @abstractmethod
     def save(self) -> object:
@@ -170,8 +175,11 @@ class Execution(ABC):
 
     def watch(self, points: Sequence[Watchpoint], first: int, last: int) -> Hit | None:
         """Executes to `last`, but stops on the first node from `first` on that trips a point."""
-        for node, outputs, _ in self.trace(first, last):
-            if hit := find_hit(points, node, self.graph.nodes[node].outputs, outputs):
+        for node in range(first, last + 1):
+            # Not with `trace`, which may execute beyond the node that it gives.
+            self.execute(node)
+            tensors = self.graph.nodes[node].outputs
+            if hit := find_hit(points, node, tensors, lambda each: self.read(each, 0, each.nbytes)):
                 return hit
         return None
 
@@ -214,7 +222,15 @@ class Execution(ABC):
         """The sources of a C program that runs this node, by relative path."""
         raise self.lacks("export_node")
 
-    # Errors that read the same on every backend.
+    # The same on every backend.
+
+    def rest(self, seconds: float) -> None:
+        """Lets the target cool down between repeats."""
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            if self.abandoned():
+                raise Cancelled
+            time.sleep(min(left, 0.05))
 
     def lacks(self, capability: str) -> UsageError:
         return UsageError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -45,7 +45,7 @@ def scale_and_zero_point(tensor: Tensor) -> tuple[float, int]:
     return float(quantization.scales[0]), int(quantization.zero_points[0])
 
 
-def statistics_of(tensor: Tensor, data: bytes | memoryview) -> pb.TensorStatistics:
+def statistics_of(tensor: Tensor, data: bytes) -> pb.TensorStatistics:
     values = np.frombuffer(data, tensor.dtype).astype(np.float64)
     finite = values[np.isfinite(values)]
     _, zero_point = scale_and_zero_point(tensor)
@@ -70,12 +70,13 @@ def find_hit(
     points: Sequence[Watchpoint],
     node: int,
     tensors: Sequence[Tensor],
-    outputs: Sequence[bytes | memoryview],
+    read: Callable[[Tensor], bytes],
 ) -> Hit | None:
-    for output, (tensor, data) in enumerate(zip(tensors, outputs, strict=True)):
+    for output, tensor in enumerate(tensors):
         watching = {index: each for index, each in enumerate(points) if each.watches(node, tensor)}
         if not watching:
             continue
+        data = read(tensor)
         found = statistics_of(tensor, data)
         for index, point in watching.items():
             if condition := _tripped(point, tensor, data, found):
@@ -84,7 +85,7 @@ def find_hit(
 
 
 def _tripped(
-    point: Watchpoint, tensor: Tensor, data: bytes | memoryview, found: pb.TensorStatistics
+    point: Watchpoint, tensor: Tensor, data: bytes, found: pb.TensorStatistics
 ) -> Condition | None:
     if point.non_finite and (found.nans or found.infinities):
         return "non_finite"

@@ -8,6 +8,7 @@ import stat
 import sys
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -79,12 +80,10 @@ def command(
     server's token by themselves, or through an SSH tunnel take the second URL printed.
     """
     from nodestep_server import limits
-    from nodestep_server.backends.base import TargetSettings
-    from nodestep_server.backends.native.targets import open_target
-    from nodestep_server.backends.native.targets.base import require_room
-    from nodestep_server.compiler import compile_model
-    from nodestep_server.lowering.tuning import Machine
+    from nodestep_server.backends.base import Caller, TargetSettings
+    from nodestep_server.limits import require_room
     from nodestep_server.model.bundle import Bundle
+    from nodestep_server.model.importers import import_model
     from nodestep_server.model.options import ModelOptions
     from nodestep_server.service.access import configure_access
     from nodestep_server.service.server import serve
@@ -101,15 +100,16 @@ def command(
     if (params or lib) and not model:
         raise click.UsageError("--params and --lib go with a MODEL.")
     bundle = Bundle.read(model, params, lib) if model else None
+    settings = TargetSettings(arena, node_timeout, elf)
+    state = ServerState(target, settings, bundle, session_timeout, allow_native_code)
     if bundle:
-        program = compile_model(bundle, ModelOptions(), Machine())
-        require_room(program.tables.header.arena_bytes, arena)
-    state = ServerState(
-        open_target(target, TargetSettings(arena, node_timeout, elf)),
-        bundle,
-        session_timeout,
-        allow_native_code,
-    )
+        # On the server's CPU, since a board may not be there yet.
+        options = ModelOptions(partial=True)
+        graph = import_model(bundle, options)
+        if not graph.tvm_export:
+            options = replace(options, kernel_set="reference")
+        plan = state.target_for(options, on_server_cpu=True).plan(bundle, graph, options, Caller())
+        require_room(plan.arena_bytes or 0, arena)
     with ExitStack() as while_serving:
 
         def announce(port: int) -> None:

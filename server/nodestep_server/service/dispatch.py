@@ -22,7 +22,8 @@ from nodestep_proto.methods import METHODS, SERVICES, Method
 from nodestep_proto.support.shortages import shortage
 from nodestep_proto.support.text import printable
 from nodestep_server import limits
-from nodestep_server.backends.base import Cancelled
+from nodestep_server.backends.base import Caller, Cancelled
+from nodestep_server.events import Events
 from nodestep_server.service.cpu_queue import CpuQueue, Turn
 from nodestep_server.service.state import OpenSession, ServerState
 
@@ -42,6 +43,9 @@ class Call(NamedTuple):
 
     def abandoned(self) -> bool:
         return not self.context.is_active()
+
+    def caller(self) -> Caller:
+        return Caller(Events(), self.abandoned, lambda: self.server.cpu.turn(self.abandoned))
 
 
 _Handler = TypeVar("_Handler", bound=Callable[[Call, Any], Any])
@@ -85,14 +89,14 @@ def _in_session(call: Call, request: Any) -> Iterator[tuple[OpenSession, Turn]]:
     if is_timing:
         _require_modest(request.options)
     with opened.taking_turn(call.abandoned):
-        runner = opened.session.runner
-        abandoned = runner.abandoned
+        execution = opened.session.execution
+        abandoned = execution.abandoned
         # Asking where a session stands costs the CPU next to nothing.
         cpu = CpuQueue() if isinstance(request, pb.GetSessionStateRequest) else opened.cpu
-        with cpu.turn(abandoned, alone=is_timing, notice=runner.events.notice) as turn:
+        with cpu.turn(abandoned, alone=is_timing, notice=execution.events.notice) as turn:
             started, limit_s = time.monotonic(), limits.current().timing_seconds
             if is_timing:
-                runner.abandoned = lambda: abandoned() or time.monotonic() - started > limit_s
+                execution.abandoned = lambda: abandoned() or time.monotonic() - started > limit_s
             try:
                 yield opened, turn
             except Cancelled:
@@ -125,7 +129,7 @@ def _subject(server: ServerState, request: Any) -> str:
     """The model that a call is about, if it names one."""
     with suppress(Error):
         if getattr(request, "session_id", ""):
-            return server.session(request.session_id).session.runner.program.name
+            return server.session(request.session_id).session.name
         if hasattr(request, "model_id"):
             return server.model(request.model_id).name
     return "this call"

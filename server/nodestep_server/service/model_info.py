@@ -5,24 +5,18 @@ from __future__ import annotations
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.tensors import dtype_to_wire
 from nodestep_server.backends.base import Plan
-from nodestep_server.backends.native.plan import plan_of
-from nodestep_server.compiler import Program
+from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.graph import Graph, Node, Tensor
 from nodestep_server.model.lifetimes import find_lifetimes
 from nodestep_server.model.traits import bytes_moved, multiply_accumulates, traits_of
 
 
-def model_info(program: Program) -> types.ModelInfo:
-    digest = bytes(program.tables.header.model_digest)
-    return graph_info(program.name, digest, program.graph, plan_of(program))
-
-
-def graph_info(name: str, digest: bytes, graph: Graph, plan: Plan) -> types.ModelInfo:
+def model_info(bundle: Bundle, graph: Graph, plan: Plan) -> types.ModelInfo:
     ids = {tensor: index for index, tensor in enumerate(graph.tensors)}
     info = types.ModelInfo(
-        name=name,
+        name=bundle.name,
         format=graph.format,
-        digest=digest.hex(),
+        digest=bundle.digest.hex(),
         inputs=[ids[tensor] for tensor in graph.inputs],
         outputs=[ids[tensor] for tensor in graph.outputs],
         arena_bytes=plan.arena_bytes,

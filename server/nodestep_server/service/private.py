@@ -40,12 +40,11 @@ def main() -> None:
 
 def _serve(stop: threading.Event, target: str, **settings: Any) -> None:
     from nodestep_server.backends.base import TargetSettings
-    from nodestep_server.backends.native.targets import open_target
     from nodestep_server.service.access import Access
     from nodestep_server.service.server import serve
     from nodestep_server.service.state import ServerState
 
-    state = ServerState(open_target(target, TargetSettings(**settings)), None, float("inf"), True)
+    state = ServerState(target, TargetSettings(**settings), None, float("inf"), True)
     parent = tempfile.gettempdir()
     if len(parent) > _MAX_SOCKET_FOLDER_CHARS or not parent.replace("/", "_").isidentifier():
         parent = "/tmp"

@@ -17,10 +17,10 @@ from google.protobuf.message import Message
 from nodestep_proto.errors import AccessError, ExpiredError, UsageError
 from nodestep_proto.support.text import printable
 from nodestep_server import limits
-from nodestep_server.backends.base import Cancelled, TargetSettings
-from nodestep_server.backends.native.targets.base import Target
-from nodestep_server.backends.native.targets.local import LocalTarget
+from nodestep_server.backends import open_engine, open_target
+from nodestep_server.backends.base import Cancelled, Target, TargetSettings
 from nodestep_server.model.bundle import Bundle
+from nodestep_server.model.options import ModelOptions
 from nodestep_server.service.cpu_queue import CpuQueue
 from nodestep_server.session import Session
 
@@ -53,7 +53,7 @@ class OpenSession:
         try:
             if self.closed:
                 raise ExpiredError("the session was closed")
-            self.session.runner.abandoned = lambda: self.closed or abandoned()
+            self.session.execution.abandoned = lambda: self.closed or abandoned()
             yield
         finally:
             self.last_seen = time.monotonic()
@@ -62,23 +62,30 @@ class OpenSession:
     def close(self) -> None:
         """Stops any call that is under way, then frees the target."""
         self.closed = True
-        runner = self.session.runner
+        execution = self.session.execution
         # A stream whose reader has stalled would keep its turn for ever.
         has_turn = self.turn.acquire(timeout=_STALLED_CALL_S)
         try:
-            runner.hold.release()
+            execution.close()
         finally:
-            runner.events.close()
+            execution.events.close()
             if has_turn:
                 self.turn.release()
 
 
 class ServerState:
     def __init__(
-        self, target: Target, own_model: Bundle | None, timeout_s: float, allow_native_code: bool
+        self,
+        target_url: str,
+        settings: TargetSettings,
+        own_model: Bundle | None,
+        timeout_s: float,
+        allow_native_code: bool,
     ) -> None:
-        self.target, self.own_model = target, own_model
-        self.local = LocalTarget(TargetSettings())
+        self.target, self.own_model = open_target(target_url, settings), own_model
+        self._settings = settings
+        self._on_own_cpu: dict[str, Target] = {}
+        """By engine, and "" for our own runtime."""
         self._timeout_s, self._allow_native_code = timeout_s, allow_native_code
         self._uploads: dict[str, tuple[Bundle, float]] = {}
         self._sessions: dict[str, OpenSession] = {}
@@ -88,8 +95,27 @@ class ServerState:
         self._has_garbage = False
         self._arriving_bytes = 0
         self._counts = threading.Lock()
+        self._choosing = threading.Lock()
         self._stopping = threading.Event()
         threading.Thread(target=self._sweep, name="sweeper", daemon=True).start()
+
+    def target_for(self, options: ModelOptions, on_server_cpu: bool = False) -> Target:
+        engine = options.engine
+        if not engine and not on_server_cpu:
+            return self.target
+        if not on_server_cpu and not self.target.uses_server_cpu:
+            raise UsageError(
+                f"the engine {engine!r} runs on the server's own CPU, but this server's target is "
+                "a board. Leave out the engine, or use the target local"
+            )
+        with self._choosing:
+            if engine not in self._on_own_cpu:
+                self._on_own_cpu[engine] = (
+                    open_engine(engine, self._settings)
+                    if engine
+                    else open_target("local", TargetSettings())
+                )
+            return self._on_own_cpu[engine]
 
     def require_native_code_allowed(self) -> None:
         if not self._allow_native_code:
@@ -159,7 +185,7 @@ class ServerState:
     def add_session(self, session: Session, target: Target, description: str) -> str:
         session_id = secrets.token_hex(16)
         # A board has a CPU of its own.
-        cpu = self.cpu if isinstance(target, LocalTarget) else CpuQueue()
+        cpu = self.cpu if target.uses_server_cpu else CpuQueue()
         opened = OpenSession(session, cpu, next(self._numbers))
         _log.info("session %d opened: %s", opened.number, printable(description))
         self._sessions[session_id] = opened
@@ -184,7 +210,8 @@ class ServerState:
         self._stopping.set()
         for session_id in list(self._sessions):
             self.close_session(session_id, "the server is stopping")
-        self.target.close()
+        for target in (self.target, *self._on_own_cpu.values()):
+            target.close()
 
     def _sweep(self) -> None:
         while not self._stopping.wait(_SWEEP_INTERVAL_S):

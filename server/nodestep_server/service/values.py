@@ -49,11 +49,11 @@ def begin_pass(opened: OpenSession, inputs: Sequence[pb.Input], request_id: int)
         if tensor in values:
             raise UsageError(f"{label} was given twice")
         values[tensor] = received(opened, label, tensor, given.tensor)
-    epoch = session.runner.epoch
+    epoch = session.execution.epoch
     try:
-        session.set_inputs(values)
+        session.execution.begin_pass(values)
     finally:
-        if session.runner.epoch != epoch:
+        if session.execution.epoch != epoch:
             opened.pass_request_id = request_id
 
 
@@ -69,7 +69,7 @@ def fill(value: types.Tensor, session: Session, tensor: Tensor, data: bytes) -> 
     if len(data) == tensor.nbytes:
         value.data = data
     else:
-        value.handle = f"{session.runner.epoch}:{session.program.ids[tensor]}"
+        value.handle = f"{session.execution.epoch}:{session.ids[tensor]}"
 
 
 def read_into(
@@ -81,10 +81,10 @@ def read_into(
 def tensor_of_handle(session: Session, handle: str) -> Tensor:
     epoch, _, index = handle.partition(":")
     readable = [*session.graph.outputs, *(t for node in session.graph.nodes for t in node.outputs)]
-    tensor = next((each for each in readable if str(session.program.ids[each]) == index), None)
+    tensor = next((each for each in readable if str(session.ids[each]) == index), None)
     if tensor is None:
         raise UsageError(f"{handle!r} is not a handle that this session gave out")
-    if epoch != str(session.runner.epoch):
+    if epoch != str(session.execution.epoch):
         raise StaleTensorError(
             f"{tensor.name!r} may have changed since this handle was given out: ask for it again"
         )

@@ -51,15 +51,6 @@ def test_bad_calls_are_explained_and_change_nothing(session):
     np.testing.assert_array_equal(session.run()[0], X + 3)
 
 
-def test_an_unset_input_is_named(session):
-    for call in (session.run, session.trace, session.benchmark, lambda: session.execute_node(0)):
-        with pytest.raises(
-            nodestep.UsageError, match=r"input 0 \('x', float32\[1, 4\]\) is not set"
-        ):
-            call()
-    np.testing.assert_array_equal(session.run([X])[0], X + 3)
-
-
 @pytest.mark.parametrize("value", [X.astype(">f4"), np.repeat(X, 2, 1)[:, ::2], [[1, 2, 3, 4]]])
 def test_any_storage_of_the_same_values_is_accepted(session, value):
     np.testing.assert_array_equal(session.run({"x": value})[0], X + 3)

@@ -6,15 +6,11 @@ import struct
 import zlib
 from collections.abc import Sequence
 
-from nodestep_server.backends.native.agent import Record, Refused
+from nodestep_server.backends.native.agent import Record
 from nodestep_server.backends.native.runner import Runner
 from nodestep_server.c_runtime import lib
 
 _FIXED_REQUEST_BYTES = 5
-
-
-def has_command(runner: Runner, name: str) -> bool:
-    return name in runner.hold.info.capabilities
 
 
 def execute_expecting(runner: Runner, first: int, expected: Sequence[Sequence[int]]) -> int | None:
@@ -23,7 +19,7 @@ def execute_expecting(runner: Runner, first: int, expected: Sequence[Sequence[in
         with attempt:
             if runner.cursor >= first:
                 runner.call(lib.NS_COMMAND_REWIND, False)
-            check = _check_on_target if has_command(runner, "execute_expecting") else _check_here
+            check = _check_on_target if runner.has_command("execute_expecting") else _check_here
             differing = check(runner, first, expected)
     return differing
 
@@ -33,7 +29,9 @@ def _check_on_target(runner: Runner, first: int, expected: Sequence[Sequence[int
     step = _words_per_request(runner)
     for start in range(0, len(digests), step):
         payload = _words(digests[start : start + step])
-        for kind, body in _call(runner, lib.NS_COMMAND_EXECUTE_EXPECTING, [first + start], payload):
+        for kind, body in runner.call_with(
+            payload, lib.NS_COMMAND_EXECUTE_EXPECTING, first + start
+        ):
             if kind == lib.NS_RECORD_NODE:
                 return int(struct.unpack_from("<i", body)[0])
     return None
@@ -52,17 +50,11 @@ def digest_tensors(runner: Runner, tensors: Sequence[int]) -> list[int]:
     for attempt in runner.attempts():
         with attempt:
             digests: list[int] = []
-            if has_command(runner, "digest_tensors"):
-                step = _words_per_request(runner)
-                for start in range(0, len(tensors), step):
-                    payload = _words(tensors[start : start + step])
-                    records = _call(runner, lib.NS_COMMAND_DIGEST_TENSORS, [], payload)
-                    digests += [crc for _, crc in digests_in(records)]
-            else:
-                for tensor in tensors:
-                    size = runner.program.tables.tensors[tensor].bytes
-                    records = runner.call(lib.NS_COMMAND_READ, lib.NS_SPACE_TENSOR, tensor, 0, size)
-                    digests.append(zlib.crc32(dict(records)[lib.NS_RECORD_DATA]))
+            step = _words_per_request(runner)
+            for start in range(0, len(tensors), step):
+                payload = _words(tensors[start : start + step])
+                records = runner.call_with(payload, lib.NS_COMMAND_DIGEST_TENSORS)
+                digests += [crc for _, crc in digests_in(records)]
     return digests
 
 
@@ -71,14 +63,6 @@ def digests_in(records: Sequence[Record]) -> list[tuple[int, int]]:
     return [
         struct.unpack_from("<iI", body) for kind, body in records if kind == lib.NS_RECORD_DIGEST
     ]
-
-
-def _call(runner: Runner, opcode: int, args: Sequence[int], payload: bytes) -> list[Record]:
-    while True:
-        try:
-            return runner.agent.call(opcode, *args, payload=payload)
-        except Refused as refusal:
-            runner.supply(refusal)
 
 
 def _words(values: Sequence[int]) -> bytes:

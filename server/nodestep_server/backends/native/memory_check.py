@@ -14,7 +14,6 @@ from nodestep_server.backends.native.runner import Runner
 from nodestep_server.backends.native.weights import damaged_constants, describe_constant, readers
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
-from nodestep_server.session import Session
 
 _NEAR_BYTES = 64
 """A write this soon after the end of a buffer is described as an overrun of it."""
@@ -40,16 +39,16 @@ _PLAIN_FINDINGS = {
 }
 
 
-def check_memory(session: Session) -> Iterator[pb.CheckMemoryResponse]:
-    with session.runner.diagnosing():
-        yield from _check_nodes(session)
+def check_memory(runner: Runner) -> Iterator[pb.CheckMemoryResponse]:
+    with runner.diagnosing():
+        yield from _check_nodes(runner)
 
 
-def _check_nodes(session: Session) -> Iterator[pb.CheckMemoryResponse]:
-    runner, program = session.runner, session.program
+def _check_nodes(runner: Runner) -> Iterator[pb.CheckMemoryResponse]:
+    program, last_node = runner.program, len(runner.graph.nodes) - 1
     _start_afresh(runner)
     findings: list[pb.Finding] = []
-    for node in range(session.last_node + 1):
+    for node in range(last_node + 1):
         records: list[Record] = []
         failure = None
         try:
@@ -72,7 +71,7 @@ def _check_nodes(session: Session) -> Iterator[pb.CheckMemoryResponse]:
         stack = dict(records).get(lib.NS_RECORD_STACK)
         stack_bytes = int.from_bytes(stack[:4], "little") if stack else None
         yield pb.CheckMemoryResponse(node=node, stack_bytes=stack_bytes, findings=found)
-    session.execute(session.last_node)  # Puts back a replacement of its output.
+    runner.execute(last_node)  # Puts back a replacement of its output.
     yield pb.CheckMemoryResponse(findings=_unexplained_damage(runner, findings))
 
 

@@ -7,18 +7,18 @@ and rebuilds everything after a reset or a crash.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 
-from nodestep_proto.errors import Error, LinkError, TargetError, UsageError
-from nodestep_server.backends.base import Cancelled
+from nodestep_proto.errors import Error, LinkError, StaleTensorError, TargetError
+from nodestep_server.backends.base import Caller, Cancelled, Execution, Plan
 from nodestep_server.backends.native.agent import Agent, Record, Refused, TargetCrash, TargetReset
 from nodestep_server.backends.native.refusals import explain
 from nodestep_server.backends.native.targets.base import Hold
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
-from nodestep_server.events import Events
+from nodestep_server.model.graph import Tensor
 
 _MAX_RESETS = 20
 """In one call. A board that resets this often will not get through it."""
@@ -36,20 +36,13 @@ class SavedPass:
     complete: bool
 
 
-class Runner:
+class Runner(Execution):
     agent: Agent
 
-    def __init__(self, hold: Hold, program: Program, events: Events) -> None:
-        self.hold, self.program, self.events = hold, program, events
-        self.abandoned: Callable[[], bool] = lambda: False
+    def __init__(self, hold: Hold, program: Program, caller: Caller) -> None:
+        super().__init__(program.graph, hold.info, Plan(), caller)
+        self.hold, self.program = hold, program
         hold.abandoned = lambda: self.abandoned()
-        self.cursor = -1
-        self.nodes_executed = 0
-        self.is_diagnosing = False
-        """Whether a target with damaged weights may be used."""
-        self.epoch = 0
-        """Changes whenever a tensor's value may."""
-
         self._complete = False
         self._inputs: dict[int, bytes] = {}
         self._unsent: set[int] = set()
@@ -96,19 +89,51 @@ class Runner:
     def call(self, opcode: int, *args: int) -> list[Record]:
         return list(self.stream(opcode, *args))
 
+    def call_with(self, payload: bytes, opcode: int, *args: int) -> list[Record]:
+        """A command with a payload, which starts over once it has been given a tensor."""
+        while True:
+            try:
+                return self.agent.call(opcode, *args, payload=payload)
+            except Refused as refusal:
+                self.supply(refusal)
+
     def supply(self, refusal: Refused) -> None:
         """Writes the tensor that the runtime asked for. Any other refusal is raised again."""
         if refusal.status != lib.NS_NEEDS_TENSOR:
             raise refusal
         data = self._replacements.get(refusal.tensor, self._inputs.get(refusal.tensor))
         if data is None:
-            raise self._unset_inputs()
+            raise self.unset_inputs() or TargetCrash(
+                "a stray write has damaged the runtime's data; check memory", None
+            )
         self._write(refusal.tensor, data)
 
-    def execute(self, node: int, flags: int = 0) -> None:
-        self.call(lib.NS_COMMAND_EXECUTE, node, node + 1, flags, 0)
+    def has_command(self, name: str) -> bool:
+        return name in self.hold.info.capabilities
 
-    def begin_pass(self, inputs: Mapping[int, bytes], *, reset_state: bool = False) -> None:
+    def execute(self, node: int) -> None:
+        for attempt in self.attempts():
+            with attempt:
+                self.call(lib.NS_COMMAND_EXECUTE, node, node + 1, 0, 0)
+
+    def read(self, tensor: Tensor, offset: int, length: int) -> bytes:
+        args = lib.NS_SPACE_TENSOR, self.program.ids[tensor], offset, length
+        for attempt in self.attempts():
+            with attempt:
+                try:
+                    records = self.call(lib.NS_COMMAND_READ, *args)
+                except Refused as refusal:
+                    if refusal.status != lib.NS_ERR_STALE:
+                        raise
+                    # Nothing else makes a tensor stale within its lifetime.
+                    alias = f"its alias, the output of node {self.cursor}"
+                    raise StaleTensorError(f"was overwritten when {alias}, was replaced") from None
+        return dict(records)[lib.NS_RECORD_DATA]
+
+    def inputs(self) -> Mapping[Tensor, bytes]:
+        return {self.graph.tensors[tensor]: data for tensor, data in self._inputs.items()}
+
+    def begin_pass(self, inputs: Mapping[Tensor, bytes], *, reset_state: bool = False) -> None:
         start = lib.NS_PASS_RESET_STATE if reset_state else lib.NS_PASS_NEXT
         state = self._state
         try:
@@ -132,31 +157,39 @@ class Runner:
         self.epoch += 1
         self._state = state
         self._replacements.clear()
-        self._inputs.update(inputs)
-        self._unsent.update(inputs)
+        given = {self.program.ids[tensor]: data for tensor, data in inputs.items()}
+        self._inputs.update(given)
+        self._unsent.update(given)
         self.synchronise()
 
-    def replace(self, tensor: int, data: bytes) -> None:
-        """The cursor is at the tensor's node."""
+    def replace(self, tensor: Tensor, data: bytes) -> None:
+        tensor_id = self.program.ids[tensor]
         for attempt in self.attempts():
             with attempt:
-                self.call(lib.NS_COMMAND_REPLACE, tensor)
+                self.call(lib.NS_COMMAND_REPLACE, tensor_id)
                 self.epoch += 1
-                self._replacements[tensor] = data
-                self._write(tensor, data)
+                self._replacements[tensor_id] = data
+                self._write(tensor_id, data)
+
+    def replaced(self) -> Collection[Tensor]:
+        return {self.graph.tensors[tensor] for tensor in self._replacements}
 
     def save(self) -> SavedPass:
         return SavedPass(
             dict(self._inputs), dict(self._replacements), self._state, self.cursor, self._complete
         )
 
-    def restore(self, saved: SavedPass) -> None:
+    def restore(self, saved: object) -> None:
         """The target catches up when it is next used, so this works even if it has just failed."""
+        assert isinstance(saved, SavedPass)
         self.epoch += 1
         self._inputs, self._replacements = dict(saved.inputs), dict(saved.replacements)
         self._state, self.cursor, self._complete = saved.state, saved.cursor, saved.complete
         self._is_loaded |= self._in_step
         self._in_step = False
+
+    def close(self) -> None:
+        self.hold.release()
 
     def synchronise(self) -> None:
         with self.diagnosing():
@@ -230,7 +263,9 @@ class Runner:
         self._unsent = set(self._inputs)
         self._send_inputs()
         if self.cursor >= 0:
-            self.execute(self.cursor, lib.NS_EXECUTE_UNCOUNTED)
+            self.call(
+                lib.NS_COMMAND_EXECUTE, self.cursor, self.cursor + 1, lib.NS_EXECUTE_UNCOUNTED, 0
+            )
         self._in_step = True
 
     def _send_inputs(self) -> None:
@@ -240,18 +275,6 @@ class Runner:
 
     def _write(self, tensor: int, data: bytes) -> None:
         self.agent.write(lib.NS_COMMAND_WRITE, lib.NS_SPACE_TENSOR, tensor, data=data)
-
-    def _unset_inputs(self) -> UsageError | TargetCrash:
-        graph = self.program.graph
-        unset = [
-            f"{index} ({tensor.name!r}, {tensor})"
-            for index, tensor in enumerate(graph.inputs)
-            if self.program.ids[tensor] not in self._inputs
-        ]
-        if not unset:
-            return TargetCrash("a stray write has damaged the runtime's data; check memory", None)
-        subject = f"inputs {', '.join(unset)} are" if unset[1:] else f"input {unset[0]} is"
-        return UsageError(f"{subject} not set: call set_input first")
 
     def _crash_error(self, crash: TargetCrash) -> TargetError:
         node = crash.node if crash.node in range(len(self.program.graph.nodes)) else None

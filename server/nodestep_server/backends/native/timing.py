@@ -7,8 +7,7 @@ import time
 
 from nodestep_proto.errors import TargetError
 from nodestep_proto.generated import types_pb2 as types
-from nodestep_server.backends.base import Cancelled
-from nodestep_server.backends.native.agent import Refused
+from nodestep_server.backends.native.agent import Record, Refused
 from nodestep_server.backends.native.runner import Runner
 from nodestep_server.c_runtime import lib
 
@@ -19,11 +18,14 @@ _CLOCK_SLACK_S = 0.1
 _NEARLY = 0.9
 
 
+def clock_of(info: types.TargetInfo) -> types.Counter | None:
+    return info.counters[0] if info.counters and info.counters[0].frequency_hz else None
+
+
 def time_node(runner: Runner, node: int, options: types.TimingOptions) -> types.Timing:
-    counters = runner.hold.info.counters
-    if not counters or not counters[0].frequency_hz:
+    clock = clock_of(runner.hold.info)
+    if clock is None:
         raise TargetError("the target has no clock, so nothing can be timed on it")
-    clock = counters[0]
     for attempt in runner.attempts():
         with attempt:
             runner.agent.channel.take_silences()
@@ -32,12 +34,49 @@ def time_node(runner: Runner, node: int, options: types.TimingOptions) -> types.
             elapsed_s = time.monotonic() - started
     number, ticks = samples[0][0], [sample[1] for sample in samples]
     _require_possible(clock, sum(ticks) / clock.frequency_hz, elapsed_s)
-    require_no_wrap(runner, clock, node, sum(ticks), elapsed_s)
+    _require_no_wrap(runner, clock, node, sum(ticks), elapsed_s)
     results = [each / clock.frequency_hz / number for each in ticks]
     return types.Timing(results_seconds=results, number=number, clock=clock, ticks=ticks)
 
 
-def require_no_wrap(
+def execute_timed(runner: Runner) -> types.Timing | None:
+    clock, last = clock_of(runner.hold.info), len(runner.graph.nodes) - 1
+    flags = lib.NS_EXECUTE_TICKS if clock else 0
+    for attempt in runner.attempts():
+        with attempt:
+            if runner.cursor >= 0:
+                runner.call(lib.NS_COMMAND_REWIND, False)
+            records = runner.call(lib.NS_COMMAND_EXECUTE, last, 0, flags, 0)
+    if clock is None:
+        return None
+    ticks = sum(_node_ticks(records))
+    seconds = ticks / clock.frequency_hz
+    return types.Timing(results_seconds=[seconds], number=1, clock=clock, ticks=[ticks])
+
+
+def count_nodes(runner: Runner, counter: int) -> list[int]:
+    flags, last = lib.NS_EXECUTE_TICKS | lib.NS_EXECUTE_UNCOUNTED, len(runner.graph.nodes) - 1
+    for attempt in runner.attempts():
+        with attempt:
+            runner.call(lib.NS_COMMAND_REWIND, False)
+            runner.agent.channel.take_silences()
+            started = time.monotonic()
+            records = runner.call(lib.NS_COMMAND_EXECUTE, last, 0, flags, counter)
+            elapsed_s = time.monotonic() - started
+    counts = _node_ticks(records)
+    _require_no_wrap(
+        runner, runner.hold.info.counters[counter], WHOLE_GRAPH, sum(counts), elapsed_s
+    )
+    return counts
+
+
+def _node_ticks(records: list[Record]) -> list[int]:
+    return [
+        struct.unpack_from("<iQ", body)[1] for kind, body in records if kind == lib.NS_RECORD_NODE
+    ]
+
+
+def _require_no_wrap(
     runner: Runner, counter: types.Counter, node: int, ticks: int, elapsed_s: float
 ) -> None:
     """A node that outlasts a wrap of the counter loses whole wraps, which only the host can see.
@@ -67,7 +106,7 @@ def _take_samples(runner: Runner, node: int, options: types.TimingOptions) -> li
     if options.cooldown_interval_ms:
         for index in range(0, repeat, period):
             _fill(runner, samples, index + 1)
-            rest(runner, options.cooldown_interval_ms / 1000)
+            runner.rest(options.cooldown_interval_ms / 1000)
     _fill(runner, samples, repeat)
     return samples
 
@@ -80,14 +119,6 @@ def _fill(runner: Runner, samples: list[tuple[int, int]], count: int) -> None:
                     samples.append(struct.unpack_from("<IQ", body))
         except Refused as refusal:
             runner.supply(refusal)
-
-
-def rest(runner: Runner, seconds: float) -> None:
-    end = time.monotonic() + seconds
-    while (left := end - time.monotonic()) > 0:
-        if runner.abandoned():
-            raise Cancelled
-        time.sleep(min(left, 0.05))
 
 
 def _require_possible(clock: types.Counter, measured_s: float, elapsed_s: float) -> None:

@@ -1,32 +1,11 @@
-"""The weights, vouched for by the target."""
+"""Finds and names the constants that are damaged on the target."""
 
 from __future__ import annotations
 
-from nodestep_proto.errors import TargetError
-from nodestep_proto.names import Names
-from nodestep_server.backends.native.digests import digests_in, has_command
+from nodestep_server.backends.native.digests import digests_in
 from nodestep_server.backends.native.runner import Runner
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
-from nodestep_server.model.graph import Tensor
-
-
-def verified_weights(runner: Runner) -> dict[str, Tensor]:
-    """The source model's constants, once every constant on the target has the right digest."""
-    if damaged := damaged_constants(runner):
-        program = runner.program
-        names = ", ".join(describe_constant(program, constant) for constant in damaged)
-        raise TargetError(
-            f"the target's digests show damage to {names}", _first_reader(program, damaged[0])
-        )
-    graph = runner.program.graph
-    used = {tensor for node in graph.nodes for tensor in node.inputs}
-    keys = Names("weight", [tensor.name if tensor in used else "" for tensor in graph.tensors]).keys
-    return {
-        key: tensor
-        for key, tensor in zip(keys, graph.tensors, strict=True)
-        if tensor.is_constant and tensor in used
-    }
 
 
 def damaged_constants(runner: Runner) -> list[int]:
@@ -40,7 +19,7 @@ def damaged_constants(runner: Runner) -> list[int]:
 
 
 def _check_constants(runner: Runner) -> list[int]:
-    checks_itself = has_command(runner, "check_constants")
+    checks_itself = runner.has_command("check_constants")
     opcode = lib.NS_COMMAND_CHECK_CONSTANTS if checks_itself else lib.NS_COMMAND_DIGEST_CONSTANTS
     for attempt in runner.attempts():
         with attempt:

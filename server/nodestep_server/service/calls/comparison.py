@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 import itertools
-import struct
 from collections.abc import Iterator
 
 import numpy as np
 
-from nodestep_proto.errors import StaleTensorError, UsageError
+from nodestep_proto.errors import TargetError, UsageError
 from nodestep_proto.generated import comparison_pb2 as pb
-from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.tensors import chunks
-from nodestep_server.backends.native import digests, weights
-from nodestep_server.c_runtime import lib
-from nodestep_server.firmware.node_export import export_node_sources
 from nodestep_server.service.dispatch import Call, rpc, session_rpc
 from nodestep_server.service.state import OpenSession
-from nodestep_server.unrounded import compute_unrounded as unrounded_results
 
 
 @session_rpc
@@ -34,7 +28,7 @@ def execute_expecting(
         )
     given = iter(request.digests)
     expected = [list(itertools.islice(given, count)) for count in counts]
-    differing = digests.execute_expecting(session.runner, first, expected)
+    differing = session.execute_expecting(first, expected)
     return pb.ExecuteExpectingResponse(differing_node=differing)
 
 
@@ -42,41 +36,21 @@ def execute_expecting(
 def digest_tensors(
     opened: OpenSession, request: pb.DigestTensorsRequest
 ) -> pb.DigestTensorsResponse:
-    session = opened.session
-    runner, tensors = session.runner, session.graph.tensors
-    for index in request.tensors:
-        record = runner.program.tables.tensors[index] if 0 <= index < len(tensors) else None
-        if record is None or record.role == lib.NS_ROLE_UNUSED:
-            raise UsageError(f"the target has no tensor {index}")
-        if not record.first <= runner.cursor <= record.last:
-            raise StaleTensorError(
-                f"{tensors[index].name!r} holds its value from node {record.first} to node "
-                f"{record.last}, and the cursor is at {runner.cursor}"
-            )
-    return pb.DigestTensorsResponse(digests=digests.digest_tensors(runner, list(request.tensors)))
+    return pb.DigestTensorsResponse(digests=opened.session.digests(request.tensors))
 
 
 @session_rpc
 def find_damaged_weights(
     opened: OpenSession, request: pb.FindDamagedWeightsRequest
 ) -> pb.FindDamagedWeightsResponse:
-    runner = opened.session.runner
-    return pb.FindDamagedWeightsResponse(
-        weights=[
-            pb.DamagedWeight(
-                description=weights.name_constant(runner.program, constant),
-                nodes=weights.readers(runner.program, constant),
-            )
-            for constant in weights.damaged_constants(runner)
-        ]
-    )
+    return pb.FindDamagedWeightsResponse(weights=opened.session.execution.damaged_weights())
 
 
 @session_rpc
 def set_diagnosing(
     opened: OpenSession, request: pb.SetDiagnosingRequest
 ) -> pb.SetDiagnosingResponse:
-    opened.session.runner.is_diagnosing = request.diagnosing
+    opened.session.execution.is_diagnosing = request.diagnosing
     return pb.SetDiagnosingResponse()
 
 
@@ -87,8 +61,8 @@ def compute_unrounded(
     first = next(requests, pb.ComputeUnroundedRequest())
     session = call.server.session(first.session_id).session
     node = session.graph.nodes[session.node_names.index(first.node)]
-    label = session.program.node_label(first.node)
-    needed = {session.program.ids[each]: each for each in node.inputs if each and each.data is None}
+    label = session.label(first.node)
+    needed = {session.ids[each]: each for each in node.inputs if each and each.data is None}
     size = max((output.size for output in node.outputs), default=0)
 
     received = {index: bytearray() for index in needed}
@@ -109,6 +83,11 @@ def compute_unrounded(
         if len(received[index]) != tensor.nbytes:
             raise UsageError(f"the input {tensor.name!r} of {label} takes {tensor.nbytes:,} bytes")
         values[tensor] = np.frombuffer(received[index], tensor.dtype).reshape(tensor.shape)
+    try:
+        from nodestep_server.unrounded import compute_unrounded as unrounded_results
+    except TargetError:
+        # The formulas go by our kernels, so a server without the C runtime has none.
+        return pb.ComputeUnroundedResponse()
     unrounded = unrounded_results(session.graph, node, values)
     if unrounded is None:
         return pb.ComputeUnroundedResponse()
@@ -118,25 +97,7 @@ def compute_unrounded(
 
 @session_rpc
 def execute_timed(opened: OpenSession, request: pb.ExecuteTimedRequest) -> pb.ExecuteTimedResponse:
-    session = opened.session
-    runner = session.runner
-    counters = runner.hold.info.counters
-    clock = counters[0] if counters and counters[0].frequency_hz else None
-    for attempt in runner.attempts():
-        with attempt:
-            if runner.cursor >= 0:
-                runner.call(lib.NS_COMMAND_REWIND, False)
-            flags = lib.NS_EXECUTE_TICKS if clock else 0
-            records = runner.call(lib.NS_COMMAND_EXECUTE, session.last_node, 0, flags, 0)
-    if clock is None:
-        return pb.ExecuteTimedResponse()
-    ticks = sum(
-        struct.unpack_from("<iQ", body)[1] for kind, body in records if kind == lib.NS_RECORD_NODE
-    )
-    seconds = ticks / clock.frequency_hz
-    return pb.ExecuteTimedResponse(
-        timing=types.Timing(results_seconds=[seconds], number=1, clock=clock, ticks=[ticks])
-    )
+    return pb.ExecuteTimedResponse(timing=opened.session.execute_timed())
 
 
 @session_rpc
@@ -145,6 +106,6 @@ def export_node(
 ) -> Iterator[pb.ExportNodeResponse]:
     session = opened.session
     node = session.node_names.index(request.node)
-    for path, data in export_node_sources(session.program, node).items():
+    for path, data in session.execution.export_node(node).items():
         for offset, piece in chunks(data):
             yield pb.ExportNodeResponse(path="" if offset else path, data=piece)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from nodestep_proto.errors import UsageError
 from nodestep_proto.generated import inspection_pb2 as pb
-from nodestep_server.backends.native import memory_check, statistics
 from nodestep_server.service import values
 from nodestep_server.service.dispatch import session_rpc
 from nodestep_server.service.state import OpenSession
+from nodestep_server.service.watching import hit_to_wire, watchpoint_from_wire
 
 
 @session_rpc
@@ -17,24 +18,24 @@ def get_node_statistics(
 ) -> pb.GetNodeStatisticsResponse:
     session = opened.session
     tensor = session.node_output(values.select(session.node_names, request.node), request.output)
-    return pb.GetNodeStatisticsResponse(statistics=statistics.statistics_of(session, tensor))
+    return pb.GetNodeStatisticsResponse(statistics=session.statistics(tensor))
 
 
 @session_rpc
 def watch(opened: OpenSession, request: pb.WatchRequest) -> pb.WatchResponse:
     session = opened.session
-    watched = [
-        (values.select(session.node_names, point.node) if point.HasField("node") else None, point)
-        for point in request.watchpoints
-    ]
+    points = [watchpoint_from_wire(session, given) for given in request.watchpoints]
+    if not points:
+        raise UsageError("there is no watchpoint to watch")
     until = session.last_node
     if request.HasField("until"):
         until = values.select(session.node_names, request.until)
-    return pb.WatchResponse(hit=statistics.watch(session, watched, until, request.resume))
+    hit = session.watch(points, until, request.resume)
+    return pb.WatchResponse(hit=hit_to_wire(session, points[hit.watchpoint], hit) if hit else None)
 
 
 @session_rpc
 def check_memory(
     opened: OpenSession, request: pb.CheckMemoryRequest
 ) -> Iterator[pb.CheckMemoryResponse]:
-    yield from memory_check.check_memory(opened.session)
+    yield from opened.session.check_memory()

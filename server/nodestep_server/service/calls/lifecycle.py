@@ -12,15 +12,16 @@ from nodestep_proto.errors import UsageError
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.methods import METHODS
 from nodestep_proto.support.shortages import naming_shortages
-from nodestep_server import limits
-from nodestep_server.backends.native.runner import Runner
-from nodestep_server.compiler import Program, compile_model
-from nodestep_server.events import Events
-from nodestep_server.lowering.tuning import Machine
+from nodestep_server.backends.base import Caller
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.importers import FORMAT_NAMES
 from nodestep_server.model.options import ModelOptions
 from nodestep_server.service.dispatch import Call, rpc, session_rpc
+from nodestep_server.service.importing import (
+    import_for_running,
+    import_graph,
+    require_permitted_options,
+)
 from nodestep_server.service.model_info import model_info
 from nodestep_server.service.state import OpenSession
 from nodestep_server.session import Session
@@ -77,22 +78,19 @@ def upload_model(call: Call, requests: Iterator[pb.UploadModelRequest]) -> pb.Up
 @rpc
 def describe_model(call: Call, request: pb.DescribeModelRequest) -> pb.DescribeModelResponse:
     bundle, options = call.server.model(request.model_id), ModelOptions.from_wire(request.options)
-
-    def compile_for(machine: Machine) -> Program:
-        with call.server.cpu.turn(call.abandoned):
-            return compile_model(bundle, options, machine)
-
     with call.server.opening():
-        program = call.server.target.plan(options, compile_for, call.abandoned)
-    return pb.DescribeModelResponse(model=model_info(program))
+        graph = import_graph(call, bundle, options)
+        plan = call.server.target_for(options).plan(bundle, graph, options, call.caller())
+    return pb.DescribeModelResponse(model=model_info(bundle, graph, plan))
 
 
 @rpc
 def open_session(call: Call, request: pb.OpenSessionRequest) -> Iterator[pb.OpenSessionResponse]:
-    events = Events()
+    bundle, caller = call.server.model(request.model_id), call.caller()
+    events = caller.events
     # Loading has a thread to itself, so that its progress can be streamed meanwhile.
     with ThreadPoolExecutor(1, "loader") as loader:
-        loading: Future[str] = loader.submit(_load, call, request, events)
+        loading: Future[str] = loader.submit(_load, call, request, bundle, caller)
         loading.add_done_callback(lambda _: events.wake())
         while True:
             finished = loading.done()
@@ -101,34 +99,22 @@ def open_session(call: Call, request: pb.OpenSessionRequest) -> Iterator[pb.Open
             if finished:
                 break
     session_id = loading.result()
-    runner = call.server.session(session_id).session.runner
-    yield pb.OpenSessionResponse(
-        session_id=session_id, model=model_info(runner.program), target=runner.hold.info
-    )
+    execution = call.server.session(session_id).session.execution
+    model = model_info(bundle, execution.graph, execution.plan)
+    yield pb.OpenSessionResponse(session_id=session_id, model=model, target=execution.info)
 
 
-def _load(call: Call, request: pb.OpenSessionRequest, events: Events) -> str:
-    server = call.server
-    bundle, options = server.model(request.model_id), ModelOptions.from_wire(request.options)
-    if options.kernel_files or options.cflags or options.ldflags:
-        server.require_native_code_allowed()
-    target = server.local if request.on_server_cpu else server.target
+def _load(call: Call, request: pb.OpenSessionRequest, bundle: Bundle, caller: Caller) -> str:
+    server, options = call.server, ModelOptions.from_wire(request.options)
+    require_permitted_options(server, options)
+    target = server.target_for(options, request.on_server_cpu)
     with server.opening(), ExitStack() as undo:
-        hold = target.acquire(options, events, call.abandoned)
-        undo.callback(hold.release)
-        with server.cpu.turn(call.abandoned):
-            program = compile_model(bundle, options, hold.machine(options))
-        if program.graph.native and bundle is not server.own_model:
-            server.require_native_code_allowed()
-        limits.require(
-            "arena_bytes", program.tables.header.arena_bytes, "the model needs an arena of {} bytes"
-        )
-        runner = Runner(hold, program, events)
-        runner.abandoned = call.abandoned
-        runner.synchronise()
+        execution = target.open(bundle, import_for_running(call, bundle, options), options, caller)
+        undo.callback(execution.close)
+        session = Session(bundle.name, execution)
         undo.pop_all()
         client = options.client_name or "a client"
-        return server.add_session(Session(runner), target, f"{bundle.name} for {client}")
+        return server.add_session(session, target, f"{bundle.name} for {client}")
 
 
 @rpc
@@ -140,7 +126,7 @@ def close_session(call: Call, request: pb.CloseSessionRequest) -> pb.CloseSessio
 @rpc
 def watch_events(call: Call, request: pb.WatchEventsRequest) -> Iterator[pb.WatchEventsResponse]:
     opened = call.server.session(request.session_id)
-    events = opened.session.runner.events
+    events = opened.session.execution.events
     while not call.abandoned():
         opened.last_seen = time.monotonic()
         finished = events.closed
@@ -154,5 +140,7 @@ def watch_events(call: Call, request: pb.WatchEventsRequest) -> Iterator[pb.Watc
 def get_session_state(
     opened: OpenSession, request: pb.GetSessionStateRequest
 ) -> pb.GetSessionStateResponse:
-    runner = opened.session.runner
-    return pb.GetSessionStateResponse(cursor=runner.cursor, nodes_executed=runner.nodes_executed)
+    execution = opened.session.execution
+    return pb.GetSessionStateResponse(
+        cursor=execution.cursor, nodes_executed=execution.nodes_executed
+    )

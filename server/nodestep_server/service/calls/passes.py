@@ -24,6 +24,8 @@ def restore_pass(opened: OpenSession, request: pb.RestorePassRequest) -> pb.Rest
 
 @session_rpc
 def get_inputs(opened: OpenSession, request: pb.GetInputsRequest) -> Iterator[pb.GetInputsResponse]:
-    for index, data in opened.session.inputs().items():
-        for _, piece in chunks(data):
-            yield pb.GetInputsResponse(input=index, data=piece)
+    held = opened.session.execution.inputs()
+    for index, tensor in enumerate(opened.session.graph.inputs):
+        if tensor in held:
+            for _, piece in chunks(held[tensor]):
+                yield pb.GetInputsResponse(input=index, data=piece)

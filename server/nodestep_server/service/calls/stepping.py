@@ -10,7 +10,6 @@ from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import Error, UsageError
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.tensors import bulk_prefix, chunks, dtype_to_wire, wire_bytes
-from nodestep_server.backends.native.weights import verified_weights
 from nodestep_server.service import values
 from nodestep_server.service.dispatch import Call, rpc, session_rpc
 from nodestep_server.service.state import OpenSession
@@ -24,7 +23,7 @@ def write_tensor(call: Call, requests: Iterator[pb.WriteTensorRequest]) -> pb.Wr
     first = next(requests, pb.WriteTensorRequest())
     opened = call.server.session(first.session_id)
     graph = opened.session.graph
-    largest = max(tensor.nbytes for tensor in graph.tensors)
+    largest = max(tensor.nbytes for tensor in graph.tensors if tensor.is_known)
     with opened.taking_turn(call.abandoned):
         pieces = [first.data]
         size = len(pieces[0])
@@ -57,7 +56,7 @@ def set_inputs(opened: OpenSession, request: pb.SetInputsRequest) -> pb.SetInput
 
 @session_rpc
 def reset_state(opened: OpenSession, request: pb.ResetStateRequest) -> pb.ResetStateResponse:
-    opened.session.runner.begin_pass({}, reset_state=True)
+    opened.session.execution.begin_pass({}, reset_state=True)
     return pb.ResetStateResponse()
 
 
@@ -65,7 +64,7 @@ def reset_state(opened: OpenSession, request: pb.ResetStateRequest) -> pb.ResetS
 def execute_node(opened: OpenSession, request: pb.ExecuteNodeRequest) -> pb.ExecuteNodeResponse:
     session = opened.session
     session.execute(values.select(session.node_names, request.node))
-    return pb.ExecuteNodeResponse(cursor=session.runner.cursor)
+    return pb.ExecuteNodeResponse(cursor=session.execution.cursor)
 
 
 @session_rpc
@@ -99,7 +98,7 @@ def set_node_output(
     session = opened.session
     node = values.select(session.node_names, request.node)
     tensor = session.node_output(node, request.output)
-    label = f"output {request.output} of {session.program.node_label(node)}"
+    label = f"output {request.output} of {session.label(node)}"
     session.replace(node, tensor, values.received(opened, label, tensor, request.tensor))
     return pb.SetNodeOutputResponse()
 
@@ -161,7 +160,7 @@ def get_graph_params(
     opened: OpenSession, request: pb.GetGraphParamsRequest
 ) -> Iterator[pb.GetGraphParamsResponse]:
     batch, size = pb.GetGraphParamsResponse(), 0
-    for name, tensor in verified_weights(opened.session.runner).items():
+    for name, tensor in opened.session.weights().items():
         assert tensor.data is not None
         for offset, piece in chunks(wire_bytes(tensor.data)):
             if size and size + len(piece) > CHUNK_BYTES:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 
 from nodestep_proto.generated import debugger_pb2 as pb
-from nodestep_server.backends.native.timing import WHOLE_GRAPH, time_node
 from nodestep_server.service import values
 from nodestep_server.service.dispatch import session_rpc
 from nodestep_server.service.state import OpenSession
@@ -20,7 +19,7 @@ def run_individual_node(
 ) -> pb.RunIndividualNodeResponse:
     session = opened.session
     node = values.select(session.node_names, request.node)
-    return pb.RunIndividualNodeResponse(timing=time_node(session.runner, node, request.options))
+    return pb.RunIndividualNodeResponse(timing=session.time_node(node, request.options))
 
 
 @session_rpc
@@ -30,7 +29,7 @@ def run_individual(
     session = opened.session
     batch, started = pb.RunIndividualResponse(), time.monotonic()
     for node in range(session.last_node + 1):
-        batch.timings.append(time_node(session.runner, node, request.options))
+        batch.timings.append(session.time_node(node, request.options))
         if node == session.last_node or time.monotonic() - started > _BATCH_INTERVAL_S:
             yield batch
             batch, started = pb.RunIndividualResponse(first_node=node + 1), time.monotonic()
@@ -38,6 +37,4 @@ def run_individual(
 
 @session_rpc
 def benchmark(opened: OpenSession, request: pb.BenchmarkRequest) -> pb.BenchmarkResponse:
-    return pb.BenchmarkResponse(
-        timing=time_node(opened.session.runner, WHOLE_GRAPH, request.options)
-    )
+    return pb.BenchmarkResponse(timing=opened.session.time_pass(request.options))

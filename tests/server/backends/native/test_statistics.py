@@ -113,7 +113,7 @@ def test_quantized_ranges_are_real_and_a_relu_is_not_saturation(open_model, digi
         ([Watchpoint()], "needs non_finite"),
         ([Watchpoint(minimum=2, maximum=1)], "range 2 to 1"),
         ([Watchpoint(saturation=5)], "from 0 to 1"),
-        ([Watchpoint(maximum="high")], "does not suit"),
+        ([Watchpoint(maximum="high")], "has an invalid value"),
         ([Watchpoint(non_finite=True)] * 9, "8 watchpoints at once"),
     ],
 )

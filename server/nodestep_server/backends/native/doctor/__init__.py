@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from nodestep_proto.errors import LinkError, TargetError
 from nodestep_proto.generated import doctor_pb2 as pb
+from nodestep_server.backends.base import Caller
 from nodestep_server.backends.checks import failed, skipped
 from nodestep_server.backends.native.agent import Agent, Greeting, Refused, TargetCrash, TargetReset
 from nodestep_server.backends.native.doctor import hardware, link
@@ -13,11 +14,10 @@ from nodestep_server.backends.native.doctor.graphs import built_in_programs
 from nodestep_server.backends.native.doctor.self_test import self_test
 from nodestep_server.backends.native.link.channel import LinkChannel
 from nodestep_server.backends.native.link.handshake import NoBoard
-from nodestep_server.backends.native.targets.base import Hold, Target
+from nodestep_server.backends.native.targets.base import Hold, Platform
 from nodestep_server.backends.native.targets.board import BoardHold
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
-from nodestep_server.events import Events
 from nodestep_server.lowering.tuning import Machine
 from nodestep_server.model.options import ModelOptions
 
@@ -26,15 +26,10 @@ Compile = Callable[[Machine, bool], Program]
 
 
 def diagnose(
-    target: Target,
-    local: Target,
-    options: ModelOptions,
-    model: Compile | None,
-    events: Events,
-    abandoned: Callable[[], bool],
+    platform: Platform, options: ModelOptions, model: Compile | None, caller: Caller
 ) -> Iterator[pb.Check]:
     try:
-        hold = target.acquire(options, events, abandoned)
+        hold = platform.acquire(options, caller.events, caller.abandoned)
     except LinkError as error:
         yield _link_failure(error)
         return
@@ -51,7 +46,7 @@ def diagnose(
             yield skipped("kernels", "the firmware runs only the model in its flash", advice)
             yield skipped("stack", "no kernel was run", advice)
         else:
-            yield from self_test(hold, local, pairs, events, abandoned)
+            yield from self_test(hold, pairs, caller)
     except LinkError as error:
         yield _link_failure(error)
     except (TargetReset, TargetCrash, Refused, TargetError) as trouble:

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from nodestep_proto.errors import LimitError, ModelError, TargetError
 from nodestep_proto.generated import doctor_pb2 as pb
+from nodestep_server.backends.base import Caller, TargetSettings
 from nodestep_server.backends.checks import failed, ok, skipped, warning
+from nodestep_server.backends.native.execution import NativeExecution
 from nodestep_server.backends.native.runner import Runner
-from nodestep_server.backends.native.targets.base import Hold, Target
+from nodestep_server.backends.native.targets.base import Hold
 from nodestep_server.backends.native.targets.board import BoardHold
+from nodestep_server.backends.native.targets.local import LocalPlatform
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
-from nodestep_server.events import Events
 from nodestep_server.model.graph import Tensor
 from nodestep_server.model.options import ModelOptions
-from nodestep_server.session import Session
 
 _FLOAT_TOLERANCE = 1e-3
 """Of a tensor's largest value. Float kernels may sum in another order."""
@@ -33,23 +34,20 @@ _Stack = tuple[int, int, int]
 
 
 def self_test(
-    hold: Hold,
-    local: Target,
-    pairs: Sequence[tuple[Program, Program]],
-    events: Events,
-    abandoned: Callable[[], bool],
+    hold: Hold, pairs: Sequence[tuple[Program, Program]], caller: Caller
 ) -> Iterator[pb.Check]:
     """Each pair is a program for the target, and the same with the reference kernels."""
     tested: set[str] = set()
     stacks: list[_Stack] = []
+    local, quiet = LocalPlatform(TargetSettings()), Caller(abandoned=caller.abandoned)
     try:
         for program, reference in pairs:
-            own_cpu = local.acquire(ModelOptions(), Events(), abandoned)
+            own_cpu = local.acquire(ModelOptions(), quiet.events, quiet.abandoned)
             try:
-                expected = _trace(_open(own_cpu, reference, Events(), abandoned))
+                expected = _trace(_open(own_cpu, reference, quiet))
             finally:
                 own_cpu.release()
-            runner = _open(hold, program, events, abandoned)
+            runner = _open(hold, program, caller)
             if hold.damage:
                 yield failed("weights", hold.damage, "No results are given until they are sound")
             agent = runner.agent
@@ -72,17 +70,16 @@ def self_test(
         yield _stack_check(stacks)
 
 
-def _open(hold: Hold, program: Program, events: Events, abandoned: Callable[[], bool]) -> Runner:
-    runner = Runner(hold, program, events)
-    runner.abandoned, runner.is_diagnosing = abandoned, True
-    runner.synchronise()
-    return runner
+def _open(hold: Hold, program: Program, caller: Caller) -> Runner:
+    execution = NativeExecution(hold, program, caller)
+    execution.is_diagnosing = True
+    return execution
 
 
 def _trace(runner: Runner) -> _Outputs:
-    session, random = Session(runner), np.random.default_rng(0)
-    session.set_inputs({tensor: _sample(tensor, random) for tensor in session.graph.inputs})
-    traced = session.trace(range(session.last_node + 1))
+    random = np.random.default_rng(0)
+    runner.begin_pass({tensor: _sample(tensor, random) for tensor in runner.graph.inputs})
+    traced = runner.trace(0, len(runner.graph.nodes) - 1)
     return [[bytes(output) for output in node.outputs] for node in traced]
 
 
@@ -110,7 +107,7 @@ def _require_equal(program: Program, found: _Outputs, expected: _Outputs) -> Non
 
 
 def _read_stack(runner: Runner, paint: bool) -> list[_Stack]:
-    if "headroom" not in runner.hold.info.capabilities:
+    if not runner.has_command("headroom"):
         return []
     for attempt in runner.attempts():
         with attempt:

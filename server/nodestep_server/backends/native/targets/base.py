@@ -1,11 +1,10 @@
-"""What every kind of target provides."""
+"""What every platform that runs our runtime provides."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from nodestep_proto.errors import LimitError
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_server.backends.native.agent import Agent
 from nodestep_server.compiler import Program
@@ -38,7 +37,7 @@ class Hold(ABC):
     def release(self) -> None: ...
 
 
-class Target(ABC):
+class Platform(ABC):
     @abstractmethod
     def describe(self) -> types.TargetInfo: ...
 
@@ -58,13 +57,3 @@ class Target(ABC):
     def acquire(
         self, options: ModelOptions, events: Events, abandoned: Callable[[], bool]
     ) -> Hold: ...
-
-    def close(self) -> None:  # noqa: B027 - most targets hold nothing between sessions
-        """Called once, after every hold has been released."""
-
-
-def require_room(needed: int, available: int | None, what: str = "an arena") -> None:
-    if available is not None and needed > available:
-        raise LimitError(
-            f"the model needs {what} of {needed:,} bytes, the target has {available:,}"
-        )

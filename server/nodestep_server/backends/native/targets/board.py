@@ -13,7 +13,7 @@ from nodestep_proto.errors import LimitError, ModelError, TargetError, UsageErro
 from nodestep_server.backends.base import TargetSettings
 from nodestep_server.backends.native.agent import Agent, Greeting, Refused
 from nodestep_server.backends.native.link.channel import LinkChannel
-from nodestep_server.backends.native.targets.base import Hold, require_room
+from nodestep_server.backends.native.targets.base import Hold
 from nodestep_server.backends.native.weights import describe_constant
 from nodestep_server.c_runtime import ffi, lib, unpack
 from nodestep_server.compiler import Program
@@ -21,6 +21,7 @@ from nodestep_server.compiler.image_reader import ImageTables, read_tables
 from nodestep_server.compiler.packing import align_up
 from nodestep_server.events import Events
 from nodestep_server.firmware.contents import native_digest
+from nodestep_server.limits import require_room
 from nodestep_server.model.options import ModelOptions
 
 _REFLASH = "Flash it with this model (--model), or with generic firmware (--arena)"

@@ -16,7 +16,7 @@ from nodestep_server.backends.native.link.channel import LinkChannel
 from nodestep_server.backends.native.link.handshake import shake_hands
 from nodestep_server.backends.native.link.wire import Wire, WireLost
 from nodestep_server.backends.native.symbols import Symbols
-from nodestep_server.backends.native.targets.base import Hold, Target
+from nodestep_server.backends.native.targets.base import Hold, Platform
 from nodestep_server.backends.native.targets.board import BoardHold
 from nodestep_server.backends.native.targets.spare import useful_spare_bytes
 from nodestep_server.compiler import Program
@@ -31,7 +31,7 @@ _TIMEOUT_S = 30
 _GENERIC_MEMORY_BYTES = 256 << 10
 
 
-class EmulatedTarget(Target):
+class EmulatedPlatform(Platform):
     def __init__(self, url: str, settings: TargetSettings) -> None:
         self._board = emulated_board(url.removeprefix("qemu:"))
         self._settings = settings

@@ -9,17 +9,18 @@ from nodestep_proto.errors import TargetError, UsageError
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_server.backends.base import TargetSettings
 from nodestep_server.backends.native.agent import Agent, TargetCrash
-from nodestep_server.backends.native.targets.base import Hold, Target, require_room
+from nodestep_server.backends.native.targets.base import Hold, Platform
 from nodestep_server.backends.native.targets.host_libraries import HostLibraries
 from nodestep_server.backends.native.targets.spare import useful_spare_bytes
 from nodestep_server.backends.native.targets.worker import Worker
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
 from nodestep_server.events import Events
+from nodestep_server.limits import require_room
 from nodestep_server.model.options import ModelOptions
 
 
-class LocalTarget(Target):
+class LocalPlatform(Platform):
     def __init__(self, settings: TargetSettings) -> None:
         self._settings = settings
         self._info: types.TargetInfo | None = None

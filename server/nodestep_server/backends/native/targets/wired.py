@@ -16,7 +16,7 @@ from nodestep_server.backends.native.link.channel import LinkChannel
 from nodestep_server.backends.native.link.handshake import NoBoard, shake_hands
 from nodestep_server.backends.native.link.wire import Wire, WireLost
 from nodestep_server.backends.native.symbols import Symbols
-from nodestep_server.backends.native.targets.base import Target
+from nodestep_server.backends.native.targets.base import Platform
 from nodestep_server.backends.native.targets.board import BoardHold
 from nodestep_server.backends.native.targets.ownership import claim
 from nodestep_server.compiler import Program
@@ -31,7 +31,7 @@ _GREETINGS = 5
 """Opening a port resets many boards, perhaps just after they have answered."""
 
 
-class WiredTarget(Target):
+class WiredPlatform(Platform):
     def __init__(self, url: str, settings: TargetSettings) -> None:
         self._address = SerialAddress(url) if url.startswith("serial:") else TcpAddress(url)
         self._settings = settings

@@ -8,16 +8,15 @@ import numpy as np
 import pytest
 
 import nodestep
-from nodestep_server.backends.base import TargetSettings
-from nodestep_server.backends.native.runner import Runner
-from nodestep_server.backends.native.targets import open_target
+from nodestep_server.backends.base import Caller, TargetSettings
+from nodestep_server.backends.native.execution import NativeExecution
+from nodestep_server.backends.native.targets import open_platform
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import compile_model
 from nodestep_server.events import Events
 from nodestep_server.lowering.tuning import Machine
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.options import ModelOptions
-from nodestep_server.session import Session
 from support.boards import random_inputs, running_board, traced
 from support.graphs import chain
 from support.link_proxy import LinkProxy
@@ -137,12 +136,12 @@ def test_a_reader_that_pauses_is_not_taken_for_a_silent_board(board):
     """Within the server, since gRPC's buffers would hide the pause from the link."""
     options, events, x = ModelOptions(), Events(), np.zeros(1000, np.float32)
     program = compile_model(Bundle({"chain": chain(3, x.size)}), options, Machine())
-    target = open_target(f"{board.url}?timeout=1", TargetSettings())
+    target = open_platform(f"{board.url}?timeout=1", TargetSettings())
     hold = target.acquire(options, events, lambda: False)
     try:
-        session = Session(Runner(hold, program, events))
-        session.set_inputs({program.graph.inputs[0]: x.tobytes()})
-        for each in session.trace(range(3)):
+        execution = NativeExecution(hold, program, Caller(events))
+        execution.begin_pass({program.graph.inputs[0]: x.tobytes()})
+        for each in execution.trace(0, 2):
             assert each.outputs[0] == (x + each.node + 1).tobytes()
             time.sleep(1.2 * (each.node == 0))
     finally:
@@ -156,7 +155,7 @@ def test_replies_of_every_length_survive_heavy_noise(firmware):
         running_board("posix", firmware("posix", "--frame-bytes", 64)) as board,
         LinkProxy(board.url) as proxy,
     ):
-        target = open_target(proxy.url, TargetSettings())
+        target = open_platform(proxy.url, TargetSettings())
         hold = target.acquire(ModelOptions(), Events(), lambda: False)
         try:
             agent, _ = hold.greet()

@@ -157,8 +157,8 @@ def test_one_session_owns_a_board_and_others_are_told_or_wait(board, caplog):
     ],
 )
 def test_a_bad_target_is_explained(target, message):
+    from nodestep_server.backends import open_target
     from nodestep_server.backends.base import TargetSettings
-    from nodestep_server.backends.native.targets import open_target
 
     with pytest.raises(nodestep.UsageError, match=message):
         open_target(target, TargetSettings())

@@ -1,0 +1,62 @@
+"""The backends that tests/server/backends/test_conformance.py holds to the session rules."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field
+
+from support.boards import EMULATED, build_firmware, running_board
+from support.link_proxy import LinkProxy
+
+OPTIONAL = frozenset(
+    {
+        "replace",
+        "time_node",
+        "time_pass",
+        "count_nodes",
+        "check_memory",
+        "damaged_weights",
+        "export_node",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str
+    capabilities: frozenset = OPTIONAL
+    """The optional ones that it has."""
+    options: dict = field(default_factory=dict)
+    """For nodestep.open."""
+    model_format: str = "tflite"
+    target: Callable | None = None
+    """Given a folder, a context manager that gives the server's target. The default is local."""
+    is_ours: bool = True
+    """Our runtime executes exactly the nodes asked for, and a reshape shares its input's bytes."""
+    walks: int = 6
+    slow: bool = False
+
+
+def _emulated(board):
+    return lambda folder: nullcontext(f"qemu:{board}")
+
+
+def _posix_board(*arguments, pty=False, error_rate=0):
+    @contextmanager
+    def target(folder):
+        elf = build_firmware("posix", folder / "firmware", *arguments)
+        with ExitStack() as stack:
+            url = stack.enter_context(running_board("posix", elf, pty=pty)).url
+            if error_rate:
+                url = stack.enter_context(LinkProxy(url, error_rate=error_rate)).url
+            yield url
+
+    return target
+
+
+BACKENDS = [
+    Backend("local", walks=40),
+    Backend("tcp", target=_posix_board(), slow=True),
+    Backend("serial", target=_posix_board("--frame-bytes", 64, pty=True), slow=True),
+    Backend("noisy", target=_posix_board("--frame-bytes", 64, error_rate=1 / 2000), slow=True),
+    *(Backend(board, target=_emulated(board), walks=3, slow=True) for board in EMULATED),
+]
