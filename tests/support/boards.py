@@ -17,7 +17,8 @@ EMULATED = ["mps2-an386", "riscv32-virt"]
 
 
 def build_firmware(board, elf, *arguments):
-    need(*[board] * (board in EMULATED))
+    if board in EMULATED:
+        need(board)
     result = run_command(
         "firmware", "--board", board, *arguments, "-o", elf, module="nodestep_server"
     )
@@ -38,7 +39,8 @@ class RunningBoard:
 @contextmanager
 def running_board(board, elf, *, pty=False, command=None):
     """`command` replaces the emulator's usual command line."""
-    need(*[board] * (board in EMULATED))
+    if board in EMULATED:
+        need(board)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url, passed = f"tcp://127.0.0.1:{listener.getsockname()[1]}", []
         if board == "posix":

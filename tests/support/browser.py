@@ -105,7 +105,7 @@ def running_browser():
     program = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
     if program is None:
         pytest.skip("Chromium is not installed")
-    as_root = ["--no-sandbox"] * (os.geteuid() == 0)
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         # The pipe is descriptors 3 and 4.
         launch = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", program]

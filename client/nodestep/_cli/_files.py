@@ -12,7 +12,7 @@ from nodestep_proto.support.file_options import Reads, Writes, write_result
 from nodestep_proto.support.option_groups import option_group
 
 AGAINST = Reads(paths=lambda value: filter(os.path.isfile, [value]))
-"""Only some files in the folder of a TVM dump are read, so a page can go beside them."""
+"""Protects a file but not a folder, so that a report can be written into a TVM dump's folder."""
 
 
 @dataclass(frozen=True)
@@ -38,5 +38,5 @@ def write_text(path: str, text: str) -> None:
 
 
 def write_csv(path: str, text: str) -> None:
-    """Excel reads UTF-8 only after a byte order mark, which plain ASCII can do without."""
+    """Excel reads UTF-8 only after a byte order mark, so one is added unless the text is ASCII."""
     write_text(path, text if text.isascii() else "\ufeff" + text)

@@ -81,7 +81,7 @@ model_argument = click.argument("model", type=Reads(), required=False)
 
 
 def without_token(_context: object, _option: object, given: str | None) -> str | None:
-    """For every option that can name a server, since commands print what they were given."""
+    """Hides the token in a server's URL, since commands print their options."""
     return given and hide_token(given)
 
 
@@ -105,7 +105,7 @@ open_options = option_group(
         "--threads", default=1, type=click.IntRange(1), help="Threads per node, on Linux."
     ),
     click.option("--wait", default=0.0, metavar="SECONDS", help="Wait for a board that is in use."),
-    click.option("--node-timeout", type=float, metavar="SECONDS", help="When a node is a hang."),
+    click.option("--node-timeout", type=float, metavar="SECONDS", help="A node's time limit."),
     click.option("--partial", is_flag=True, help="Open the model although some nodes cannot run."),
     click.option(
         "--elf",
@@ -134,10 +134,10 @@ input_options = option_group(
         metavar="[NAME=]FILE",
         help=".npy, .npz, .bin, .pb, CSV, a C array or an image. Without any, inputs are random.",
     ),
-    click.option("--seed", default=0, type=click.IntRange(0), help="For random inputs."),
+    click.option("--seed", default=0, type=click.IntRange(0), help="The seed of random inputs."),
     click.option("--quantize", is_flag=True, help="The files hold real values: quantize them."),
     click.option("--stored", is_flag=True, help="The files hold values of the input's own type."),
-    click.option("--clip", is_flag=True, help="Let many real values saturate when quantized."),
+    click.option("--clip", is_flag=True, help="Allow --quantize to clip many values."),
     click.option("--resize", type=click.Choice(RESIZE_MODES), help="How to fit an image."),
     click.option("--no-antialias", is_flag=True, help="Resize as TensorFlow and OpenCV do."),
     click.option("--background", type=click.Choice(BACKGROUNDS), help="For transparent pixels."),
@@ -149,7 +149,7 @@ input_options = option_group(
 
 def require_model(model: str | None, target: str) -> None:
     if model is None and not is_server(target):
-        raise click.UsageError("give a MODEL. Only a server, as the target, can have its own.")
+        raise click.UsageError("give a MODEL. It can be left out only if the target is a server.")
 
 
 def echo_json(result: dict[str, Any]) -> None:

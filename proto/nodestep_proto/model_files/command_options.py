@@ -16,7 +16,7 @@ def _parse_shapes(
     for text in given:
         name, _, sizes = text.rpartition("=")
         if not name or not re.fullmatch(r"\d+([,x]\d+)*", sizes.replace(" ", "")):
-            raise click.BadParameter(f"{text!r} is not like NAME=1,3,224,224")
+            raise click.BadParameter(f"expected a shape such as NAME=1,3,224,224, not {text!r}")
         if name in shapes:
             raise click.BadParameter(f"{name!r} is given twice")
         shapes[name] = [int(size) for size in re.split("[,x]", sizes)]
@@ -51,5 +51,5 @@ BUILD_OPTIONS = (
     click.option("--signature", help="The TFLite signature to run."),
     params_option,
     lib_option,
-    click.option("--workspace-bytes", type=click.IntRange(0), help="Per TVM operator."),
+    click.option("--workspace-bytes", type=click.IntRange(0), help="Memory for each TVM operator."),
 )

@@ -72,7 +72,7 @@ content_options = option_group(
         "--arena",
         type=parse_size,
         metavar="BYTES",
-        help="RAM for uploaded models (128K). With --model, RAM in place of exactly its arena.",
+        help="RAM to reserve.  [default: 128K; with --model, the size of its arena]",
     ),
     *BUILD_OPTIONS,
 )

@@ -14,9 +14,9 @@ from support.tflite_stateful_cases import Code, variables
 INT8 = ["kws_ref_model", "pretrainedResnet_quant", "vww_96_int8", "ad01_int8"]
 SAMPLES = 3
 # The tflite-micro wheel is for x86-64 Linux only.
-ENGINES = ["litert"] + ["tflite-micro"] * (
-    (platform.system(), platform.machine()) == ("Linux", "x86_64")
-)
+ENGINES = ["litert"]
+if (platform.system(), platform.machine()) == ("Linux", "x86_64"):
+    ENGINES.append("tflite-micro")
 
 
 def verdicts(comparison):

@@ -79,7 +79,7 @@ class Symbols:
         call = (fault.return_address & ~THUMB_BIT) - 1
         if not line and (caller := _place(*self._locate(call))):
             text += f", with its return address{caller}"
-        return text + f", going by {self._path.name}" * self._is_given
+        return f"{text}, going by {self._path.name}" if self._is_given else text
 
     def _locate(self, address: int) -> tuple[str, str]:
         from elftools.elf.elffile import ELFFile
@@ -103,7 +103,8 @@ class Symbols:
 
 
 def _place(function: str, line: str) -> str:
-    return f" in {function}" * bool(function) + f" ({line})" * bool(line)
+    place = f" in {function}" if function else ""
+    return f"{place} ({line})" if line else place
 
 
 def _is_newer(source: Path, elf: Path) -> bool:

@@ -41,7 +41,8 @@ def test_the_link_and_the_ports_compile_without_warnings(board):
     sources = [*RUNTIME.glob("link/*.c"), RUNTIME / "ports" / board.name / "port.c"]
     sources += [RUNTIME / "ports/template/nodestep_port.c", RUNTIME / "commands/doctor.c"]
     flags = [*board.flags, *STRICT.split(), f"-I{RUNTIME / 'include'}"]
-    flags += ["-DNODESTEP_FAULT_HOOK"] * (board is M4)
+    if board is M4:
+        flags.append("-DNODESTEP_FAULT_HOOK")
     assert output_of(*board.compiler, *flags, "-fsyntax-only", *sources) == ""
 
 
