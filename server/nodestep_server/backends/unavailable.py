@@ -28,7 +28,7 @@ class UnavailableTarget(Target):
         raise TargetError(self._reason)
 
     def plan(self, bundle: Bundle, graph: Graph, options: ModelOptions, caller: Caller) -> Plan:
-        return Plan(notes=[f"Kernels and memory are not shown: {self._reason}"])
+        return Plan(problems=dict.fromkeys(range(len(graph.nodes)), self._reason))
 
     def diagnose(
         self, bundle: Bundle | None, options: ModelOptions, caller: Caller

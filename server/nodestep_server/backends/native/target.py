@@ -45,7 +45,7 @@ class NativeTarget(Target):
     def plan(self, bundle: Bundle, graph: Graph, options: ModelOptions, caller: Caller) -> Plan:
         def compile_for(machine: Machine) -> Program:
             with caller.cpu_turn():
-                return compile_graph(bundle, graph, options, machine)
+                return compile_graph(bundle, graph, replace(options, partial=True), machine)
 
         return plan_of(self._platform.plan(options, compile_for, caller.abandoned))
 
