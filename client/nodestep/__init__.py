@@ -24,7 +24,8 @@ from nodestep_proto.errors import (
 
 if TYPE_CHECKING:
     from nodestep._compare.compare import compare
-    from nodestep._compare.results import Comparison, Deviation, NodeComparison, OutputComparison
+    from nodestep._compare.comparison import Comparison
+    from nodestep._compare.results import Deviation, NodeComparison, OutputComparison
     from nodestep._inspection import Finding, MemoryCheck, Statistics, WatchHit, Watchpoint
     from nodestep._measure.profile import Profile
     from nodestep._model import Node, Quantization, TensorInfo
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 # numpy and grpc take a while to import, and a private server can be starting meanwhile.
 _LATE = {
     "Clock": "_timing",
-    "Comparison": "_compare.results",
+    "Comparison": "_compare.comparison",
     "Deviation": "_compare.results",
     "Finding": "_inspection",
     "MemoryCheck": "_inspection",

@@ -104,7 +104,7 @@ class Session:
 
     def set_input(self, input: Key, value: Any) -> None:
         """Starts a new pass. The value must have the input's shape and type."""
-        self.remote.set_inputs(self._checked_inputs({input: value}))
+        self.remote.set_inputs(self.checked_inputs({input: value}))
 
     def reset_state(self) -> None:
         """Starts a new pass from the model's first state, with the same inputs."""
@@ -135,7 +135,7 @@ class Session:
 
     def run(self, inputs: Inputs | None = None) -> list[Array]:
         """The graph's outputs. Inputs start a new pass; without any, this one is finished."""
-        return self.remote.run(self._checked_inputs(inputs))
+        return self.remote.run(self.checked_inputs(inputs))
 
     def trace(
         self, inputs: Inputs | None = None, nodes: Iterable[NodeKey] | None = None
@@ -147,7 +147,7 @@ class Session:
         if indices == []:
             self.run(inputs)
             return iter(())
-        return self.remote.trace(self._checked_inputs(inputs), indices or ())
+        return self.remote.trace(self.checked_inputs(inputs), indices or ())
 
     def run_individual_node(
         self,
@@ -250,10 +250,8 @@ class Session:
         found = self._node(node)
         return found.index, _output_of(found, output)
 
-    def _send_inputs(self, inputs: Inputs | None) -> Any:
-        return self.remote._send(self._checked_inputs(inputs))
-
-    def _checked_inputs(self, inputs: Inputs | None) -> dict[int, Array]:
+    def checked_inputs(self, inputs: Inputs | None) -> dict[int, Array]:
+        """By index. For nodestep's own modules."""
         arrays: dict[int, Array] = {}
         for key, value in self._keyed(inputs):
             index = _index(self.model.input_names, key)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nodestep._compare.rules import Rules, differing, distance
 from nodestep._model import Array, TensorInfo
+from nodestep_proto.support.rounding import Rules, differing, distance
 
 _MAX_VALUES = 4096
 _BLOCKS = 1024

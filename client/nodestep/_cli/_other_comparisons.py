@@ -16,8 +16,8 @@ from nodestep_proto.errors import UsageError
 from nodestep_proto.support.text import printable
 
 if TYPE_CHECKING:
-    from nodestep._compare.rules import Rules
     from nodestep._session import Session
+    from nodestep_proto.support.rounding import Rules
 
 
 def is_model(against: str) -> bool:
@@ -41,13 +41,13 @@ def compare_log(
     as_json: bool,
 ) -> bool:
     """Returns whether a node differs."""
+    from nodestep._compare import log_report as report
+    from nodestep._compare import logs
     from nodestep._compare.against import open_other
     from nodestep._compare.data_sets import recorded_sample
-    from nodestep._logs import report
-    from nodestep._logs.judging import judge_log
     from nodestep._recordings.tap_logs import read_log
 
-    model = session._model
+    model = session.model
     samples = inputs.samples(model) if inputs != _options.InputOptions((), 0) else []
     with open_other(session, against) as other:
         if not samples and other.own_inputs is not None:
@@ -55,7 +55,7 @@ def compare_log(
         log = read_log(source, model, runs or 1)
         if runs and not source.startswith("serial://"):
             del log.runs[runs:]
-        result = judge_log(session, other, log, samples, rules)
+        result = logs.compare_log(session, other, log, samples, rules)
     if as_json:
         _options.echo_json(report.as_json(result))
     else:
@@ -64,7 +64,9 @@ def compare_log(
         write_text(html, report.as_page(result, model))
     differs = bool(result.comparison.wrong or result.differing)
     if result.gaps and not differs:
-        raise UsageError(f"{log.name} is not cleared as a whole. In {result.gaps[0]}")
+        raise UsageError(
+            f"no node is wrong, but part of {log.name} could not be judged. In {result.gaps[0]}"
+        )
     return differs
 
 
@@ -81,12 +83,12 @@ def rank_against_float(
     from nodestep._ranking import report
     from nodestep._ranking.measuring import rank_layers
 
-    samples = inputs.samples(session._model, count)
+    samples = inputs.samples(session.model, count)
     options = OpenOptions(threads=opening.threads)
     if Path(against).suffix.lower() == ".onnx":
         options = replace(options, shapes=opening.shapes)
-    files = read_bundle(against, options, session._connection)
-    with nodestep.Session(session._connection, files, options, on_server_cpu=True) as real:
+    files = read_bundle(against, options, session.remote.connection)
+    with nodestep.Session(session.remote.connection, files, options, on_server_cpu=True) as real:
         ranking = rank_layers(session, real, samples)
     if as_json:
         _options.echo_json({**report.as_json(ranking), "inputs": inputs.as_json()})
@@ -94,4 +96,4 @@ def rank_against_float(
         described = f"Inputs: {printable(inputs.describe())}"
         click.echo(f"{report.headline(ranking)}\n{described}\n\n{report.as_text(ranking)}")
     if html:
-        write_text(html, report.as_page(ranking, session._model, inputs.describe()))
+        write_text(html, report.as_page(ranking, session.model, inputs.describe()))

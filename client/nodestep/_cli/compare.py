@@ -83,8 +83,9 @@ def command(
     _options.require_model(model, target)
     from nodestep._compare.against import is_recording
     from nodestep._compare.compare import Plan, compare_session
+    from nodestep._compare.report import comparison_as_json
     from nodestep._compare.reproduce import write_test
-    from nodestep._compare.rules import Rules
+    from nodestep_proto.support.rounding import Rules
 
     plan = Plan(Rules(exact, tolerance, steps), stress, first, check_memory, inputs.seed)
     of_sessions = {
@@ -97,7 +98,8 @@ def command(
         _other_comparisons.refuse("to a log", **of_sessions, kernels=opening.kernels or None)
         if not is_server(target):
             _other_comparisons.refuse("to a log", target=target != "local")
-        with nodestep.open(model, target, **opening.keywords()) as session:
+        # The firmware ran the model, so it does not matter which operators we lack.
+        with nodestep.open(model, target, **opening.keywords() | {"partial": True}) as session:
             differs = _other_comparisons.compare_log(
                 session, log, against, inputs, samples, plan.rules, html, as_json
             )
@@ -112,19 +114,19 @@ def command(
 
     recorded = is_recording(against) and inputs == _options.InputOptions((), 0) and not samples
     with nodestep.open(model, target, **opening.keywords()) as session:
-        data = [] if recorded else inputs.samples(session._model, samples)
+        data = [] if recorded else inputs.samples(session.model, samples)
         comparison = compare_session(session, against, data, plan)
 
         described = f"those of {against}" if recorded else inputs.describe()
         if as_json:
             _options.echo_json(
-                {**comparison._as_json(), "inputs": None if recorded else inputs.as_json()}
+                {**comparison_as_json(comparison), "inputs": None if recorded else inputs.as_json()}
             )
         else:
             headline, _, rest = comparison.table().partition("\n")
             click.echo(f"{headline}\nInputs: {printable(described)}\n{rest}")
         if html:
-            from nodestep._reports.page.comparison import comparison_page
+            from nodestep._compare.page import comparison_page
 
             page = comparison_page(comparison, session, data[0].inputs if data else None, described)
             _files.write_text(html, page)

@@ -13,7 +13,7 @@ from nodestep._cli import _comparing, _files, _options
 from nodestep._open_options import OpenOptions
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
 from nodestep_proto.support.file_options import Reads
-from nodestep_proto.support.text import printable
+from nodestep_proto.support.text import counted, printable
 
 _FILE = Reads(Path)
 
@@ -85,16 +85,15 @@ def command(
 
     from nodestep._compare import data_sets
     from nodestep._compare.against import open_other
-    from nodestep._compare.report import counted
-    from nodestep._compare.rules import Rules
     from nodestep._inputs.data_set import Sample
     from nodestep._validate import expected as answers
     from nodestep._validate import validation
     from nodestep._validate.labels import read_labels
+    from nodestep_proto.support.rounding import Rules
 
     rules = Rules(tolerance=tolerance, steps=steps)
     with nodestep.open(model, target, **opening.keywords()) as session, ExitStack() as resources:
-        described, source = session._model, inputs.describe()
+        described, source = session.model, inputs.describe()
         classes: list[int] | None = None
         expectation: tuple[str, validation.Expectation] | None = None
         data: Sequence[Sample]

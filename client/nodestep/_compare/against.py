@@ -7,42 +7,28 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from nodestep._compare.engines import ENGINES, Engine
-from nodestep._compare.live import SessionOther
-from nodestep._compare.recorded import Recording, read_dump
-from nodestep._compare.sides import Other
-from nodestep._compare.structure import description_of, mismatch, require_correspondence
+from nodestep._compare.live import Live
+from nodestep._compare.recorded import Recorded
+from nodestep._compare.sides import Side
 from nodestep._open import connect
 from nodestep._open_options import OpenOptions
-from nodestep._recordings.tvm_dump import is_tvm_dump, read_tvm_dump
+from nodestep._recordings.dump_reader import read_dump
+from nodestep._recordings.structure import description_of, mismatch, require_correspondence
 from nodestep._rpc.url_token import hide_token
 from nodestep._session import Session
 from nodestep_proto.errors import Error, UsageError
-
-if TYPE_CHECKING:
-    from nodestep_proto.generated import types_pb2 as types
 
 Against = str | os.PathLike[str] | Session
 
 _TARGET = re.compile(r"local|qemu:.*|[a-z]+://.*")
 
 
-@dataclass(frozen=True)
-class _ReferenceOptions(OpenOptions):
-    def to_wire(self) -> types.ModelOptions:
-        options = super().to_wire()
-        options.partial = True
-        return options
-
-
 @contextmanager
-def open_other(
-    session: Session, against: Against, *, intermediates: bool = True
-) -> Iterator[Other]:
+def open_other(session: Session, against: Against, *, intermediates: bool = True) -> Iterator[Side]:
     """A name wins over a file of that name, which can be given as ./NAME."""
     if isinstance(against, str):
         against = hide_token(against)
@@ -54,17 +40,15 @@ def open_other(
         elif against == "reference":
             yield _reference(session, resources)
         elif isinstance(against, str) and against in ENGINES:
-            if session._options.signature:
+            if session.remote.options.signature:
                 raise UsageError(f"{against} is compared on a model's first signature only")
-            engine = Engine(against, session._model, _files(session, against))
+            engine = Engine(against, session.model, _files(session, against))
             resources.enter_context(closing(engine)).load(intermediates=intermediates)
             yield engine
         elif isinstance(against, str) and _TARGET.fullmatch(against):
             yield _other_target(session, against, resources)
-        elif os.path.exists(against) and is_tvm_dump(path := Path(against)):
-            yield Recording(session._model, str(path), read_tvm_dump(session._model, path))
         elif os.path.exists(against):
-            yield read_dump(session._model, Path(against))
+            yield Recorded(session.model, read_dump(session.model, Path(against)))
         else:
             raise UsageError(
                 f"cannot compare against {os.fspath(against)!r}: there is no such file, and it is "
@@ -77,42 +61,47 @@ def is_recording(against: str) -> bool:
 
 
 def _files(session: Session, name: str) -> dict[str, bytes]:
-    if not session._files:
+    if not session.remote.files:
         raise UsageError(f"{name} needs the model's file, which only the server has: give it too")
-    return dict(session._files)
+    return dict(session.remote.files)
 
 
 @contextmanager
 def _opening(session: Session, name: str) -> Iterator[None]:
     def is_news(record: logging.LogRecord) -> bool:
-        return record.getMessage() not in session._model.notes
+        return record.getMessage() not in session.model.notes
 
     notices = logging.getLogger("nodestep")
     notices.addFilter(is_news)
     try:
         yield
     except Error as error:
-        raise type(error)(f"cannot open the other side, {name}: {error}", error.node) from error
+        message = f"cannot open the other side, {name}: {error}"
+        raise type(error)(message, error.node, reason=error.reason) from error
     finally:
         notices.removeFilter(is_news)
 
 
-def _reference(session: Session, resources: ExitStack) -> Other:
-    given = session._options
-    options = _ReferenceOptions(kernels="reference", shapes=given.shapes, signature=given.signature)
+def _reference(session: Session, resources: ExitStack) -> Side:
+    given = session.remote.options
+    options = OpenOptions(
+        kernels="reference", partial=True, shapes=given.shapes, signature=given.signature
+    )
     with _opening(session, "reference"):
-        reference = Session(session._connection, session._files, options, on_server_cpu=True)
+        reference = Session(
+            session.remote.connection, session.remote.files, options, on_server_cpu=True
+        )
     resources.enter_context(reference)
-    hollow = [node.index for node in reference.nodes if node.kernel == "reference/placeholder"]
-    other = SessionOther(reference, "reference", hollow)
-    other.excuses = dict.fromkeys(hollow, "there is no reference kernel for it")
+    lacking = [node.index for node in reference.nodes if node.problem]
+    other = Live(reference, "reference")
+    other.excuses = dict.fromkeys(lacking, "there is no reference kernel for it")
     return other
 
 
-def _other_target(session: Session, target: str, resources: ExitStack) -> Other:
+def _other_target(session: Session, target: str, resources: ExitStack) -> Side:
     """With the same kernels, since the question is what the target changes."""
     files = _files(session, target)
-    options = replace(session._options, elf=None, threads=1)
+    options = replace(session.remote.options, elf=None, threads=1)
     with _opening(session, target):
         other = Session(resources.enter_context(connect(target)), files, options)
     side = _other_session(session, resources.enter_context(other), target)
@@ -124,11 +113,11 @@ def _other_target(session: Session, target: str, resources: ExitStack) -> Other:
     return side
 
 
-def _other_session(session: Session, other: Session, name: str) -> Other:
+def _other_session(session: Session, other: Session, name: str) -> Side:
     if other is session:
         raise UsageError("a session cannot be compared with itself: open a second one")
-    model = session._model
-    require_correspondence(model, description_of(other._model), name)
+    model = session.model
+    require_correspondence(model, description_of(other.model), name)
     if list(map(str, other.inputs)) != list(map(str, model.inputs)):
         raise mismatch(model, name, "it has other inputs")
     if list(map(str, other.outputs)) != list(map(str, model.outputs)):
@@ -142,4 +131,4 @@ def _other_session(session: Session, other: Session, name: str) -> Other:
             raise mismatch(
                 model, name, f"its {their.name!r} has another scale: compare with a dump"
             )
-    return SessionOther(other, name)
+    return Live(other, name)

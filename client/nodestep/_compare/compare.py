@@ -12,19 +12,20 @@ import numpy as np
 
 from nodestep._compare import data_sets
 from nodestep._compare.against import Against, open_other
+from nodestep._compare.comparison import Comparison
 from nodestep._compare.judge import Judge
-from nodestep._compare.live import SessionSubject, diagnosing
+from nodestep._compare.live import Live, diagnosing
 from nodestep._compare.location import spell_indices
 from nodestep._compare.memory import MemoryWatch
-from nodestep._compare.results import Comparison, NodeComparison
-from nodestep._compare.rules import Rules
+from nodestep._compare.results import NodeComparison
 from nodestep._compare.sequence import SEQUENCE_PASSES, PassSequence
-from nodestep._compare.sides import Feedable, Other, Subject
+from nodestep._compare.sides import Side
 from nodestep._compare.stress import PATTERNS, stress_value
 from nodestep._inputs.samples import Sample
 from nodestep._rpc.events import report_progress
 from nodestep._session import Inputs, Session, borrows_sessions, inputs_of
 from nodestep_proto.errors import UsageError
+from nodestep_proto.support.rounding import Rules
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def compare(
     plan = Plan(Rules(exact, tolerance, steps), stress, first, check_memory, seed)
     data: Iterable[Sample]
     if isinstance(samples, int | np.integer):
-        data = data_sets.random_samples(session._model, int(samples), seed)
+        data = data_sets.random_samples(session.model, int(samples), seed)
     else:
         samples = samples if inputs is None else [inputs]
         data = [] if samples is None else data_sets.given_samples(session, samples)
@@ -98,27 +99,29 @@ def compare_session(
         elif not samples and (given := inputs_of(session)):
             samples = list(data_sets.given_samples(session, [given]))
         elif not samples:
-            samples = data_sets.random_samples(session._model, 1, plan.seed)
+            samples = data_sets.random_samples(session.model, 1, plan.seed)
             note = f"No input was set or given, so random values were used (seed {plan.seed})."
             other.notes = (note, *other.notes)
         count = operator.length_hint(samples, count)
-        return compare_sides(SessionSubject(session), other, samples, count, plan)
+        judge = Judge(Live(session), other, session, plan.rules, plan.first)
+        return run_comparison(judge, samples, count, plan)
 
 
-def compare_sides(
-    subject: Subject, other: Other, samples: Iterable[Sample], count: int, plan: Plan
-) -> Comparison:
-    if plan.stress and not isinstance(other, Feedable):
+def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Plan) -> Comparison:
+    subject, other = judge.subject, judge.other
+    is_live = subject.own_inputs is None
+    if plan.stress and not (subject.can_replace and other.can_replace):
+        unable = other if subject.can_replace else subject
         raise UsageError(
-            f"stress feeds every node directly, which {other.name} does not allow: compare "
+            f"stress feeds every node directly, which {unable.name} does not allow: compare "
             "against reference or a target"
         )
-    judge = Judge(subject, other, plan.rules, plan.first)
     memory = MemoryWatch(judge) if plan.check_memory else None
     damaged = subject.damaged_weights()
 
     patterns = PATTERNS if plan.stress else ()
-    in_sequence = SEQUENCE_PASSES if subject.model.has_state and other.own_inputs is None else 0
+    can_carry = subject.model.has_state and is_live and other.own_inputs is None
+    in_sequence = SEQUENCE_PASSES if can_carry else 0
     extra = len(patterns) + in_sequence
 
     # Samples are read one at a time. Only those that the later passes use again are kept.
@@ -150,9 +153,10 @@ def compare_sides(
     _blame_weights(judge, damaged)
     why_not = judge.stopped or "no pass got as far"
     nodes = tuple(tally.result(why_not) for tally in judge.tallies)
-    if not sequence.followed_a_check:
+    if is_live and not sequence.followed_a_check:
         _require_something_checked(nodes, other)
-    notes = [*other.notes, *_unchecked(nodes), *_coverage(nodes, other, plan)]
+    notes = [*subject.notes, *other.notes, *_unchecked(nodes)]
+    notes += _coverage(nodes, subject.can_replace and other.can_replace and not plan.stress)
     if subject.model.has_state:
         notes += _on_state(nodes, other, sequence)
     if stacks := [(each.stack_bytes, each.node.index) for each in nodes if each.stack_bytes]:
@@ -175,8 +179,8 @@ def compare_sides(
     )
 
 
-def _require_something_checked(nodes: Sequence[NodeComparison], other: Other) -> None:
-    """Or the result would read as a clean bill of health."""
+def _require_something_checked(nodes: Sequence[NodeComparison], other: Side) -> None:
+    """A report in which nothing was checked would look like a healthy one."""
     working = [each for each in nodes if each.node.kernel or each.verdict == "wrong"]
     if working and all(each.verdict == "unchecked" for each in working):
         raise UsageError(
@@ -225,7 +229,7 @@ def _unchecked(nodes: Sequence[NodeComparison]) -> list[str]:
 
 
 def _on_state(
-    nodes: Sequence[NodeComparison], other: Other, sequence: PassSequence
+    nodes: Sequence[NodeComparison], other: Side, sequence: PassSequence
 ) -> Iterator[str]:
     if other.own_inputs is not None:
         yield f"{other.name} has one pass, so a fault in carried state may be hidden."
@@ -235,7 +239,7 @@ def _on_state(
         yield "Accumulated errors leave out the sequence, so they do not show this fault."
 
 
-def _coverage(nodes: Sequence[NodeComparison], other: Other, plan: Plan) -> list[str]:
+def _coverage(nodes: Sequence[NodeComparison], can_stress: bool) -> list[str]:
     dead = [
         (len(output.constant_channels), output.channels, each.node.index)
         for each in nodes
@@ -245,9 +249,8 @@ def _coverage(nodes: Sequence[NodeComparison], other: Other, plan: Plan) -> list
     if not dead:
         return []
     count, channels, node = max(dead, key=lambda each: (each[0] / each[1], each[0]))
-    can_stress = isinstance(other, Feedable) and not plan.stress
+    remedy = "More real samples, or --stress," if can_stress else "More real samples"
     return [
         f"Channels that never varied may hide a fault: {sum(each[0] for each in dead):,} in all, "
-        f"and {count:,} of {channels:,} at node {node}. More real samples"
-        f"{', or --stress,' * can_stress} may reach them."
+        f"and {count:,} of {channels:,} at node {node}. {remedy} may reach them."
     ]

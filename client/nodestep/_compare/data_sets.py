@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from nodestep._inputs.random_values import random_inputs
 from nodestep._inputs.samples import Sample
 from nodestep._model import Array, Model
-from nodestep._rpc.transfer import checked
-from nodestep._session import Inputs, Session, _index
+from nodestep._session import Inputs, Session
 from nodestep_proto.errors import UsageError
 
 
@@ -36,12 +35,8 @@ def recorded_sample(name: str, inputs: Sequence[Array]) -> list[Sample]:
 
 
 def _arrays(session: Session, inputs: Inputs) -> list[Array]:
-    names = session._model.input_names
-    given = [(_index(names, key), value) for key, value in session._keyed(inputs)]
-    if sorted(index for index, _ in given) != list(range(len(session.inputs))):
-        raise UsageError(f"a sample needs each input once: {', '.join(map(repr, names.keys))}")
-    values = dict(given)
-    return [
-        checked(f"input {index} ({info.name!r})", info, values[index]).astype(info.dtype)
-        for index, info in enumerate(session.inputs)
-    ]
+    given = session.checked_inputs(inputs)
+    if len(given) != len(session.inputs):
+        names = ", ".join(map(repr, session.model.input_names.keys))
+        raise UsageError(f"a sample needs each input once: {names}")
+    return [given[index].astype(info.dtype) for index, info in enumerate(session.inputs)]

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from nodestep._compare.sides import Other, Outputs
+from nodestep._compare.sides import Difference, Outputs, Side
 from nodestep._model import Array, Model, TensorInfo
 from nodestep_proto.errors import ModelError, UsageError
 from nodestep_proto.support.extras import require_module
@@ -37,7 +37,7 @@ _START = (
 _LOG_LINES_SHOWN = 3
 
 
-class Engine(Other):
+class Engine(Side):
     def __init__(self, name: str, model: Model, files: Mapping[str, bytes]) -> None:
         package = ENGINES[name]
         if model.format != package.model_format:
@@ -64,8 +64,17 @@ class Engine(Other):
         shapes = [(each.name, each.shape) for each in model.inputs]
         self.excuses = self._ask((self.name, dict(self._files), shapes, _keys(self._tensors)))
 
-    def trace(self, inputs: Sequence[Array], *, carry: bool = False) -> list[Outputs]:
-        values = self._values(inputs, self._tensors, carry)
+    def begin(self, inputs: Sequence[Array], *, carry: bool = False) -> None:
+        self._inputs, self._carry = inputs, carry
+
+    def advance(self, first: int, expected: Sequence[Outputs]) -> Difference | None:
+        raise UsageError(f"{self.name} can only be the other side")
+
+    def compute(self, first: int, end: int) -> list[Outputs]:
+        raise UsageError(f"{self.name} cannot stop between nodes")
+
+    def trace(self) -> list[Outputs]:
+        values = self._values(self._inputs, self._tensors, self._carry)
         return [[values.get(each.index) for each in node.outputs] for node in self._model.nodes]
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:

@@ -3,27 +3,15 @@
 from __future__ import annotations
 
 import itertools
-import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-import numpy as np
-
-from nodestep._compare.sides import Difference, Feedable, Outputs, Subject, Unrounded, Values
+from nodestep._compare.sides import Difference, Outputs, Side, Values
 from nodestep._inspection import MemoryCheck
-from nodestep._model import Array, Node, TensorInfo
+from nodestep._model import Array, TensorInfo
+from nodestep._recordings.recording import digest
 from nodestep._session import Session
-from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import Error, TargetError, UsageError
-from nodestep_proto.generated import comparison_pb2 as pb
-from nodestep_proto.generated import debugger_pb2
-from nodestep_proto.tensors import chunks, wire_bytes
-
-_POSITIONS_PER_MESSAGE = CHUNK_BYTES // 10
-
-
-def digest(array: Array) -> int:
-    return zlib.crc32(wire_bytes(array))
 
 
 def begin_pass(session: Session, inputs: Sequence[Array], *, carry: bool = False) -> None:
@@ -31,156 +19,61 @@ def begin_pass(session: Session, inputs: Sequence[Array], *, carry: bool = False
     if carry:
         # The last nodes may have no outputs, so that nothing has asked for them yet.
         session.execute_node(len(session.nodes) - 1)
-    elif not inputs or session._model.has_state:
+    elif not inputs or session.model.has_state:
         session.reset_state()
     if inputs or carry:
-        request = debugger_pb2.SetInputsRequest(inputs=session._send_inputs(list(inputs)))
-        session._call(request, debugger_pb2.SetInputsResponse)
+        session.remote.set_inputs(dict(enumerate(inputs)))
 
 
 @contextmanager
 def diagnosing(session: Session) -> Iterator[None]:
     """Lets the session run even with damaged weights, which a comparison is there to find."""
     try:
-        session._call(pb.SetDiagnosingRequest(diagnosing=True), pb.SetDiagnosingResponse)
+        session.remote.set_diagnosing(True)
         yield
     finally:
         with suppress(Error):  # A session that is lost gives no more values anyway.
-            session._call(pb.SetDiagnosingRequest(diagnosing=False), pb.SetDiagnosingResponse)
+            session.remote.set_diagnosing(False)
 
 
-def _replace(session: Session, node: int, output: int, value: Array) -> bool:
-    try:
-        session.set_node_output(node, output, value)
-    except UsageError:  # A constant, or bytes that a later node reads under another name.
-        return False
-    return True
-
-
-class SessionSubject(Subject):
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self.model, self.name = session._model, session.target.name
+class Live(Side):
+    def __init__(self, session: Session, name: str = "") -> None:
+        """Only the other side is given a name. Its errors carry it, to tell them from ours."""
+        self.session, self.model, self.nodes = session, session.model, session.nodes
+        self.name, self._is_other = name or session.target.name, bool(name)
+        self.can_replace = "replace" in session.target.capabilities
+        self._unrunnable = [node for node in session.nodes if node.problem]
+        self._supplied: set[tuple[int, int]] = set()
+        """The outputs that were replaced in this pass, by node and position."""
 
     def begin(self, inputs: Sequence[Array], *, carry: bool = False) -> None:
-        begin_pass(self._session, inputs, carry=carry)
+        with self._naming_errors():
+            begin_pass(self.session, inputs, carry=carry)
+        self._supplied.clear()
 
     def advance(self, first: int, expected: Sequence[Outputs]) -> Difference | None:
-        known = list(itertools.takewhile(_is_whole, expected))
+        end = self._end_of_reach(first)
+        known = list(itertools.takewhile(_is_whole, expected[: end - first]))
         node = None
         if known:
-            request = pb.ExecuteExpectingRequest(
-                first_node=first,
-                last_node=first + len(known) - 1,
-                digests=[digest(each) for outputs in known for each in outputs if each is not None],
-            )
-            response = self._session._call(request, pb.ExecuteExpectingResponse)
-            node = response.differing_node if response.HasField("differing_node") else None
+            digests = [digest(each) for outputs in known for each in outputs if each is not None]
+            node = self.session.remote.execute_expecting(first, first + len(known) - 1, digests)
         if node is None:
             if len(known) == len(expected):
                 return None
             node = first + len(known)
-            self._session.execute_node(node)
+            if node == end:
+                return Difference(node, self._nothing(node))
+            self.session.execute_node(node)
         return Difference(node, self._fetch(node, expected[node - first]))
-
-    def replace(self, node: int, output: int, value: Array) -> bool:
-        return _replace(self._session, node, output, value)
-
-    def unrounded(self, node: Node, values: Values, positions: Array) -> Unrounded | None:
-        def requests() -> Iterator[pb.ComputeUnroundedRequest]:
-            yield pb.ComputeUnroundedRequest(session_id=self._session._id, node=node.index)
-            for index in {each.index for each in node.inputs if each and each.index in values}:
-                for _, piece in chunks(wire_bytes(values[index])):
-                    yield pb.ComputeUnroundedRequest(tensor=index, data=piece)
-            for start in range(0, len(positions), _POSITIONS_PER_MESSAGE):
-                some = positions[start : start + _POSITIONS_PER_MESSAGE]
-                yield pb.ComputeUnroundedRequest(positions=some.tolist())
-
-        response = self._session._connection.call(requests(), pb.ComputeUnroundedResponse)
-        if not response.results:
-            return None
-        return Unrounded(np.array(response.results), np.array(response.tie_distances))
-
-    def overwritten(self, tensors: Sequence[TensorInfo], values: Values) -> list[TensorInfo]:
-        pairs = zip(tensors, self._digests(tensors), strict=True)
-        return [tensor for tensor, found in pairs if found != digest(values[tensor.index])]
-
-    def find_overwriter(self, tensor: TensorInfo, value: Array, last: int) -> int | None:
-        wanted = [digest(value)]
-        for node in range(tensor.producer or 0, last + 1):
-            self._session.execute_node(node)
-            if self._digests([tensor]) != wanted:
-                # If its producer gives another value this time, the replay shows nothing.
-                return None if node == tensor.producer else node
-        return None
-
-    def damaged_weights(self) -> list[tuple[int, str]]:
-        response = self._session._call(
-            pb.FindDamagedWeightsRequest(), pb.FindDamagedWeightsResponse
-        )
-        return [(node, weight.description) for weight in response.weights for node in weight.nodes]
-
-    def check_memory(self) -> MemoryCheck:
-        return self._session.check_memory()
-
-    def _fetch(self, node: int, expected: Outputs) -> list[Array]:
-        """Moves only those outputs whose digests differ."""
-        tensors = self.model.nodes[node].outputs
-        digests = self._digests(tensors) if len(tensors) > 1 else [None] * len(tensors)
-        return [
-            value
-            if value is not None and found is not None and found == digest(value)
-            else self._session.get_node_output(node, output)
-            for output, (value, found) in enumerate(zip(expected, digests, strict=True))
-        ]
-
-    def _digests(self, tensors: Sequence[TensorInfo]) -> Sequence[int | None]:
-        if not tensors:
-            return []
-        request = pb.DigestTensorsRequest(tensors=[tensor.index for tensor in tensors])
-        return list(self._session._call(request, pb.DigestTensorsResponse).digests)
-
-
-def _is_whole(outputs: Outputs) -> bool:
-    return all(each is not None for each in outputs)
-
-
-class SessionOther(Feedable):
-    def __init__(self, session: Session, name: str, hollow: Collection[int] = ()) -> None:
-        """`hollow` nodes have no kernel here, and must be given their outputs."""
-        self._session, self.name, self._hollow = session, name, frozenset(hollow)
-
-    def begin(self, inputs: Sequence[Array], *, carry: bool = False) -> None:
-        with self._named():
-            begin_pass(self._session, inputs, carry=carry)
-
-    def trace(self, inputs: Sequence[Array], *, carry: bool = False) -> list[Outputs]:
-        self.begin(inputs, carry=carry)
-        with self._named():
-            if not self._hollow:
-                return [outputs for _, outputs in self._session.trace()]
-            end = min(self._hollow)
-            unknown = [[None] * len(node.outputs) for node in self._session.nodes[end:]]
-            return [*map(self._outputs, range(end)), *unknown]
-
-    def run(self, inputs: Sequence[Array]) -> list[Array]:
-        if self._hollow:
-            node = self._session.nodes[min(self._hollow)]
-            raise UsageError(f"{self.name} has no kernel for {node}, so it cannot run the model")
-        self.begin(inputs)
-        with self._named():
-            return self._session.run()
-
-    def replace(self, node: int, output: int, value: Array) -> bool:
-        with self._named():
-            return _replace(self._session, node, output, value)
 
     def compute(self, first: int, end: int) -> list[Outputs]:
         computed: list[Outputs] = []
-        with self._named():
+        reach = self._end_of_reach(first)
+        with self._naming_errors():
             for node in range(first, end):
-                if node in self._hollow:
-                    return [*computed, [None] * len(self._session.nodes[node].outputs)]
+                if node == reach:
+                    return [*computed, self._nothing(node)]
                 try:
                     computed.append(self._outputs(node))
                 except TargetError:
@@ -189,14 +82,105 @@ class SessionOther(Feedable):
                     break
         return computed
 
+    def trace(self) -> list[Outputs]:
+        end = self._end_of_reach(0)
+        with self._naming_errors():
+            if end == len(self.nodes):
+                return [outputs for _, outputs in self.session.trace()]
+            unknown = map(self._nothing, range(end, len(self.nodes)))
+            return [*map(self._outputs, range(end)), *unknown]
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        if self._unrunnable:
+            node = self._unrunnable[0]
+            raise UsageError(f"{self.name} has no kernel for {node}, so it cannot run the model")
+        self.begin(inputs)
+        with self._naming_errors():
+            return self.session.run()
+
+    def why_missing(self, node: int) -> str:
+        if problem := self.nodes[node].problem:
+            return f"{self.name} cannot run it: {problem}"
+        if (blocker := self._first_unsupplied()) < node:
+            return f"{self.name} stops at node {blocker}, for whose output neither side has a value"
+        return super().why_missing(node)
+
+    def replace(self, node: int, output: int, value: Array) -> bool:
+        if not self.can_replace or self._first_unsupplied() < node:
+            return False
+        with self._naming_errors():
+            try:
+                self.session.set_node_output(node, output, value)
+            except UsageError:  # A constant, or bytes that a later node reads under another name.
+                return False
+        self._supplied.add((node, output))
+        return True
+
+    def overwritten(self, tensors: Sequence[TensorInfo], values: Values) -> list[TensorInfo]:
+        pairs = zip(tensors, self._digests(tensors), strict=True)
+        return [tensor for tensor, found in pairs if found != digest(values[tensor.index])]
+
+    def find_overwriter(self, tensor: TensorInfo, value: Array, last: int) -> int | None:
+        wanted = [digest(value)]
+        for node in range(tensor.producer or 0, last + 1):
+            self.session.execute_node(node)
+            if self._digests([tensor]) != wanted:
+                # If its producer gives another value this time, the replay shows nothing.
+                return None if node == tensor.producer else node
+        return None
+
+    def damaged_weights(self) -> list[tuple[int, str]]:
+        if "damaged_weights" not in self.session.target.capabilities:
+            return []
+        damaged = self.session.remote.damaged_weights()
+        return [(node, weight.description) for weight in damaged for node in weight.nodes]
+
+    def check_memory(self) -> MemoryCheck:
+        return self.session.check_memory()
+
+    def _first_unsupplied(self) -> int:
+        """The first node that cannot run and still lacks an output, or else the number of nodes."""
+        for node in self._unrunnable:
+            if any((node.index, k) not in self._supplied for k in range(len(node.outputs))):
+                return node.index
+        return len(self.nodes)
+
+    def _end_of_reach(self, first: int) -> int:
+        """The first node from `first` on whose outputs this side cannot compute now."""
+        ahead = [node.index for node in self._unrunnable if node.index >= first]
+        return max(min([self._first_unsupplied(), *ahead]), first)
+
+    def _nothing(self, node: int) -> Outputs:
+        return [None] * len(self.nodes[node].outputs)
+
     def _outputs(self, node: int) -> Outputs:
-        count = len(self._session.nodes[node].outputs)
-        return [self._session.debug_get_output(node, output) for output in range(count)]
+        count = len(self.nodes[node].outputs)
+        return [self.session.debug_get_output(node, output) for output in range(count)]
+
+    def _fetch(self, node: int, expected: Outputs) -> list[Array]:
+        """Moves only those outputs whose digests differ."""
+        tensors = self.nodes[node].outputs
+        digests = self._digests(tensors) if len(tensors) > 1 else [None] * len(tensors)
+        return [
+            value
+            if value is not None and found is not None and found == digest(value)
+            else self.session.get_node_output(node, output)
+            for output, (value, found) in enumerate(zip(expected, digests, strict=True))
+        ]
+
+    def _digests(self, tensors: Sequence[TensorInfo]) -> Sequence[int | None]:
+        return self.session.remote.digests([each.index for each in tensors]) if tensors else []
 
     @contextmanager
-    def _named(self) -> Iterator[None]:
-        """Or its errors would read as the subject's."""
+    def _naming_errors(self) -> Iterator[None]:
         try:
             yield
         except Error as error:
-            raise type(error)(f"on the other side, {self.name}: {error}", error.node) from error
+            if not self._is_other:
+                raise
+            message = f"on the other side, {self.name}: {error}"
+            raise type(error)(message, error.node, reason=error.reason) from error
+
+
+def _is_whole(outputs: Outputs) -> bool:
+    return all(each is not None for each in outputs)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nodestep._model import Array
+from nodestep_proto.support.text import plural
 
 _MAX_RUNS_NAMED = 4
 _MAX_BORDER = 6
@@ -101,8 +102,8 @@ def _borders(size: int) -> list[tuple[int, int]]:
 
 def _spell_ends(noun: str, first: int, last: int) -> str:
     """Such as "first and last 2 rows"."""
-    ends = [end + f" {n}" * (n > 1) for end, n in (("first", first), ("last", last)) if n]
-    return " and ".join(ends) + f" {noun}{'s' * (first + last > 1)}" if ends else ""
+    ends = [f"{end} {n}" if n > 1 else end for end, n in (("first", first), ("last", last)) if n]
+    return " and ".join(ends) + f" {plural(first + last, noun)}" if ends else ""
 
 
 def _restricted_axes(hit: Array, layout: Layout) -> list[str]:
@@ -125,7 +126,7 @@ def spell_indices(noun: str, indices: Sequence[int]) -> str:
         str(first) if first == last else f"{first}{', ' if last == first + 1 else ' to '}{last}"
         for first, last in _runs(indices)
     ]
-    return f"{noun}{'s' * (len(indices) != 1)} {', '.join(runs)}"
+    return f"{plural(len(indices), noun)} {', '.join(runs)}"
 
 
 def _runs(indices: Sequence[int]) -> list[tuple[int, int]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from nodestep._compare.judge import Judge, failure_reason
+from nodestep._compare.judge import Judge
 from nodestep_proto.errors import TargetError
 
 _NOT_THE_NODES_FAULT = ("failure", "damaged_weight")
@@ -20,7 +20,7 @@ class MemoryWatch:
         except TargetError as failure:
             if failure.node is None:
                 raise
-            return [(failure.node, f"it failed the memory check: {failure_reason(failure)}")]
+            return [(failure.node, f"it failed the memory check: {failure.reason}")]
         for tally, used in zip(self._judge.tallies, checked.stack_bytes, strict=True):
             if used is not None:
                 tally.stack_bytes = max(used, tally.stack_bytes or 0)

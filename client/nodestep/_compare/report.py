@@ -9,12 +9,12 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from nodestep._compare.results import Comparison, Deviation, NodeComparison, OutputComparison
+from nodestep._compare.results import Deviation, NodeComparison, OutputComparison, Results
 from nodestep._model import Node
 from nodestep._reports import cells
 from nodestep._reports.table import Column, render_table
 from nodestep_proto.names import node_label
-from nodestep_proto.support.text import printable
+from nodestep_proto.support.text import counted, printable
 
 _COLUMNS = (
     Column("#", right=True),
@@ -31,10 +31,6 @@ _MAX_NODES_DETAILED = 8
 _MAX_NAME = 36
 
 
-def counted(count: int, noun: str, plural: str = "s") -> str:
-    return f"{count:,} {noun}{plural * (count != 1)}"
-
-
 def share(part: int, whole: int) -> str:
     """Never rounds a few to none, or most to all."""
     if not part:
@@ -45,7 +41,7 @@ def share(part: int, whole: int) -> str:
     return f"{min(percent, 99.9):.1f}%" if part < whole else "100%"
 
 
-def headline(comparison: Comparison) -> str:
+def headline(comparison: Results) -> str:
     passes = counted(comparison.samples, "sample")
     if comparison.stress_passes:
         passes += f" and {counted(comparison.stress_passes, 'stress pass', 'es')}"
@@ -62,16 +58,18 @@ def _label(node: Node) -> str:
     return printable(node_label(node.index, node.op, name))
 
 
-def conclusion(comparison: Comparison) -> str:
+def conclusion(comparison: Results) -> str:
     tally = Counter(each.verdict for each in comparison.nodes)
     verdicts = ("exact", "rounding", "wrong", "unchecked")
     counts = ", ".join(f"{tally[each]:,} {each}" for each in verdicts if tally[each])  # type: ignore[index]
     if first := comparison.first_wrong:
         return f"Nodes: {counts}.\nFirst wrong: {_label(first)}"
-    return f"No {'checked ' * bool(tally['unchecked'])}node is wrong: {counts}."
+    if tally["unchecked"]:
+        return f"No checked node is wrong: {counts}."
+    return f"No node is wrong: {counts}."
 
 
-def comparison_as_text(comparison: Comparison) -> str:
+def comparison_as_text(comparison: Results) -> str:
     lines = [headline(comparison), "", render_table(_COLUMNS, [*map(_row, comparison.nodes)])]
     lines += wrapped("own, acc: the node's own and accumulated error; dB: SQNR; sat: saturated")
     wrong = [each for each in comparison.nodes if each.verdict == "wrong"]
@@ -127,7 +125,7 @@ def _details(result: NodeComparison) -> list[str]:
         if not output.differing:
             continue
         label = f"output {index} " if len(result.outputs) > 1 else ""
-        finite = " of the finite values" * bool(output.nans or output.infinities)
+        finite = " of the finite values" if output.nans or output.infinities else ""
         lines.append(f"{label}where: {output.where}")
         for name, each in (("own", output.own), ("accumulated", output.accumulated)):
             if each:
@@ -142,7 +140,7 @@ def _details(result: NodeComparison) -> list[str]:
     return lines
 
 
-def comparison_as_json(comparison: Comparison) -> dict[str, Any]:
+def comparison_as_json(comparison: Results) -> dict[str, Any]:
     first = comparison.first_wrong
     return {
         "model": comparison.model,

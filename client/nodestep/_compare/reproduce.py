@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from nodestep._compare.results import NodeComparison
-from nodestep._compare.rules import Rules
 from nodestep._model import Array, TensorInfo
 from nodestep._session import Session
-from nodestep_proto.errors import LinkError, UsageError
-from nodestep_proto.generated import comparison_pb2 as pb
-from nodestep_proto.support.folders import NODE_TEST, stays_inside
+from nodestep_proto.errors import UsageError
+from nodestep_proto.support.folders import NODE_TEST
+from nodestep_proto.support.rounding import Rules
 
 _VALUES_PER_LINE = 16
 _C_TYPES = {"float32": "float", "float64": "double", "bool": "uint8_t"}
@@ -28,17 +27,8 @@ def write_test(folder: Path, session: Session, result: NodeComparison, rules: Ru
             f"{result.node} cannot be reproduced: it was wrong only once state had carried over, "
             "and the test has one pass"
         )
-    request = pb.ExportNodeRequest(node=result.node.index)
-    session._address(request)
-    files = {"tensors.c": bytearray("\n".join(_tensors_source(result, rules)).encode())}
-    path = ""
-    for response in session._connection.stream(request, pb.ExportNodeResponse):
-        path = response.path or path
-        files.setdefault(path, bytearray()).extend(response.data)
-    for name in files:
-        if not stays_inside(name):
-            raise LinkError(f"the server sent a file named {name!r}, which is no relative path")
-    NODE_TEST.write(folder, {name: bytes(data) for name, data in files.items()})
+    tensors = "\n".join(_tensors_source(result, rules)).encode()
+    NODE_TEST.write(folder, {"tensors.c": tensors, **session.remote.export_node(result.node.index)})
 
 
 def _tensors_source(result: NodeComparison, rules: Rules) -> Iterator[str]:
@@ -81,7 +71,11 @@ def _table(
 
 def _literal(value: float) -> str:
     if isinstance(value, int):
-        return "INT64_MIN" if value == -(2**63) else f"{value:d}" + "u" * (value >= 2**63)
+        if value == -(2**63):
+            return "INT64_MIN"
+        return f"{value:d}u" if value >= 2**63 else f"{value:d}"
     if math.isfinite(value):
         return repr(value)
-    return "NAN" if math.isnan(value) else "-" * (value < 0) + "INFINITY"
+    if math.isnan(value):
+        return "NAN"
+    return "-INFINITY" if value < 0 else "INFINITY"

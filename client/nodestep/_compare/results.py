@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -116,8 +115,8 @@ class NodeComparison:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
-    """Made by `nodestep.compare`. `nodes` has an entry for each node, by index."""
+class Results:
+    """The data of a Comparison, which its reports are made from."""
 
     model: str
     target: str
@@ -140,20 +139,6 @@ class Comparison:
     @property
     def first_wrong(self) -> Node | None:
         return next(iter(self.wrong), None)
-
-    def table(self) -> str:
-        """The report that `nodestep compare` prints."""
-        from nodestep._compare.report import comparison_as_text
-
-        return comparison_as_text(self)
-
-    def json(self) -> str:
-        return json.dumps({"format_version": 1, **self._as_json()}, indent=2, allow_nan=False)
-
-    def _as_json(self) -> dict[str, Any]:
-        from nodestep._compare.report import comparison_as_json
-
-        return comparison_as_json(self)
 
 
 def _finite(array: Array) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from nodestep._compare.judge import Judge, failure_reason
+from nodestep._compare.judge import Judge
 from nodestep._compare.memory import MemoryWatch
 from nodestep._compare.state_history import StateHistory
 from nodestep._inputs.samples import Sample
@@ -35,7 +35,7 @@ class PassSequence:
         findings = self._memory.check() if self._memory else []
         # A model may be sound for only so many passes, as when its state is an index.
         if failure := judge.follow(name, sample.inputs, self._history):
-            reason = failure_reason(failure).splitlines()[0]
+            reason = failure.reason.splitlines()[0]
             self.cut_short = f"{judge.other.name} failed in {name}, which ended there: {reason}"
             return
         for node, finding in findings:

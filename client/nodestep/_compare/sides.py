@@ -1,4 +1,4 @@
-"""The two sides of a comparison: the subject, which is judged, and the other, which is believed."""
+"""A side of a comparison: the subject, which is judged, or the other, which it is held against."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nodestep._inspection import MemoryCheck
 from nodestep._model import Array, Model, Node, TensorInfo
+from nodestep._recordings.recording import Digest
 from nodestep_proto.errors import UsageError
 
 Outputs = Sequence[Array | None]
@@ -18,18 +19,26 @@ Values = Mapping[int, Array]
 
 
 class Difference(NamedTuple):
+    """A node whose outputs are not known to be the expected ones."""
+
     node: int
-    outputs: list[Array]
+    outputs: Sequence[Array | Digest | None]
 
 
-class Unrounded(NamedTuple):
-    results: Array
-    tie_distances: Array
+class Side(ABC):
+    """The nodes of the two sides correspond by index."""
 
-
-class Subject(ABC):
-    model: Model
     name: str
+    model: Model
+    nodes: Sequence[Node]
+    """The model's nodes, with the kernels that this side has for them."""
+    notes: Sequence[str] = ()
+    excuses: Mapping[int, str] = {}
+    """Why this side's result says nothing about a node."""
+    own_inputs: Sequence[Array] | None = None
+    """The only inputs for which it has results, if it is a recording."""
+    can_replace = False
+    """Whether it can carry on from the other side's tensors."""
 
     @abstractmethod
     def begin(self, inputs: Sequence[Array], *, carry: bool = False) -> None:
@@ -43,12 +52,24 @@ class Subject(ABC):
         """
 
     @abstractmethod
-    def replace(self, node: int, output: int, value: Array) -> bool:
-        """Gives later nodes this value instead. False if that cannot be done."""
+    def compute(self, first: int, end: int) -> list[Outputs]:
+        """The outputs of these nodes in the current pass. It may stop before one that fails."""
 
     @abstractmethod
-    def unrounded(self, node: Node, values: Values, positions: Array) -> Unrounded | None:
-        """The node's results before rounding, if there is a formula for them."""
+    def trace(self) -> list[Outputs]:
+        """Every node's outputs in the pass that has just begun."""
+
+    @abstractmethod
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        """The graph's outputs, from the model's first state."""
+
+    def why_missing(self, node: int) -> str:
+        """Why it gave None for an output of this node."""
+        return f"{self.name} has no value for it"
+
+    def replace(self, node: int, output: int, value: Array) -> bool:
+        """Gives later nodes this value instead. False if that cannot be done."""
+        return False
 
     def overwritten(self, tensors: Sequence[TensorInfo], values: Values) -> list[TensorInfo]:
         """Those of these live tensors that no longer have their value."""
@@ -65,38 +86,3 @@ class Subject(ABC):
     def check_memory(self) -> MemoryCheck:
         """How its nodes use memory in the current pass. Raises TargetError if one fails."""
         raise UsageError(f"the memory of {self.name} cannot be checked")
-
-
-class Other(ABC):
-    """Its nodes correspond to the subject's, by index."""
-
-    name: str
-    notes: Sequence[str] = ()
-    excuses: Mapping[int, str] = {}
-    """Why this side's result says nothing about a node."""
-    own_inputs: Sequence[Array] | None = None
-    """The only inputs for which it has results, if it is a recording."""
-
-    @abstractmethod
-    def trace(self, inputs: Sequence[Array], *, carry: bool = False) -> list[Outputs]:
-        """Every node's outputs, in one pass that starts as the subject's does."""
-
-    @abstractmethod
-    def run(self, inputs: Sequence[Array]) -> list[Array]:
-        """The graph's outputs, from the model's first state."""
-
-
-class Feedable(Other):
-    """A side that can carry on from the subject's tensors."""
-
-    @abstractmethod
-    def begin(self, inputs: Sequence[Array], *, carry: bool = False) -> None:
-        """Starts a pass, as `trace` does."""
-
-    @abstractmethod
-    def replace(self, node: int, output: int, value: Array) -> bool:
-        """As the subject's."""
-
-    @abstractmethod
-    def compute(self, first: int, end: int) -> list[Outputs]:
-        """The outputs of these nodes in the current pass. It may stop before one that fails."""

@@ -8,13 +8,13 @@ degrees, and only a jump counts as wrong.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from nodestep._compare.rules import differing, distance, peak
 from nodestep._compare.sides import Outputs
-from nodestep._model import Array, Node, TensorInfo
+from nodestep._model import Node, TensorInfo
+from nodestep_proto.support.rounding import differing, distance, peak
 
 _JUMP, _JUMP_IN_8_BITS = 1000, 16
 """Times the largest error so far, which is taken to be at least a step, or a float's noise."""
@@ -43,12 +43,12 @@ class StateHistory:
         """From now on, sound kernels may hold different states for it."""
         self._untracked |= state_of(node)
 
-    def record(self, node: Node, found: Sequence[Array], expected: Outputs) -> None:
+    def record(self, node: Node, found: Outputs, expected: Outputs) -> None:
         for tensor, error, size in _errors(node, found, expected):
             self._errors[tensor.index] = max(self._errors[tensor.index], error)
             self._peaks[tensor.index] = max(self._peaks[tensor.index], size)
 
-    def excuse(self, node: Node, found: Sequence[Array], expected: Outputs) -> str:
+    def excuse(self, node: Node, found: Outputs, expected: Outputs) -> str:
         """Why more than one pass's rounding may still be no fault. Call it before `record`."""
         if not self.reads_carried_state(node):
             return ""
@@ -74,11 +74,11 @@ def state_of(node: Node) -> set[int]:
 
 
 def _errors(
-    node: Node, found: Sequence[Array], expected: Outputs
+    node: Node, found: Outputs, expected: Outputs
 ) -> Iterator[tuple[TensorInfo, float, float]]:
     """Each output's largest error and largest value."""
     for tensor, value, wanted in zip(node.outputs, found, expected, strict=True):
-        if wanted is not None:
+        if value is not None and wanted is not None:
             apart = distance(value, wanted)[differing(value, wanted)]
             error = float(np.where(np.isnan(apart), np.inf, apart).max(initial=0))
             yield tensor, error, peak(wanted.astype(np.float64))

@@ -11,9 +11,9 @@ import numpy as np
 from nodestep._compare.diagnosis import diagnose
 from nodestep._compare.location import Layout, locate
 from nodestep._compare.results import Deviation, NodeComparison, OutputComparison, Verdict
-from nodestep._compare.rules import differing
 from nodestep._compare.sides import Outputs
 from nodestep._model import Array, Node, TensorInfo
+from nodestep_proto.support.rounding import differing
 
 _SEVERITY: tuple[Verdict | None, ...] = (None, "exact", "rounding", "unchecked", "wrong")
 
@@ -163,9 +163,9 @@ class NodeTally:
         if rank > self._evidence_rank:
             self._evidence, self._evidence_rank = evidence, rank
 
-    def add_accumulated(self, found: Sequence[Array], expected: Outputs) -> None:
+    def add_accumulated(self, found: Outputs, expected: Outputs) -> None:
         for tally, value, wanted in zip(self._outputs, found, expected, strict=True):
-            if wanted is not None:
+            if value is not None and wanted is not None:
                 tally.accumulated.add(value, wanted)
 
     def find(self, verdict: Verdict, finding: str = "") -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nodestep._compare.live import SessionOther, begin_pass
+from nodestep._compare.live import Live, begin_pass
 from nodestep._compare.results import Deviation
 from nodestep._compare.tally import DeviationSums
 from nodestep._inputs.samples import Sample
@@ -72,7 +72,7 @@ class _Tally:
 
 @borrows_sessions
 def rank_layers(quantized: Session, real: Session, samples: Sequence[Sample]) -> Ranking:
-    ours, theirs = quantized._model, real._model
+    ours, theirs = quantized.model, real.model
     if not any(tensor.quantization for tensor in ours.tensors if tensor.kind == "activation"):
         raise UsageError(f"{ours.name} has no quantized layer: give the quantized model first")
     if any(tensor.quantization for tensor in theirs.tensors if tensor.kind == "activation"):
@@ -112,7 +112,7 @@ def _measure(
         tally.observe(stored[pair.stored.index], truth)
 
     # Each layer now reads the float model's tensors, as its input can store them. The float layer
-    # reads the same, or a tensor's poor range would be blamed on the layer after it.
+    # reads the same, so that a tensor's poor range is not blamed on the layer after it.
     for tally in tallies:
         pair = tally.pair
         found = quantized.debug_get_output(*_place(quantized, pair.stored))
@@ -120,11 +120,9 @@ def _measure(
         tally.own.add(_real(pair.stored, found), expected)
 
         fed = _stored(pair.stored, pair.to_ours(truths[pair.real.index]))
-        if SessionOther(quantized, quantized._model.name).replace(
-            *_place(quantized, pair.stored), fed
-        ):
+        if Live(quantized).replace(*_place(quantized, pair.stored), fed):
             shared = pair.to_theirs(_real(pair.stored, fed))
-            SessionOther(real, real._model.name).replace(*_place(real, pair.real), shared)
+            Live(real).replace(*_place(real, pair.real), shared)
 
 
 def _traced(session: Session) -> dict[int, Array]:

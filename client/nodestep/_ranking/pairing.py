@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,20 +12,19 @@ import numpy as np
 from nodestep._model import Array, Model, Node, TensorInfo
 from nodestep_proto.errors import UsageError
 
-_QUANTIZE = ("QUANTIZE", "QuantizeLinear")
-_DEQUANTIZE = ("DEQUANTIZE", "DequantizeLinear")
-_FUSABLE = ("RELU", "RELU6", "RELU_N1_TO_1", "Relu", "Clip", "BatchNormalization")
-_RESHAPING = ("RESHAPE", "SQUEEZE", "Reshape", "Flatten", "Squeeze")
-_KINDRED = (
-    ("CONV_2D", "DEPTHWISE_CONV_2D", "Conv"),
-    ("FULLY_CONNECTED", "BATCH_MATMUL", "Gemm", "MatMul"),
-    ("AVERAGE_POOL_2D", "MEAN", "AveragePool", "GlobalAveragePool", "ReduceMean"),
-    ("MAX_POOL_2D", "MaxPool"),
-    _RESHAPING,
-    ("LOGISTIC", "Sigmoid"),
-    ("CONCATENATION", "Concat"),
-)
-_FAMILIES = {op: family[0] for family in _KINDRED for op in family}
+_Kind = Callable[[Node], bool]
+
+
+def _of_family(*families: str) -> _Kind:
+    return lambda node: node.traits.family in families
+
+
+def _is_fusable(node: Node) -> bool:
+    return node.traits.fusable
+
+
+_converts = _of_family("quantize", "dequantize")
+_is_normalization = _of_family("batch_normalization")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,16 +60,12 @@ class _Layers:
         for node in model.nodes:
             for tensor in dict.fromkeys(filter(None, node.inputs)):
                 self.readers[tensor.index].append(node)
-        self.nodes = [
-            node
-            for node in model.nodes
-            if node.op not in _QUANTIZE + _DEQUANTIZE and self.sources(node)
-        ]
+        self.nodes = [node for node in model.nodes if not _converts(node) and self.sources(node)]
 
     def source(self, tensor: TensorInfo) -> TensorInfo:
         while tensor.producer is not None:
             producer = self.model.nodes[tensor.producer]
-            if producer.op not in _QUANTIZE + _DEQUANTIZE or not producer.inputs[0]:
+            if not _converts(producer) or not producer.inputs[0]:
                 break
             tensor = producer.inputs[0]
         return tensor
@@ -78,12 +74,14 @@ class _Layers:
         found = (self.source(tensor) for tensor in node.inputs if tensor)
         return [tensor for tensor in found if tensor.kind in ("input", "activation")]
 
-    def only_reader(self, tensor: TensorInfo, ops: tuple[str, ...]) -> Node | None:
+    def only_reader(self, tensor: TensorInfo, kind: _Kind) -> Node | None:
         readers = self.readers[tensor.index]
-        return readers[0] if len(readers) == 1 and readers[0].op in ops else None
+        return readers[0] if len(readers) == 1 and kind(readers[0]) else None
 
     def stored(self, tensor: TensorInfo) -> TensorInfo:
-        quantizer = None if tensor.quantization else self.only_reader(tensor, _QUANTIZE)
+        quantizer = (
+            None if tensor.quantization else self.only_reader(tensor, _of_family("quantize"))
+        )
         return quantizer.outputs[0] if quantizer else tensor
 
 
@@ -103,7 +101,8 @@ class Pairing:
         for node in self._ours.nodes:
             pairs = [self._pair(node, output) for output in range(len(node.outputs))]
             self.pairs += filter(None, pairs)
-            self.unpaired += [node] * (not all(pairs))
+            if not all(pairs):
+                self.unpaired.append(node)
         used = {pair.real.producer for pair in self.pairs} | self._taken
         self.unpaired_real = [node for node in self._theirs.nodes if node.index not in used]
 
@@ -146,7 +145,7 @@ class Pairing:
         while real.producer is not None:
             other = self._theirs.model.nodes[real.producer]
             self._taken.add(other.index)
-            if other.op not in _FUSABLE or node.op in _FUSABLE or not self._theirs.sources(other):
+            if not other.traits.fusable or node.traits.fusable or not self._theirs.sources(other):
                 return
             real = self._theirs.sources(other)[0]
 
@@ -157,9 +156,9 @@ class Pairing:
 
     def _order(self, node: Node, ours: TensorInfo, theirs: TensorInfo) -> Array | None:
         """Between the formats, a flattened image keeps the order that it had as an image."""
-        if _family(node) == "FULLYCONNECTED":
+        if node.traits.family == "matrix_product":
             reshapes = [
-                side.only_reader(tensor, _RESHAPING)
+                side.only_reader(tensor, _of_family("reshape"))
                 for side, tensor in ((self._ours, ours), (self._theirs, theirs))
             ]
             if reshapes[0] and reshapes[1]:
@@ -168,7 +167,7 @@ class Pairing:
         sources = [self._partners.get(tensor.index) for tensor in self._ours.sources(node)]
         orders = [each.order for each in sources if each]
         shuffled = any((np.diff(order) != 1).any() for order in orders)
-        if len(ours.shape) == 4 or not shuffled or _family(node) == "AVERAGEPOOL2D":
+        if len(ours.shape) == 4 or not shuffled or node.traits.family == "average":
             return self._image_order(ours, theirs)
         same = all(np.array_equal(order, orders[0]) for order in orders)
         return orders[0] if same and orders[0].size == math.prod(ours.shape) else None
@@ -183,7 +182,7 @@ class Pairing:
         for other in self._theirs.readers[wanted[0]]:
             if (
                 other.index not in self._taken
-                and _family(other) == _family(node)
+                and other.traits.family == node.traits.family
                 and len(other.outputs) == len(node.outputs)
                 and sorted(each.index for each in self._theirs.sources(other)) == wanted
                 and self._fits(tensor, other.outputs[output])
@@ -193,21 +192,13 @@ class Pairing:
 
     def _with_fused(self, ours: TensorInfo, real: TensorInfo) -> TensorInfo:
         """Quantizers fold into a layer what the float model has as nodes after it."""
-        following = self._ours.only_reader(ours, _DEQUANTIZE)
-        kept = self._ours.only_reader(following.outputs[0] if following else ours, _FUSABLE)
-        while (reader := self._theirs.only_reader(real, _FUSABLE)) and not (
+        following = self._ours.only_reader(ours, _of_family("dequantize"))
+        kept = self._ours.only_reader(following.outputs[0] if following else ours, _is_fusable)
+        while (reader := self._theirs.only_reader(real, _is_fusable)) and not (
             kept and _is_normalization(kept) == _is_normalization(reader)
         ):
             real = reader.outputs[0]
         return real
-
-
-def _is_normalization(node: Node) -> bool:
-    return node.op == "BatchNormalization"
-
-
-def _family(node: Node) -> str:
-    return _FAMILIES.get(node.op, node.op).replace("_", "").upper()
 
 
 def _dimensions(shape: tuple[int, ...]) -> list[int]:

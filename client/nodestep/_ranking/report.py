@@ -7,16 +7,16 @@ from collections.abc import Callable
 from typing import Any
 
 from nodestep._compare.location import spell_indices
-from nodestep._compare.report import counted, deviation_as_json, wrapped
+from nodestep._compare.page import error_chart
+from nodestep._compare.report import deviation_as_json, wrapped
 from nodestep._compare.results import Deviation
 from nodestep._model import Model
 from nodestep._ranking.measuring import RankedLayer, Ranking
 from nodestep._reports import cells
 from nodestep._reports.page import render_page
-from nodestep._reports.page.comparison import error_chart
 from nodestep._reports.page.view import Series, model_view
 from nodestep._reports.table import Column, render_table
-from nodestep_proto.support.text import printable
+from nodestep_proto.support.text import counted, printable
 
 
 def _decibels(deviation: Deviation | None) -> float | None:

@@ -21,7 +21,7 @@ METADATA_KEY = "nodestep"
 
 def write_dump(path: str | os.PathLike[str], session: Session, inputs: Sequence[Array]) -> None:
     """Traces the current pass, whose inputs these are, holding one node's outputs at a time."""
-    model = session._model
+    model = session.model
     metadata = {
         "format_version": FORMAT_VERSION,
         "model": {"name": model.name, "format": model.format, "digest": model.digest},

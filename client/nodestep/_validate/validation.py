@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from nodestep._compare.live import begin_pass
-from nodestep._compare.report import counted, deviation_as_json, number, share, wrapped
+from nodestep._compare.report import deviation_as_json, number, share, wrapped
 from nodestep._compare.results import Deviation
-from nodestep._compare.rules import Rules, differing, distance
 from nodestep._compare.tally import DeviationSums, zero_of
 from nodestep._inputs.samples import Sample
 from nodestep._model import Array, TensorInfo
@@ -22,8 +21,8 @@ from nodestep._rpc.events import report_progress
 from nodestep._session import Session, borrows_sessions
 from nodestep._timing import Clock, clock_as_json, cost_title, format_cost
 from nodestep_proto.errors import TargetError
-from nodestep_proto.generated import comparison_pb2 as pb
-from nodestep_proto.support.text import printable
+from nodestep_proto.support.rounding import Rules, differing, distance
+from nodestep_proto.support.text import counted, printable
 
 _PAIRS_SHOWN = 3
 
@@ -46,7 +45,7 @@ class Outcome:
     """By how much the top score exceeds the label's."""
 
     @property
-    def is_amiss(self) -> bool:
+    def has_failed(self) -> bool:
         return self.agrees is False or self.label not in (None, self.top)
 
 
@@ -75,11 +74,11 @@ class Validation:
         return sum(each.top == each.label for each in self.outcomes)
 
     def worst(self, count: int) -> list[Outcome]:
-        amiss = [each for each in self.outcomes if each.is_amiss]
-        amiss.sort(
+        failed = [each for each in self.outcomes if each.has_failed]
+        failed.sort(
             key=lambda each: (each.agrees is not False, -(each.max_error or 0), -(each.lead or 0))
         )
-        return amiss[:count]
+        return failed[:count]
 
 
 @borrows_sessions
@@ -122,10 +121,10 @@ def _infer(
 ) -> tuple[list[Array], float | None]:
     try:
         begin_pass(session, inputs)
-        timing = session._call(pb.ExecuteTimedRequest(), pb.ExecuteTimedResponse).timing
+        seconds = session.remote.execute_timed()
     except TargetError as error:
-        raise TargetError(f"in {name}: {error}", error.node) from error
-    return session.run(), next(iter(timing.results_seconds), None)
+        raise TargetError(f"in {name}: {error}", error.node, reason=error.reason) from error
+    return session.run(), seconds
 
 
 def _agree(rules: Rules, tensor: TensorInfo, found: Array, expected: Array) -> bool:
@@ -175,8 +174,8 @@ def validation_as_text(validation: Validation, worst: int) -> str:
         )
     lines = [part for line in lines for part in wrapped(line)]
     if shown := validation.worst(worst):
-        amiss = sum(each.is_amiss for each in outcomes)
-        lines += ["", f"The worst of {counted(amiss, 'sample')} amiss:", _table(shown)]
+        failed = sum(each.has_failed for each in outcomes)
+        lines += ["", f"The worst of {counted(failed, 'failed sample')}:", _table(shown)]
     return "\n".join(lines)
 
 

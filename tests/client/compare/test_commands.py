@@ -9,10 +9,10 @@ import pytest
 import nodestep
 from nodestep._compare import data_sets
 from nodestep._compare.reproduce import write_test
-from nodestep._compare.rules import Rules
 from nodestep._validate import validation
 from nodestep._validate.expected import SampleNames
 from nodestep._validate.labels import read_labels
+from nodestep_proto.support.rounding import Rules
 from support.planted_faults import DIGITS, MODEL, digit_samples
 from support.servers import ROOT, run_command
 

@@ -6,8 +6,6 @@ import signal
 import struct
 import subprocess
 import sys
-import zlib
-from base64 import b64encode
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +14,7 @@ import pytest
 
 from support.graphs import chain
 from support.servers import ROOT, run_command
+from support.tap_logs import tap_log
 from support.tools import need
 
 CPU = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
@@ -158,25 +157,16 @@ def test_a_tensor_that_one_run_printed_settles_the_others(buggy, judge):
 
 
 def written_log(session, x, changes=None):
-    """A log as the guide describes it, with whole tensors. `changes` has functions, by node."""
-    lines = ["B 1 0"]
-
-    def tensor(place, value):
-        data = value.tobytes()
-        for at in range(0, len(data), 48):
-            text = b64encode(data[at : at + 48]).decode().rstrip("=")
-            lines.append(f"T 1 {place:x} 0 {at:x} {text}")
-        lines.append(f"D 1 {place:x} 0 {len(data):x} {zlib.crc32(data):x} 0")
-
+    """With every tensor whole. `changes` has functions, by node."""
     session.set_input(0, x)
-    tensor(0, x)
+    outputs = []
     for node in session.nodes:
         value = session.debug_get_output(node.index)
         if node.index in (changes or {}):
             value = changes[node.index](value)
             session.set_node_output(node.index, 0, value)
-        tensor(node.index + 1, value)
-    return "".join(f"@ns1 {line}*{zlib.crc32(f'@ns1 {line}'.encode()):08x}\n" for line in lines)
+        outputs.append([value])
+    return tap_log([x], outputs)
 
 
 def test_a_log_that_stops_short_is_no_clean_bill(open_model, digits, judge):

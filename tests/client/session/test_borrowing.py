@@ -5,9 +5,9 @@ import pytest
 
 import nodestep
 from nodestep._compare.data_sets import given_samples
-from nodestep._compare.rules import Rules
 from nodestep._rpc.listeners import progress_listeners
 from nodestep._validate.validation import validate
+from nodestep_proto.support.rounding import Rules
 from support.graphs import ToyGraph, chain
 from support.servers import run_command
 from support.tflite_builder import ModelBuilder

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from nodestep_proto.errors import LimitError, ModelError, TargetError
 from nodestep_proto.generated import doctor_pb2 as pb
+from nodestep_proto.support.rounding import Rules
 from nodestep_server.backends.base import Caller, TargetSettings
 from nodestep_server.backends.checks import failed, ok, skipped, warning
 from nodestep_server.backends.native.execution import NativeExecution
@@ -18,18 +19,17 @@ from nodestep_server.backends.native.targets.board import BoardHold
 from nodestep_server.backends.native.targets.local import LocalPlatform
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
-from nodestep_server.model.graph import Tensor
+from nodestep_server.model.graph import Array, Graph, Node, Tensor
 from nodestep_server.model.options import ModelOptions
+from nodestep_server.model.traits import traits_of
+from nodestep_server.unrounded import compute_unrounded
 
-_FLOAT_TOLERANCE = 1e-3
-"""Of a tensor's largest value. Float kernels may sum in another order."""
 _LITTLE_HEADROOM_BYTES = 512
 _SUSPECTS = (
     "Suspect a kernel of your own, -ffast-math, the stack, or the CPU's flags. `nodestep compare "
     "MODEL --against reference` shows the values"
 )
 
-_Outputs = list[list[bytes]]
 _Stack = tuple[int, int, int]
 
 
@@ -42,17 +42,17 @@ def self_test(
     local, quiet = LocalPlatform(TargetSettings()), Caller(abandoned=caller.abandoned)
     try:
         for program, reference in pairs:
-            own_cpu = local.acquire(ModelOptions(), quiet.events, quiet.abandoned)
-            try:
-                expected = _trace(_open(own_cpu, reference, quiet))
-            finally:
-                own_cpu.release()
             runner = _open(hold, program, caller)
             if hold.damage:
                 yield failed("weights", hold.damage, "No results are given until they are sound")
             agent = runner.agent
             _read_stack(runner, paint=True)
-            _require_equal(runner.program, _trace(runner), expected)
+            found = _trace(runner)
+            own_cpu = local.acquire(ModelOptions(), quiet.events, quiet.abandoned)
+            try:
+                _judge(runner.program, found, _open(own_cpu, reference, quiet))
+            finally:
+                own_cpu.release()
             # A reset would have taken the paint.
             stacks += _read_stack(runner, paint=False) if runner.agent is agent else []
             tested.update(runner.program.tables.kernels)
@@ -76,9 +76,16 @@ def _open(hold: Hold, program: Program, caller: Caller) -> Runner:
     return execution
 
 
-def _trace(runner: Runner) -> _Outputs:
+def _begin(runner: Runner) -> dict[Tensor, bytes]:
+    """Every runner gets the same inputs."""
     random = np.random.default_rng(0)
-    runner.begin_pass({tensor: _sample(tensor, random) for tensor in runner.graph.inputs})
+    inputs = {tensor: _sample(tensor, random) for tensor in runner.graph.inputs}
+    runner.begin_pass(inputs)
+    return inputs
+
+
+def _trace(runner: Runner) -> list[list[bytes]]:
+    _begin(runner)
     traced = runner.trace(0, len(runner.graph.nodes) - 1)
     return [[bytes(output) for output in node.outputs] for node in traced]
 
@@ -90,20 +97,40 @@ def _sample(tensor: Tensor, random: np.random.Generator) -> bytes:
     return random.bytes(tensor.nbytes) if tensor.quantization else bytes(tensor.nbytes)
 
 
-def _require_equal(program: Program, found: _Outputs, expected: _Outputs) -> None:
-    for index, node in enumerate(program.graph.nodes):
-        for tensor, *pair in zip(node.outputs, found[index], expected[index], strict=True):
-            if pair[0] == pair[1]:
+def _judge(program: Program, found: list[list[bytes]], reference: Runner) -> None:
+    """As in `compare`, the reference carries on from the target's outputs."""
+    graph = reference.graph
+    values = {tensor: _array(tensor, data) for tensor, data in _begin(reference).items()}
+    for index, node in enumerate(graph.nodes):
+        reference.execute(index)
+        for tensor, data in zip(node.outputs, found[index], strict=True):
+            values[tensor] = _array(tensor, data)
+            expected = reference.read(tensor, 0, tensor.nbytes)
+            if data == expected:
                 continue
-            ours, theirs = (np.frombuffer(data, tensor.dtype) for data in pair)
-            if tensor.dtype.kind == "f":
-                slack = _FLOAT_TOLERANCE * np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
-                if np.allclose(ours, theirs, rtol=0, atol=slack, equal_nan=True):
-                    continue
-            raise TargetError(
-                f"{program.tables.kernel_of(index)} differs from the reference at "
-                f"{program.node_label(index)} of {program.name}"
-            )
+            if _is_wrong(graph, node, tensor, values, _array(tensor, expected)):
+                raise TargetError(
+                    f"{program.tables.kernel_of(index)} differs from the reference at "
+                    f"{program.node_label(index)} of {program.name}"
+                )
+            reference.replace(tensor, data)
+
+
+def _is_wrong(
+    graph: Graph, node: Node, tensor: Tensor, values: Mapping[Tensor, Array], expected: Array
+) -> bool:
+    def unrounded(positions: Array) -> tuple[Array, Array] | None:
+        whole = compute_unrounded(graph, node, values)
+        return whole and (whole.results.ravel()[positions], whole.tie_distances.ravel()[positions])
+
+    operands = [(each, values.get(each)) for each in node.inputs if each]
+    traits = traits_of(graph.format, node)
+    wrong, _ = Rules().unexplained(traits, operands, tensor, values[tensor], expected, unrounded)
+    return bool(wrong.any())
+
+
+def _array(tensor: Tensor, data: bytes) -> Array:
+    return np.frombuffer(data, tensor.dtype).reshape(tensor.shape)
 
 
 def _read_stack(runner: Runner, paint: bool) -> list[_Stack]:

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from nodestep._compare import report
-from nodestep._compare.results import Comparison, Deviation, OutputComparison
+from nodestep._compare.comparison import Comparison
+from nodestep._compare.results import Deviation, OutputComparison
 from nodestep._measure.page import add_profile
 from nodestep._model import Array
 from nodestep._reports.page import render_page

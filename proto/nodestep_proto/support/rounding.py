@@ -1,17 +1,25 @@
-"""Which differences are rounding, when both sides ran a node on the same inputs."""
+"""Which differences are rounding, when two sides ran a node on the same inputs.
+
+`compare` applies this rule in the client, and `doctor` on the server.
+"""
 
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from nodestep._compare.sides import Unrounded, Values
-from nodestep._model import Array, Node, TensorInfo
 from nodestep_proto.errors import UsageError
+from nodestep_proto.support.text import counted
+
+Array = NDArray[Any]
+Unrounded = Callable[[Array], tuple[Array, Array] | None]
+"""From positions in the output to their results before rounding, and how near to a tie those must
+lie for sound kernels to round them apart. None if the operator has no formula."""
 
 FLOAT_TOLERANCE = 1e-4
 """Of a tensor's peak. Sound float32 kernels differ by up to about 4e-6."""
@@ -22,17 +30,33 @@ _NOISE_SHARE = 0.01
 _FEW_VALUES = 16
 """All of so few may happen to lie near zero."""
 
-_SUMMING = re.compile("MEAN|SUM|AVERAGE_POOL_2D|Reduce(Mean|Sum)|(Global)?AveragePool")
-_WEIGHING = re.compile("FULLY_CONNECTED|(DEPTHWISE_)?CONV_2D|BATCH_MATMUL|Conv|Gemm|MatMul")
-_RECURRENT = re.compile("LSTM|RNN|GRU|SVDF")
-_QUANTIZING = re.compile("QuantizeLinear|QLinear")
-_SELECTING = re.compile(
-    "RESHAPE|SQUEEZE|EXPAND_DIMS|TRANSPOSE|CONCATENATION|SPLIT(_V)?|(UN)?PACK|(STRIDED_)?SLICE|"
-    "(MIRROR_)?PAD(V2)?|GATHER(_ND)?|TILE|BROADCAST_TO|REVERSE_V2|SELECT(_V2)?|MAX_POOL_2D|"
-    "(MAX|MIN)IMUM|REDUCE_(MAX|MIN)|RESIZE_NEAREST_NEIGHBOR|DEPTH_TO_SPACE|SPACE_TO_DEPTH|"
-    "BATCH_TO_SPACE_ND|SPACE_TO_BATCH_ND|Reshape|Flatten|(Un)?[Ss]queeze|Transpose|Concat|Split|"
-    "Slice|Pad|Gather(Elements|ND)?|MaxPool|Identity"
-)
+
+class Tensor(Protocol):
+    """What the client's and the server's tensors have in common."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def quantization(self) -> Any: ...
+
+
+Operands = Sequence[tuple[Tensor, Array | None]]
+"""A node's inputs, with the values of those that are not weights."""
+
+
+class Traits(Protocol):
+    """See Traits in types.proto."""
+
+    @property
+    def moves_values(self) -> bool: ...
+    @property
+    def sums_values(self) -> bool: ...
+    @property
+    def weighs_values(self) -> bool: ...
+    @property
+    def recurrent(self) -> bool: ...
+    @property
+    def quantizes(self) -> bool: ...
 
 
 def differing(found: Array, expected: Array) -> Array:
@@ -76,12 +100,12 @@ class Rules:
 
     def unexplained(
         self,
-        node: Node,
-        tensor: TensorInfo,
+        traits: Traits,
+        operands: Operands,
+        tensor: Tensor,
         found: Array,
         expected: Array,
-        values: Values,
-        unrounded: Callable[[Array], Unrounded | None],
+        unrounded: Unrounded,
     ) -> tuple[Array, str]:
         """Where the values differ by more than rounding, and what was allowed."""
         differs = differing(found, expected)
@@ -90,12 +114,12 @@ class Rules:
         if tensor.dtype.kind == "f":
             allowed = f"{self.float_tolerance(tensor):g} of the tensor's peak"
             limit = self.float_limit(tensor, expected)
-            if (noise := self._noise_of_sums(node, tensor, values)) > limit:
+            if (noise := self._noise_of_sums(traits, operands, tensor, found.size)) > limit:
                 limit, allowed = noise, f"{noise:.2g}, for sums of terms of this size"
             return _beyond(limit, found, expected), allowed
 
         apart = distance(found, expected)
-        steps = self._stated_steps(node, tensor)
+        steps = self._stated_steps(traits, operands, tensor)
         if steps is None:
             return differs, "no difference"
         # Even a value that is further off is asked about, to learn whether there is a formula.
@@ -104,19 +128,20 @@ class Rules:
         )
         exact = unrounded(positions)
         if exact is None:
-            return np.asarray(apart > steps), f"{steps} step{'s' * (steps != 1)}"
+            return np.asarray(apart > steps), counted(steps, "step")
         ties = np.minimum(found, expected).ravel()[positions] + 0.5
-        at_tie = np.abs(exact.results - ties) <= exact.tie_distances
+        results, tie_distances = exact
+        at_tie = np.abs(results - ties) <= tie_distances
         wrong = differs.flatten()
         wrong[positions[at_tie & (apart.ravel()[positions] == 1)]] = False
         return wrong.reshape(differs.shape), "one step, at a tie"
 
-    def float_tolerance(self, tensor: TensorInfo) -> float:
+    def float_tolerance(self, tensor: Tensor) -> float:
         if self.tolerance is not None:
             return self.tolerance
         return _FLOAT16_TOLERANCE if tensor.dtype.itemsize == 2 else FLOAT_TOLERANCE
 
-    def float_limit(self, tensor: TensorInfo, expected: Array) -> float:
+    def float_limit(self, tensor: Tensor, expected: Array) -> float:
         if self.exact:
             return 0.0
         # Some CPUs flush what is smaller than this to zero.
@@ -124,27 +149,32 @@ class Rules:
             self.float_tolerance(tensor) * peak(expected), float(np.finfo(tensor.dtype).tiny)
         )
 
-    def beyond_tolerance(self, tensor: TensorInfo, found: Array, expected: Array) -> Array:
+    def beyond_tolerance(self, tensor: Tensor, found: Array, expected: Array) -> Array:
         return _beyond(self.float_limit(tensor, expected), found, expected)
 
-    def _noise_of_sums(self, node: Node, tensor: TensorInfo, values: Values) -> float:
+    def _noise_of_sums(
+        self, traits: Traits, operands: Operands, tensor: Tensor, size: int
+    ) -> float:
         """Where terms cancel, a result's own size says nothing about its rounding error."""
-        few = _WEIGHING.fullmatch(node.op) and math.prod(tensor.shape) <= _FEW_VALUES
-        source = node.inputs[0] if node.inputs and (few or _SUMMING.fullmatch(node.op)) else None
-        if source is None or source.dtype.kind != "f" or source.index not in values:
+        cancels = traits.sums_values or (traits.weighs_values and size <= _FEW_VALUES)
+        terms = operands[0][1] if cancels and operands else None
+        if terms is None or terms.dtype.kind != "f":
             return 0.0
-        terms = values[source.index]
-        growth = math.sqrt(max(terms.size / max(math.prod(tensor.shape), 1), 1))
+        growth = math.sqrt(max(terms.size / max(size, 1), 1))
         return _NOISE_SHARE * self.float_tolerance(tensor) * peak(terms) * growth
 
-    def _stated_steps(self, node: Node, tensor: TensorInfo) -> int | None:
+    def _stated_steps(self, traits: Traits, operands: Operands, tensor: Tensor) -> int | None:
         """For a node with no formula. None if it has nothing to round."""
-        if not tensor.quantization and not (_QUANTIZING.search(node.op) or self.steps):
+        if not tensor.quantization and not (traits.quantizes or self.steps):
             return None
-        sources = [each for each in node.inputs if each and each.dtype == tensor.dtype]
-        rescales = any(each.quantization != tensor.quantization for each in sources)
-        if _SELECTING.fullmatch(node.op) and not rescales:
+        sources = [each for each, _ in operands if each.dtype == tensor.dtype]
+        if traits.moves_values and all(_encoding(each) == _encoding(tensor) for each in sources):
             return None
         if self.steps is not None:
             return self.steps
-        return _RECURRENT_STEPS if _RECURRENT.search(node.op) else _STEPS
+        return _RECURRENT_STEPS if traits.recurrent else _STEPS
+
+
+def _encoding(tensor: Tensor) -> tuple[float, ...]:
+    given = tensor.quantization
+    return (*given.scales, *given.zero_points) if given else ()

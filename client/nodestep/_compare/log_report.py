@@ -6,10 +6,10 @@ from typing import Any
 
 from nodestep._compare import report
 from nodestep._compare.location import spell_indices
-from nodestep._logs.judging import LogComparison
+from nodestep._compare.logs import LogComparison
+from nodestep._compare.page import add_comparison
 from nodestep._model import Model
 from nodestep._reports.page import render_page
-from nodestep._reports.page.comparison import add_comparison
 from nodestep._reports.page.view import Series, model_view
 from nodestep._reports.table import Column, render_table
 from nodestep._timing import format_seconds
@@ -48,7 +48,7 @@ def as_text(result: LogComparison) -> str:
 
 
 def as_json(result: LogComparison) -> dict[str, Any]:
-    described = result.comparison._as_json()
+    described = report.comparison_as_json(result.comparison)
     for node in described["nodes"]:
         node["ticks"] = result.ticks.get(node["index"])
     return described | {

@@ -1,1 +1,0 @@
-"""Judging the log of firmware that runs another runtime. See docs/guide/other-runtimes.md."""

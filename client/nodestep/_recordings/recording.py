@@ -1,0 +1,40 @@
+"""What a dump or a log holds, whatever its format."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from nodestep._model import Array
+from nodestep_proto.tensors import wire_bytes
+
+
+def digest(array: Array) -> int:
+    return zlib.crc32(wire_bytes(array))
+
+
+@dataclass(frozen=True)
+class Digest:
+    """All that is known of a tensor that was not recorded whole."""
+
+    crc32: int
+    is_incomplete: bool = False
+    """Whether the tensor was printed, and some of it was lost."""
+
+
+@dataclass(frozen=True)
+class RecordedPass:
+    name: str
+    inputs: Sequence[Array]
+    tensors: Mapping[int, Array | Digest]
+    """The nodes' outputs, by the index of the model's tensor. Any of them may be absent."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    name: str
+    passes: Sequence[RecordedPass]
+    notes: Sequence[str] = ()
+    gaps: Sequence[str] = ()
+    """Passes that were cut short or left out, so that the recording cannot clear its source."""

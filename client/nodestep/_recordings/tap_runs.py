@@ -1,0 +1,118 @@
+"""Matches the runs of a tap log to a model and its inputs, which makes them a recording."""
+
+from __future__ import annotations
+
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from nodestep._inputs.samples import Sample
+from nodestep._model import Array, Model, TensorInfo
+from nodestep._recordings.recording import Digest, RecordedPass, Recording, digest
+from nodestep._recordings.tap_lines import INPUT, Log, Logged, Run
+from nodestep_proto.errors import UsageError
+
+_REASONS_SHOWN = 3
+
+
+def recording_of(model: Model, log: Log, samples: Sequence[Sample]) -> Recording:
+    """Keeps the runs whose inputs are known, from `samples` or from the log itself."""
+    if not log.runs:
+        message = f"{log.name} has no whole line of the tap, which begin with @ns1"
+        if log.damaged_lines:
+            message += f"; {len(log.damaged_lines):,} are damaged"
+        raise UsageError(message)
+    log.share_whole_tensors()
+    columns = zip(*(sample.inputs for sample in samples), strict=True)
+    given = [{digest(value): value for value in column} for column in columns]
+    passes, left_out, gaps = [], [], []
+    for run in log.runs:
+        _require_same_model(model, log, run)
+        if model.has_state and run.number != 1:
+            left_out.append(f"{run.name}: the model's state is known only in a board's first run")
+            continue
+        try:
+            passes.append(_pass_of(model, run, given))
+        except UsageError as reason:
+            left_out.append(f"{run.name}: {reason}")
+            # A capture often begins in the middle of a run.
+            if run.has_beginning or run is not log.runs[0]:
+                gaps.append(left_out[-1])
+        else:
+            gaps += _unfinished(model, run)
+    if not passes:
+        raise UsageError(f"no run in {log.name} can be judged. In {left_out[-1]}")
+    notes = [f"Left out {each}." for each in left_out[:_REASONS_SHOWN]]
+    if more := left_out[_REASONS_SHOWN:]:
+        notes.append(f"{len(more):,} more runs were left out.")
+    return Recording(log.name, passes, notes, gaps)
+
+
+def median_ticks(log: Log) -> dict[int, float]:
+    """By node, for those that the firmware timed."""
+    ticks = defaultdict(list)
+    for run in log.runs:
+        for (node, output), logged in run.tensors.items():
+            if node != INPUT and output == 0 and logged.ticks:
+                ticks[node].append(logged.ticks)
+    return {node: statistics.median(ticks[node]) for node in sorted(ticks)}
+
+
+def _pass_of(model: Model, run: Run, given: Sequence[Mapping[int, Array]]) -> RecordedPass:
+    inputs = [
+        _input_of(run, index, tensor, given[index] if given else None)
+        for index, tensor in enumerate(model.inputs)
+    ]
+    tensors = {}
+    for (node, output), logged in run.tensors.items():
+        if node != INPUT:
+            tensor = model.nodes[node].outputs[output]
+            tensors[tensor.index] = _value_of(logged, tensor)
+    if not tensors:
+        raise UsageError("it has no line of any node")
+    return RecordedPass(run.name, inputs, tensors)
+
+
+def _unfinished(model: Model, run: Run) -> list[str]:
+    logged = {node for node, _ in run.tensors}
+    unseen = {each.producer for each in model.outputs if each.producer is not None} - logged
+    if not unseen:
+        return []
+    return [
+        f"{run.name}: node {min(unseen)} gives an output and has no line. The last is of node "
+        f"{max(logged)}, so the log is cut or damaged, or the firmware stopped there"
+    ]
+
+
+def _require_same_model(model: Model, log: Log, run: Run) -> None:
+    for (node, output), logged in run.tensors.items():
+        tensors = model.inputs if node == INPUT else ()
+        tensors = model.nodes[node].outputs if 0 <= node < len(model.nodes) else tensors
+        if output >= len(tensors) or tensors[output].nbytes != logged.nbytes:
+            what = f"input {output}" if node == INPUT else f"output {output} of node {node}"
+            ours = f"{tensors[output].nbytes:,}" if output < len(tensors) else "no such tensor"
+            raise UsageError(
+                f"{log.name} is not of {model.name}, or numbers its nodes otherwise: in "
+                f"{run.name}, {what} has {logged.nbytes:,} bytes, where the model has {ours}"
+            )
+
+
+def _input_of(run: Run, index: int, tensor: TensorInfo, given: Mapping[int, Array] | None) -> Array:
+    logged = run.tensors.get((INPUT, index))
+    if logged is None:
+        raise UsageError(f"it has no line for input {index}, which ns_tap_input prints")
+    if given and logged.digest in given:
+        return given[logged.digest]
+    if given:
+        raise UsageError(f"input {index} is not one of those given with -i")
+    if isinstance(value := _value_of(logged, tensor), Digest):
+        raise UsageError(f"input {index} is not in the log whole: print it, or give it with -i")
+    return value
+
+
+def _value_of(logged: Logged, tensor: TensorInfo) -> Array | Digest:
+    if logged.data is None:
+        return Digest(logged.digest, logged.is_incomplete)
+    return np.frombuffer(logged.data, tensor.dtype).reshape(tensor.shape)
