@@ -86,14 +86,9 @@ def describe(model: ModelSource, target: str = "local", **keywords: Any) -> Mode
     """What `open` would load, without running anything."""
     options = OpenOptions(**keywords)
     with connect(target, options.elf) as connection:
-        from nodestep._model import Model
-        from nodestep_proto.generated import debugger_pb2 as pb
+        from nodestep._rpc.server_calls import describe_model
 
-        files = read_bundle(model, options, connection)
-        request = pb.DescribeModelRequest(
-            options=options.to_wire(), model_id=connection.upload(files)
-        )
-        return Model(connection.call(request, pb.DescribeModelResponse).model)
+        return describe_model(connection, read_bundle(model, options, connection), options)
 
 
 def is_server(target: str) -> bool:

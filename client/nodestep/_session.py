@@ -45,11 +45,6 @@ def borrows_sessions(function: Callable[_Arguments, _Result]) -> Callable[_Argum
     return borrowing
 
 
-def inputs_of(session: Session) -> dict[int, Array]:
-    """The inputs that are set, by index. Only the server knows after a call was interrupted."""
-    return session.remote.get_inputs()
-
-
 class Session:
     """Made by `nodestep.open`. Use it from one thread at a time, in the process that opened it.
 
@@ -75,9 +70,6 @@ class Session:
         """All the working memory that the model takes, stack aside."""
         self.image_bytes: int = self.model.image_bytes
         """The size of the model's read-only image."""
-        self._model, self._files, self._options = self.model, files, options
-        self._connection, self._id = connection, self.remote._lease.session_id
-        self._call, self._address = self.remote._lease.call, self.remote._lease.address
 
     def __enter__(self) -> Session:
         return self

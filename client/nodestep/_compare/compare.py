@@ -23,7 +23,7 @@ from nodestep._compare.sides import Side
 from nodestep._compare.stress import PATTERNS, stress_value
 from nodestep._inputs.samples import Sample
 from nodestep._rpc.events import report_progress
-from nodestep._session import Inputs, Session, borrows_sessions, inputs_of
+from nodestep._session import Inputs, Session, borrows_sessions
 from nodestep_proto.errors import UsageError
 from nodestep_proto.support.rounding import Rules
 
@@ -96,7 +96,7 @@ def compare_session(
     with open_other(session, against) as other, diagnosing(session):
         if not samples and other.own_inputs is not None:
             samples = data_sets.recorded_sample(other.name, other.own_inputs)
-        elif not samples and (given := inputs_of(session)):
+        elif not samples and (given := session.remote.get_inputs()):
             samples = list(data_sets.given_samples(session, [given]))
         elif not samples:
             samples = data_sets.random_samples(session.model, 1, plan.seed)

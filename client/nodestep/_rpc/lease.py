@@ -1,4 +1,4 @@
-"""A session's life on its server: opening it, keeping its calls in order, and closing it."""
+"""Holds a session open on its server, keeps its calls in order, and closes it."""
 
 from __future__ import annotations
 

@@ -131,7 +131,7 @@ def test_validate_runs_each_sample_once(open_model):
 def test_label_files(text, outcome, open_model, tmp_path):
     path = tmp_path / "labels.csv"
     path.write_bytes(text.encode())
-    arguments = open_model(MODEL)._model, path, SampleNames(["a.png", "b.png"], is_folder=True)
+    arguments = open_model(MODEL).model, path, SampleNames(["a.png", "b.png"], is_folder=True)
     if isinstance(outcome, list):
         assert read_labels(*arguments) == outcome
     else:
