@@ -58,6 +58,8 @@ class Finding:
     """Such as "stray_write". docs/guide/corrupted-memory.md lists them."""
     message: str
     tensor: TensorInfo | None = field(default=None, repr=False)
+    reason: str = field(default="", repr=False)
+    """The message, with "it" in place of the node's name."""
     """The tensor that was damaged or left unwritten, if there is one."""
 
 

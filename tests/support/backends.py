@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 
+import pytest
+
 from support.boards import EMULATED, build_firmware, running_board
 from support.link_proxy import LinkProxy
 
@@ -40,10 +42,13 @@ def _emulated(board):
     return lambda folder: nullcontext(f"qemu:{board}")
 
 
-def _posix_board(*arguments, pty=False, error_rate=0):
+def _posix_board(*arguments, pty=False, error_rate=0, cflags=""):
     @contextmanager
     def target(folder):
-        elf = build_firmware("posix", folder / "firmware", *arguments)
+        with pytest.MonkeyPatch.context() as patch:
+            if cflags:
+                patch.setenv("CC", f"cc {cflags}")
+            elf = build_firmware("posix", folder / "firmware", *arguments)
         with ExitStack() as stack:
             url = stack.enter_context(running_board("posix", elf, pty=pty)).url
             if error_rate:
@@ -58,5 +63,13 @@ BACKENDS = [
     Backend("tcp", target=_posix_board(), slow=True),
     Backend("serial", target=_posix_board("--frame-bytes", 64, pty=True), slow=True),
     Backend("noisy", target=_posix_board("--frame-bytes", 64, error_rate=1 / 2000), slow=True),
+    # This one leaves statistics, watchpoints and digests to the host.
+    Backend(
+        "minimal",
+        OPTIONAL - {"check_memory"},
+        target=_posix_board(cflags="-DNS_NO_OPTIONAL_COMMANDS"),
+        walks=1,
+        slow=True,
+    ),
     *(Backend(board, target=_emulated(board), walks=3, slow=True) for board in EMULATED),
 ]

@@ -70,4 +70,5 @@ def finding_from_wire(wire: inspection_pb2.Finding, model: Model) -> Finding:
     kinds = inspection_pb2.FindingKind
     kind = kinds.Name(wire.kind if wire.kind in kinds.values() else 0)
     tensor = model.tensors[wire.tensor] if wire.HasField("tensor") else None
-    return Finding(wire.node, kind.removeprefix("FINDING_KIND_").lower(), wire.message, tensor)
+    kind = kind.removeprefix("FINDING_KIND_").lower()
+    return Finding(wire.node, kind, wire.message, tensor, wire.reason or wire.message)

@@ -64,8 +64,8 @@ class Tensors:
         try:
             yield node.index, node.outputs.index(tensor)
         except StaleTensorError as error:
-            why = str(error).rpartition(". ")[0] or str(error)
-            raise StaleTensorError(f"{why}. `until {node.index}` goes there", node.index) from error
+            message = f"{error.reason}. `until {node.index}` goes there"
+            raise StaleTensorError(message, node.index, reason=error.reason) from error
 
 
 def _assigned(selection: Selection, array: Array, value: Array) -> Array:

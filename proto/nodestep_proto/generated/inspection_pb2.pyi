@@ -115,16 +115,18 @@ class WatchResponse(_message.Message):
     def __init__(self, hit: _Optional[_Union[WatchHit, _Mapping]] = ...) -> None: ...
 
 class Finding(_message.Message):
-    __slots__ = ("node", "kind", "message", "tensor")
+    __slots__ = ("node", "kind", "message", "tensor", "reason")
     NODE_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     TENSOR_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
     node: int
     kind: FindingKind
     message: str
     tensor: int
-    def __init__(self, node: _Optional[int] = ..., kind: _Optional[_Union[FindingKind, str]] = ..., message: _Optional[str] = ..., tensor: _Optional[int] = ...) -> None: ...
+    reason: str
+    def __init__(self, node: _Optional[int] = ..., kind: _Optional[_Union[FindingKind, str]] = ..., message: _Optional[str] = ..., tensor: _Optional[int] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class CheckMemoryRequest(_message.Message):
     __slots__ = ("session_id",)

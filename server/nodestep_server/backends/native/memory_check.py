@@ -65,7 +65,9 @@ def _check_nodes(runner: Runner) -> Iterator[pb.CheckMemoryResponse]:
                 raise failure
             if not _damaged_session(records):
                 message = f"{failure}. No later node was checked"
-                found.append(pb.Finding(node=node, kind=pb.FINDING_KIND_FAILURE, message=message))
+                reason = f"it failed: {failure.reason}. No later node was checked"
+                kind = pb.FINDING_KIND_FAILURE
+                found.append(pb.Finding(node=node, kind=kind, message=message, reason=reason))
             yield pb.CheckMemoryResponse(findings=found)
             return
         stack = dict(records).get(lib.NS_RECORD_STACK)
@@ -174,7 +176,9 @@ class _NodeReport:
         self, kind: pb.FindingKind, predicate: str, tensor: int | None = None
     ) -> pb.Finding:
         message = f"{self._program.node_label(self._node)} {predicate}"
-        return pb.Finding(node=self._node, kind=kind, message=message, tensor=tensor)
+        return pb.Finding(
+            node=self._node, kind=kind, message=message, tensor=tensor, reason=f"it {predicate}"
+        )
 
     def _scratch(self) -> str:
         return f"its {self._program.tables.nodes[self._node].scratch_bytes:,} B of scratch"

@@ -1,8 +1,12 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
 import nodestep
 from nodestep import Watchpoint
+from nodestep_server.backends.statistics import statistics_of
+from nodestep_server.model.graph import Tensor
 from support.graphs import chain
 from support.tflite_builder import ModelBuilder
 
@@ -58,6 +62,10 @@ def test_statistics_match_numpy_for_every_type(open_with):
         assert found.zeros == (values == 0).sum()
         ends = [np.iinfo(dtype).min, np.iinfo(dtype).max] if "int" in dtype else []
         assert found.saturated == sum((values == end).sum() for end in ends if end)
+
+        on_host = statistics_of(Tensor(dtype, values.shape, values.dtype), values.tobytes())
+        for name, figure in dataclasses.asdict(found).items():
+            assert getattr(on_host, name) == pytest.approx(figure, rel=1e-9)
 
 
 def test_statistics_never_execute_and_are_never_stale(open_model):
