@@ -141,7 +141,9 @@ class Live(Side):
     def _first_unsupplied(self) -> int:
         """The first node that cannot run and still lacks an output, or else the number of nodes."""
         for node in self._unrunnable:
-            if any((node.index, k) not in self._supplied for k in range(len(node.outputs))):
+            supplied = [(node.index, k) in self._supplied for k in range(len(node.outputs))]
+            # A node without outputs changes the state, which nobody can supply.
+            if not supplied or not all(supplied):
                 return node.index
         return len(self.nodes)
 
