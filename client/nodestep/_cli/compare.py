@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -99,7 +100,8 @@ def command(
         if not is_server(target):
             _other_comparisons.refuse("to a log", target=target != "local")
         # The firmware ran the model, so it does not matter which operators we lack.
-        with nodestep.open(model, target, **opening.keywords() | {"partial": True}) as session:
+        keywords = replace(opening, partial=True).keywords()
+        with nodestep.open(model, target, **keywords) as session:
             differs = _other_comparisons.compare_log(
                 session, log, against, inputs, samples, plan.rules, html, as_json
             )
