@@ -31,7 +31,12 @@ class Quantization:
         scales, zero_points = self._broadcast(stored.ndim)
         return np.asarray((stored.astype(np.float64) - zero_points) * scales)
 
-    def _steps(self, real: Array) -> Array:
+    def quantize(self, real: Array, dtype: np.dtype[Any]) -> Array:
+        """The nearest values that a tensor of this type can store."""
+        limits = np.iinfo(dtype)
+        return np.asarray(np.clip(self.steps(real), limits.min, limits.max), dtype)
+
+    def steps(self, real: Array) -> Array:
         """The nearest stored values, unclipped. Ties go away from zero, as in TFLite's QUANTIZE."""
         scales, zero_points = self._broadcast(real.ndim)
         steps = real.astype(np.float64) / scales

@@ -115,7 +115,7 @@ class Wanted:
     def _could_be_real(self, whole: Array, integers: bool) -> bool:
         if not self.info.quantization or self.conversion.stored:
             return False
-        steps = self.info.quantization._steps(whole)
+        steps = self.info.quantization.steps(whole)
         if np.array_equal(steps, whole):
             return False
         if whole.min() >= 0 and whole.max() <= 1:
@@ -126,13 +126,13 @@ class Wanted:
         return count_far_outside(steps, self.info) <= MAX_CLIPPED_SHARE * whole.size
 
     def quantized(self, real: Array) -> Reading:
-        quantization, limits = self.info.quantization, np.iinfo(self.info.dtype)
+        quantization = self.info.quantization
         assert quantization is not None
         if real.dtype.kind not in "biuf" or not np.isfinite(real).all():
             raise self.refuse("the file has values that are not finite numbers, to be quantized")
-        steps = quantization._steps(real)
+        steps = quantization.steps(real)
         self.say(f"quantized real values to {self.info.dtype.name} for input {self.index}")
-        stored = np.asarray(np.clip(steps, limits.min, limits.max), self.info.dtype)
+        stored = quantization.quantize(real, self.info.dtype)
         clipped = int(np.count_nonzero(stored != steps))
         return Reading(self, stored, clipped, count_far_outside(steps, self.info))
 

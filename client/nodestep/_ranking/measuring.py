@@ -51,7 +51,7 @@ class _Tally:
         tensor = self.pair.stored
         self.accumulated.add(_real(tensor, stored), real)
         if tensor.quantization and stored.size:
-            steps = _steps(tensor, real)
+            steps = tensor.quantization.steps(np.nan_to_num(real))
             self._values += steps.size
             self._clipped += int(np.count_nonzero(steps != _stored(tensor, real)))
             self._low, self._high = (
@@ -142,13 +142,7 @@ def _real(tensor: TensorInfo, value: Array) -> Array:
     return tensor.quantization.dequantize(value) if tensor.quantization else value
 
 
-def _steps(tensor: TensorInfo, real: Array) -> Array:
-    assert tensor.quantization is not None
-    return tensor.quantization._steps(np.nan_to_num(real))
-
-
 def _stored(tensor: TensorInfo, real: Array) -> Array:
     if not tensor.quantization:
         return real.astype(tensor.dtype)
-    limits = np.iinfo(tensor.dtype)
-    return np.asarray(np.clip(_steps(tensor, real), limits.min, limits.max), tensor.dtype)
+    return tensor.quantization.quantize(np.nan_to_num(real), tensor.dtype)

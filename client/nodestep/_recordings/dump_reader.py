@@ -83,9 +83,7 @@ def _requantized(array: Array, theirs: Quantization | None, tensor: TensorInfo) 
     ours = tensor.quantization
     if not theirs or not ours or len(ours.scales) > 1 or tensor.dtype.kind not in "iu":
         return None
-    limits = np.iinfo(tensor.dtype)
-    stored = np.rint(theirs.dequantize(array) / ours.scales[0]) + ours.zero_points[0]
-    return np.asarray(np.clip(stored, limits.min, limits.max))
+    return ours.quantize(theirs.dequantize(array), tensor.dtype)
 
 
 def _encodings(model: Model, metadata: Any) -> _Encodings:

@@ -13,7 +13,7 @@ from nodestep._inputs.data_set import DataSet
 from nodestep._inputs.numpy_files import ArrayFile, open_arrays, read_row
 from nodestep._inputs.samples import numeric_order
 from nodestep._inputs.source import Source
-from nodestep._model import Array, Model, TensorInfo
+from nodestep._model import Array, Model, Quantization, TensorInfo
 from nodestep._rpc.events import notice
 from nodestep._rpc.transfer import cast_exactly
 from nodestep_proto.errors import UsageError
@@ -95,12 +95,12 @@ class _ExpectedOutput:
             )
         self._is_batch = count > 1
         self._rounds = array.dtype.kind == tensor.dtype.kind == "f"
-        self._quantization = None
+        self._quantization: Quantization | None = None
         if self._rounds:
             if array.dtype.itemsize > tensor.dtype.itemsize:
                 notice(f"{path}: rounded {array.dtype.name} to the output's {tensor.dtype.name}")
         elif array.dtype.kind == "f" and quantization and len(quantization.scales) == 1:
-            self._quantization = quantization.scales[0], quantization.zero_points[0]
+            self._quantization = quantization
             how = "quantized and clipped" if clip else "quantized"
             notice(f"{path}: took its floats as real values, and {how} them like {tensor.name!r}")
 
@@ -111,22 +111,21 @@ class _ExpectedOutput:
         if self._rounds:
             return array.astype(tensor.dtype)
         if self._quantization:
-            return self._quantized(array, position, *self._quantization)
+            return self._quantized(array, position, self._quantization)
         cast = cast_exactly(array, tensor.dtype)
         if cast is None:
             raise UsageError(f"{path} has {array.dtype.name} values that {tensor} cannot hold")
         return cast
 
-    def _quantized(self, real: Array, position: int, scale: float, zero_point: int) -> Array:
-        path, tensor, limits = self._path, self._tensor, np.iinfo(self._tensor.dtype)
+    def _quantized(self, real: Array, position: int, quantization: Quantization) -> Array:
+        path, tensor = self._path, self._tensor
         if not np.isfinite(real).all():
             raise UsageError(f"{path} holds NaN or infinity, which {tensor} cannot")
-        steps = np.rint(real.astype(np.float64) / scale) + zero_point
-        if count_far_outside(steps, tensor) and not self._clip:
+        if count_far_outside(quantization.steps(real), tensor) and not self._clip:
             raise UsageError(
                 f"{path}[{position}] has values from {real.min():.4g} to {real.max():.4g}, but the "
                 f"real range of {tensor.name!r} is {real_range(tensor)}. Clipped, they would agree "
                 "with anything that saturates. Add --clip-expected if that is meant, or save them "
                 f"as {tensor.dtype.name} if they are stored values"
             )
-        return np.asarray(np.clip(steps, limits.min, limits.max), tensor.dtype)
+        return quantization.quantize(real, tensor.dtype)
