@@ -26,6 +26,7 @@ lint: $(VENV)/.has-lint $(VENV)/.has-test strict-c check-stubs
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/python tools/check_structure.py
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/buf lint proto
 	$(BIN)/buf format --diff --exit-code proto

@@ -14,6 +14,7 @@ from pathlib import Path
 import click
 
 from nodestep_proto.errors import UsageError
+from nodestep_proto.model_files.command_options import lib_option, params_option
 from nodestep_proto.support.file_options import Reads
 from nodestep_proto.support.sizes import parse_size
 
@@ -32,8 +33,8 @@ def _parse_limits(_context: object, _option: object, given: tuple[str, ...]) -> 
 
 @click.command("serve", context_settings={"show_default": True})
 @click.argument("model", required=False, type=_PATH)
-@click.option("--params", type=_PATH, metavar="FILE", help="The parameters of a TVM graph.json.")
-@click.option("--lib", type=_PATH, metavar="FILE", help="The operators of a TVM graph.json.")
+@params_option
+@lib_option
 @click.option("--listen", default="127.0.0.1:50151", metavar="HOST:PORT", help="Port 0 picks one.")
 @click.option("-t", "--target", default="local", help="Where models run.")
 @click.option("--arena", type=parse_size, metavar="BYTES", help="The most memory for a model.")
@@ -57,8 +58,8 @@ def _parse_limits(_context: object, _option: object, given: tuple[str, ...]) -> 
 @click.option("--insecure", is_flag=True, help="Listen beyond loopback without TLS and a token.")
 def command(
     model: Path | None,
-    params: Path | None,
-    lib: Path | None,
+    params: str | None,
+    lib: str | None,
     listen: str,
     target: str,
     arena: int | None,

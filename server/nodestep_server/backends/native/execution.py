@@ -10,6 +10,7 @@ from nodestep_proto.generated import comparison_pb2, inspection_pb2
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_server.backends.base import Caller, TracedNode
 from nodestep_server.backends.native import digests, memory_check, statistics, timing, weights
+from nodestep_server.backends.native.constant_names import name_constant, readers
 from nodestep_server.backends.native.plan import plan_of
 from nodestep_server.backends.native.runner import Runner
 from nodestep_server.backends.native.targets.base import Hold
@@ -82,8 +83,8 @@ class NativeExecution(Runner):
     def damaged_weights(self) -> list[comparison_pb2.DamagedWeight]:
         return [
             comparison_pb2.DamagedWeight(
-                description=weights.name_constant(self.program, constant),
-                nodes=weights.readers(self.program, constant),
+                description=name_constant(self.program, constant),
+                nodes=readers(self.program, constant),
             )
             for constant in weights.damaged_constants(self)
         ]

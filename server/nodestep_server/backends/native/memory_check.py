@@ -10,8 +10,9 @@ import numpy as np
 from nodestep_proto.errors import TargetError
 from nodestep_proto.generated import inspection_pb2 as pb
 from nodestep_server.backends.native.agent import Record, Refused, TargetCrash
+from nodestep_server.backends.native.constant_names import describe_constant, readers
 from nodestep_server.backends.native.runner import Runner
-from nodestep_server.backends.native.weights import damaged_constants, describe_constant, readers
+from nodestep_server.backends.native.weights import damaged_constants
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
 

@@ -1,11 +1,11 @@
-"""Finds and names the constants that are damaged on the target."""
+"""Finds the constants that are damaged on the target."""
 
 from __future__ import annotations
 
+from nodestep_server.backends.native.constant_names import describe_constant
 from nodestep_server.backends.native.digests import digests_in
 from nodestep_server.backends.native.runner import Runner
 from nodestep_server.c_runtime import lib
-from nodestep_server.compiler import Program
 
 
 def damaged_constants(runner: Runner) -> list[int]:
@@ -31,23 +31,3 @@ def _check_constants(runner: Runner) -> list[int]:
         for index, record in enumerate(runner.program.tables.tensors)
         if record.role == lib.NS_ROLE_CONSTANT and digests.get(index) != record.crc
     ]
-
-
-def describe_constant(program: Program, constant: int) -> str:
-    what, node = name_constant(program, constant), _first_reader(program, constant)
-    return what if node is None else f"{what} of {program.node_label(node)}"
-
-
-def name_constant(program: Program, constant: int) -> str:
-    tensors = program.graph.tensors
-    source = constant if constant < len(tensors) else program.tables.tensors[constant].origin
-    return "a table" if source == lib.NS_NONE else f"the weight {tensors[source].name!r}"
-
-
-def readers(program: Program, constant: int) -> list[int]:
-    nodes = range(len(program.graph.nodes))
-    return [node for node in nodes if constant in program.tables.operands_of(node)]
-
-
-def _first_reader(program: Program, constant: int) -> int | None:
-    return next(iter(readers(program, constant)), None)

@@ -12,9 +12,9 @@ from typing import Any
 from nodestep_proto.errors import LimitError, ModelError, TargetError, UsageError
 from nodestep_server.backends.base import TargetSettings
 from nodestep_server.backends.native.agent import Agent, Greeting, Refused
+from nodestep_server.backends.native.constant_names import describe_constant
 from nodestep_server.backends.native.link.channel import LinkChannel
 from nodestep_server.backends.native.targets.base import Hold
-from nodestep_server.backends.native.weights import describe_constant
 from nodestep_server.c_runtime import ffi, lib, unpack
 from nodestep_server.compiler import Program
 from nodestep_server.compiler.image_reader import ImageTables, read_tables
