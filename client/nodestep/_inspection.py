@@ -1,4 +1,4 @@
-"""What a target can find out without sending tensors. See docs/guide/corrupted-memory.md."""
+"""What a target can find out without sending tensors. See docs/reference/inspection.md."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class Finding:
     node: int
     """The node's index."""
     kind: str
-    """Such as "stray_write". docs/guide/corrupted-memory.md lists them."""
+    """Such as "stray_write". docs/reference/inspection.md lists them."""
     message: str
     tensor: TensorInfo | None = field(default=None, repr=False)
     reason: str = field(default="", repr=False)

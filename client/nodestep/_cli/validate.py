@@ -65,7 +65,7 @@ def command(
 ) -> int:
     """Check a model's final outputs over a data set.
 
-    Without --expected, --labels or --against, they are held against the reference kernels'.
+    Without --expected, --labels or --against, they are compared with the reference kernels'.
     """
     _options.require_model(model, target)
     if expected and against:

@@ -30,7 +30,7 @@ class LogComparison:
     None would, if its input differs by rounding and the other side cannot be fed.
     """
     gaps: Sequence[str]
-    """Why some runs are not cleared, although nothing is known against them."""
+    """Why some runs cannot be called right, although no node of theirs differs."""
     ticks: dict[int, float]
     """By node, the median over the runs."""
     ticks_per_second: int

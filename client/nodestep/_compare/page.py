@@ -61,7 +61,7 @@ def add_comparison(view: View, comparison: Comparison) -> None:
         if each.sample and any(output.found is not None for output in each.outputs):
             view.findings[index].append(f"Sample shown: {each.sample}")
         for position, output in enumerate(each.outputs):
-            suffix = f" of output {position}" * (len(each.outputs) > 1)
+            suffix = f" of output {position}" if len(each.outputs) > 1 else ""
             view.panels.setdefault(index, []).extend(_panels(output, suffix))
 
 
@@ -134,10 +134,12 @@ def _panels(output: OutputComparison, suffix: str) -> Iterator[Histogram | HeatM
             yield HeatMap("Mismatches by channel", caption, _shrunk(channels[None]).tolist())
     if both := output._value_histograms():
         found, expected = both
+        caption = ""
+        if output.nans or output.infinities:
+            caption = f"{output.nans:,} NaN, {output.infinities:,} infinite"
         yield Histogram(
             f"Values{suffix}",
-            f"{output.nans:,} NaN, {output.infinities:,} infinite"
-            * bool(output.nans or output.infinities),
+            caption,
             _ends(found.edges, output),
             {"target": found.counts, "expected": expected.counts},
         )

@@ -17,7 +17,7 @@ EMULATOR_CAVEAT = "Emulated instructions are not cycles: no wait states, pipelin
 
 @dataclass(frozen=True)
 class Cost:
-    """Of one node, or of several."""
+    """The cost of one node, or of several together."""
 
     nodes: int
     seconds: float

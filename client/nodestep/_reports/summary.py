@@ -47,7 +47,7 @@ def dequantized_line(role: str, index: int, tensor: TensorInfo) -> str:
 
 
 def _labelled(label: str, details: str) -> str:
-    """What is too long for one line breaks between the two."""
+    """If the text is too long for one line, it breaks between the two parts."""
     line = paragraph(f"{label}: {details}")
     return f"{paragraph(label + ':')}\n  {details}" if "\n" in line else line
 
