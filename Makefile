@@ -10,14 +10,17 @@ RUNTIME_FILES := $(filter runtime_c/%,$(C_FILES))
 STRICT := -std=c99 -pedantic -O2 -Wall -Wextra -Wconversion -Wcast-qual -Wshadow \
 	-Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
 
-.PHONY: demo test build lint format strict-c stubs check-stubs check-packages clean
+.PHONY: demo test test-slow build lint format strict-c stubs check-stubs check-packages clean
 
 demo: build
 	$(BIN)/nodestep run examples/digits/digits.tflite -i examples/digits/seven.npy
 	$(BIN)/python examples/step_through.py
 
 test: build $(VENV)/.has-test
-	$(BIN)/python -m pytest -n auto $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -n auto -m "not slow" $(PYTEST_ARGS)
+
+test-slow: build $(VENV)/.has-test
+	$(BIN)/python -m pytest -n auto --dist worksteal -m slow $(PYTEST_ARGS)
 
 build: build/.runtime
 

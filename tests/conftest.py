@@ -23,12 +23,23 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def needs_of(item):
+    """A test needs what it is marked with, and any board that it has as a parameter."""
+    marked = [name for marker in item.iter_markers("needs") for name in marker.args]
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return [*marked, *filter(emulated_board, parameters)]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "boards" or any(map(emulated_board, needs_of(item))):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    """A test needs what it is marked with, and any board that it has as a parameter."""
-    need(*(name for marker in item.iter_markers("needs") for name in marker.args))
-    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    need(*filter(emulated_board, parameters))
+    need(*needs_of(item))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -4,6 +4,8 @@ import pytest
 
 from fuzz import native_targets, python_targets
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.needs("clang")
 def test_the_c_targets(tmp_path):

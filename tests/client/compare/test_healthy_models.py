@@ -11,6 +11,8 @@ from support.tflite_builder import ModelBuilder
 from support.tflite_more_cases import random_model
 from support.tflite_stateful_cases import Code, variables
 
+pytestmark = pytest.mark.slow
+
 INT8 = ["kws_ref_model", "pretrainedResnet_quant", "vww_96_int8", "ad01_int8"]
 SAMPLES = 3
 # The tflite-micro wheel is for x86-64 Linux only.

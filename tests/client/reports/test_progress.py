@@ -9,6 +9,8 @@ import pytest
 from support.graphs import chain
 from support.servers import run_command
 
+pytestmark = pytest.mark.slow
+
 SHOW_CURSOR, HIDE_CURSOR, ERASE_LINE = "\x1b[?25h", "\x1b[?25l", "\x1b[2K"
 
 

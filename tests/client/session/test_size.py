@@ -5,6 +5,8 @@ import nodestep
 from support.graphs import chain
 from support.servers import running_server
 
+pytestmark = pytest.mark.slow
+
 ARENA_LIMITS = {
     "kws_ref_model": 17_000,
     "pretrainedResnet_quant": 52_000,

@@ -3,7 +3,11 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 from support.servers import eventually, is_running, running_server
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_frozen_client_is_dropped_after_30_seconds(digits):

@@ -9,6 +9,8 @@ from support.graphs import chain
 from support.servers import children_of, eventually, is_running
 from support.slow_kernels import wasteful_add
 
+pytestmark = pytest.mark.slow
+
 STUCK_UNLESS_ZEROS = """
     if (*(const float *)ns_input(call, 0).data) {
         puts("stuck");

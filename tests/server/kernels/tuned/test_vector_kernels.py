@@ -25,6 +25,8 @@ from support.onnx_models import OnnxBuilder
 from support.tools import need
 from support.vector_cases import MODELS
 
+pytestmark = pytest.mark.slow
+
 RUNTIME = runtime_folder()
 HOST_ISAS = ffi.string(lib.ns_worker_isa()).decode().split(",")
 ON_X86 = platform.machine() == "x86_64"

@@ -110,6 +110,7 @@ def limit_of(case):
 
 
 @pytest.mark.parametrize("op", sorted(OPERATORS))
+@pytest.mark.slow
 def test_on_the_target(server, cases, op):
     assert op in WITHOUT_NODE_TESTS or not all(limit_of(case) for case, _, _ in cases[op])
     for case, inputs, expected in cases[op]:

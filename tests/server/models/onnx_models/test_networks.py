@@ -22,6 +22,8 @@ from support.onnx_models import (
 from support.onnx_networks import NETWORKS, mobile_blocks
 from support.servers import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("kernels", ["reference", "tuned"])
 @pytest.mark.parametrize("network", NETWORKS)

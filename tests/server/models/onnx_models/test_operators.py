@@ -225,6 +225,7 @@ def test_a_cubic_resize_is_refused_in_an_opset_without_it(open_model, op, opset)
 
 
 @pytest.mark.parametrize("mode", ["SAME_UPPER", "SAME_LOWER"])
+@pytest.mark.slow
 def test_a_same_conv_transpose_runs_where_the_oracles_agree(open_model, mode):
     inputs = {"input0": np.float32([[[1, 2, 3]]])}
     for size, (stride, extra), dilation, shape in itertools.product(

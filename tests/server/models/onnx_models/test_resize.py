@@ -25,6 +25,7 @@ TWICE_THE_DISTANCE = {
 
 
 @pytest.mark.parametrize("transformation", TRANSFORMATIONS)
+@pytest.mark.slow
 def test_nearest_pixels_for_all_sizes_to_130(transformation):
     for size in range(1, 131):
         numerators, denominators = [], []

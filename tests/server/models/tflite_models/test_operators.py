@@ -13,6 +13,7 @@ NODES_PER_MODEL = 40
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
 @pytest.mark.parametrize("op", CASES)
+@pytest.mark.slow
 def test_random_cases_match_tflite_micro(open_model, op, dtype, seed):
     model = RandomModel(seed, dtype)
     for _ in range(NODES_PER_MODEL):

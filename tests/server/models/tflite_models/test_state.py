@@ -70,12 +70,14 @@ def test_recurrent_layers(open_model, layer, dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "int8", "int16", "int32"])
 @pytest.mark.parametrize("build", [cases.variables, cases.branch, cases.loop])
+@pytest.mark.slow
 def test_variables_and_control_flow(open_model, build, dtype):
     data = build(dtype)
     assert check_passes(open_model(data), data)
 
 
 @pytest.mark.parametrize("name", ["trained_lstm", "trained_lstm_int8", "keyword_scrambled_8bit"])
+@pytest.mark.slow
 def test_public_stateful_models(open_model, shared, name):
     data = (shared / "models" / f"{name}.tflite").read_bytes()
     check_passes(open_model(data), data)

@@ -14,6 +14,8 @@ from support import tflite_stateful_cases as stateful
 from support.tflite_cases import RandomModel
 from support.tflite_more_cases import ALL_CASES, listed_types
 
+pytestmark = pytest.mark.slow
+
 TRIALS = 12
 ODD_INTEGERS = (0, -1, 1, 2, 7, -9, 2**31 - 1, -(2**31))
 

@@ -9,6 +9,8 @@ from support import tvm_builder as build
 from support.tools import M4
 from support.tvm_builder import WEIGHT, GraphBuilder, X
 
+pytestmark = pytest.mark.slow
+
 
 def exported(form, graph, tensors):
     """The model and the options that open it."""

@@ -221,6 +221,7 @@ def test_each_invocation_moves_a_models_state_on_once(remote, shared, open_model
         assert_array_equal(found.numpy(), value)
 
 
+@pytest.mark.slow
 def test_the_guides_code_runs(native_server, library):
     guide = (ROOT / "docs/reference/tvm.md").read_text()
     script = "\n".join(re.findall(r"(?s)```python\n(.*?)```", guide))

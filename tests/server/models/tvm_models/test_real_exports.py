@@ -19,6 +19,8 @@ from support import tvm_builder as build
 from support.servers import ROOT, run_command
 from support.tools import need
 
+pytestmark = pytest.mark.slow
+
 CPU = platform.machine()
 MODELS = ["branchy", "reshaped", "kws_int8"]
 DEVICE_FOLDER = "_tvmdbg_device_CPU_0"

@@ -62,10 +62,11 @@ def _cast(node: Node, x: Array, _like: Array | None = None) -> Array:
     dtype = node.outputs[0].dtype
     if x.dtype.kind != "f" or dtype.kind not in "iu" or dtype == np.uint64:
         return x.astype(dtype)
-    # As in the kernel, a NaN gives 0, and the rest saturates to 64 bits and then wraps.
-    wide = np.nan_to_num(x.astype(np.float64))
-    whole = np.maximum(wide, -(2.0**63)).astype(np.int64)
-    return np.where(wide >= 2.0**63, np.iinfo(np.int64).max, whole).astype(dtype)
+    # As in the kernel, a NaN gives 0, and the rest saturates.
+    wide, ends = np.nan_to_num(x.astype(np.float64)), np.iinfo(dtype)
+    too_large = wide >= ends.max
+    whole = np.where(too_large, 0, np.maximum(wide, ends.min)).astype(dtype)
+    return np.where(too_large, dtype.type(ends.max), whole)
 
 
 def _clip(node: Node, x: Array, low: Array | None = None, high: Array | None = None) -> Array:
