@@ -10,7 +10,7 @@ _NOT_THE_NODES_FAULT = ("failure", "damaged_weight")
 
 class MemoryWatch:
     def __init__(self, judge: Judge) -> None:
-        self._judge, self._nodes = judge, judge.subject.model.nodes
+        self._judge = judge
         self._seen: set[object] = set()
 
     def check(self) -> list[tuple[int, str]]:
@@ -31,5 +31,5 @@ class MemoryWatch:
                 self._seen.add(key)
                 if each.kind == "stray_write" and each.tensor:
                     self._judge.overwriters[each.tensor.index] = each.node
-                news.append((each.node, each.message.replace(str(self._nodes[each.node]), "it", 1)))
+                news.append((each.node, each.reason))
         return news
