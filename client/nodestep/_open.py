@@ -36,6 +36,7 @@ def open(
     node_timeout: float | None = None,
     elf: FilePath | None = None,
     partial: bool = False,
+    engine: str | None = None,
 ) -> Session:
     """Loads a model on a target. Close the session, or use it in a `with` statement.
 
@@ -57,6 +58,7 @@ def open(
         elf: The firmware that a board runs, to give faults a function and a source line.
         partial: Opens the model although some nodes cannot run. Supply their outputs with
             `set_node_output`, in each pass.
+        engine: "litert", "tflite-micro" or "onnxruntime" runs the model, on the server's machine.
     """
     options = OpenOptions(
         kernels=kernels,
@@ -72,6 +74,7 @@ def open(
         node_timeout=node_timeout,
         elf=elf,
         partial=partial,
+        engine=engine,
     )
     with ExitStack() as resources:
         connection = resources.enter_context(connect(target, elf))
@@ -112,7 +115,9 @@ def connect(target: str, elf: FilePath | None = None) -> Iterator[Connection]:
         from nodestep._rpc.endpoint import Endpoint, parse_endpoint
 
         connection = Connection(
-            Endpoint(server.address(), "the private server") if server else parse_endpoint(target)
+            Endpoint(server.address(), "the private server", is_private=True)
+            if server
+            else parse_endpoint(target)
         )
         resources.callback(connection.close)
         connection.greet()

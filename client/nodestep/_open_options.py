@@ -25,6 +25,7 @@ class OpenOptions(BuildOptions):
     node_timeout: float | None = None
     elf: FilePath | None = None
     partial: bool = False
+    engine: str | None = None
 
     def keywords(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -41,6 +42,7 @@ class OpenOptions(BuildOptions):
         message.wait_seconds = self.wait
         message.node_timeout_seconds = self.node_timeout or 0
         message.partial = self.partial
+        message.engine = self.engine or ""
         message.client_name = _client_name()
         return message
 

@@ -1,5 +1,7 @@
 """The backends that tests/server/backends/test_conformance.py holds to the session rules."""
 
+import platform
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -9,6 +11,7 @@ import pytest
 from support.boards import EMULATED, build_firmware, running_board
 from support.link_proxy import LinkProxy
 
+HAS_TFLITE_MICRO_WHEEL = sys.platform == "linux" and platform.machine() == "x86_64"
 OPTIONAL = frozenset(
     {
         "replace",
@@ -58,8 +61,17 @@ def _posix_board(*arguments, pty=False, error_rate=0, cflags=""):
     return target
 
 
+def _engine(name, model_format="tflite"):
+    return Backend(
+        name, frozenset(), {"engine": name}, model_format, is_ours=False, walks=3, slow=True
+    )
+
+
 BACKENDS = [
     Backend("local", walks=40),
+    _engine("litert"),
+    _engine("onnxruntime", "onnx"),
+    *([_engine("tflite-micro")] if HAS_TFLITE_MICRO_WHEEL else []),
     Backend("tcp", target=_posix_board(), slow=True),
     Backend("serial", target=_posix_board("--frame-bytes", 64, pty=True), slow=True),
     Backend("noisy", target=_posix_board("--frame-bytes", 64, error_rate=1 / 2000), slow=True),

@@ -83,3 +83,10 @@ def eventually(condition, timeout_s=30):
     while not (value := condition()) and time.monotonic() < deadline:
         time.sleep(0.05)
     return value
+
+
+def engine_processes(server_pid):
+    def command_of(pid):
+        return subprocess.run(["ps", "-wwo", "args=", str(pid)], capture_output=True).stdout
+
+    return [pid for pid in children_of(server_pid) if b"engines.drivers" in command_of(pid)]

@@ -16,6 +16,7 @@ from nodestep._inputs.conversion import BACKGROUNDS, LAYOUTS, PIXEL_RANGES, RESI
 from nodestep._open import is_server
 from nodestep._open_options import OpenOptions
 from nodestep._rpc.url_token import hide_token
+from nodestep_proto import ENGINES
 from nodestep_proto.model_files.command_options import BUILD_OPTIONS
 from nodestep_proto.support.file_options import Reads
 from nodestep_proto.support.option_groups import option_group
@@ -101,6 +102,9 @@ open_options = option_group(
     "opening",
     OpenOptions,
     *BUILD_OPTIONS,
+    click.option(
+        "--engine", type=click.Choice(ENGINES), help="Run the model in that engine, not in ours."
+    ),
     click.option(
         "--threads", default=1, type=click.IntRange(1), help="Threads per node, on Linux."
     ),

@@ -6,11 +6,10 @@ import logging
 import os
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nodestep._compare.engines import ENGINES, Engine
 from nodestep._compare.live import Live
 from nodestep._compare.recorded import Recorded
 from nodestep._compare.sides import Side
@@ -20,11 +19,23 @@ from nodestep._recordings.dump_reader import read_dump
 from nodestep._recordings.structure import description_of, mismatch, require_correspondence
 from nodestep._rpc.url_token import hide_token
 from nodestep._session import Session
+from nodestep_proto import ENGINES
 from nodestep_proto.errors import Error, UsageError
+from nodestep_proto.generated import types_pb2 as types
 
 Against = str | os.PathLike[str] | Session
 
 _TARGET = re.compile(r"local|qemu:.*|[a-z]+://.*")
+
+
+@dataclass(frozen=True)
+class _TrustedEngineOptions(OpenOptions):
+    role: types.EngineRole = types.ENGINE_ROLE_TRUSTED_NODES
+
+    def _message(self) -> types.ModelOptions:
+        message = super()._message()
+        message.engine_role = self.role
+        return message
 
 
 @contextmanager
@@ -40,11 +51,7 @@ def open_other(session: Session, against: Against, *, intermediates: bool = True
         elif against == "reference":
             yield _reference(session, resources)
         elif isinstance(against, str) and against in ENGINES:
-            if session.remote.options.signature:
-                raise UsageError(f"{against} is compared on a model's first signature only")
-            engine = Engine(against, session.model, _files(session, against))
-            resources.enter_context(closing(engine)).load(intermediates=intermediates)
-            yield engine
+            yield _engine(session, against, intermediates, resources)
         elif isinstance(against, str) and _TARGET.fullmatch(against):
             yield _other_target(session, against, resources)
         elif os.path.exists(against):
@@ -95,6 +102,27 @@ def _reference(session: Session, resources: ExitStack) -> Side:
     lacking = [node.index for node in reference.nodes if node.problem]
     other = Live(reference, "reference")
     other.excuses = dict.fromkeys(lacking, "there is no reference kernel for it")
+    return other
+
+
+def _engine(session: Session, name: str, intermediates: bool, resources: ExitStack) -> Side:
+    """On this machine. Without `intermediates`, it keeps its delegates and optimizations."""
+    files, given = _files(session, name), session.remote.options
+    options = _TrustedEngineOptions(
+        engine=name,
+        role=types.ENGINE_ROLE_TRUSTED_NODES
+        if intermediates
+        else types.ENGINE_ROLE_TRUSTED_OUTPUTS,
+        shapes=given.shapes,
+        signature=given.signature,
+    )
+    connection = session.remote.connection
+    with _opening(session, name):
+        if not connection.is_private:
+            connection = resources.enter_context(connect("local"))
+        engine = resources.enter_context(Session(connection, files, options, on_server_cpu=True))
+    other = Live(engine, name)
+    other.excuses = {node.index: node.excuse for node in engine.nodes if node.excuse}
     return other
 
 

@@ -62,6 +62,7 @@ class Connection:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._name, self._metadata = endpoint.name, endpoint.metadata
+        self.is_private = endpoint.is_private
         self._uses_tls = endpoint.credentials is not None
         self._thread = CallThread()
         self._direct: DirectCalls | None = None

@@ -24,6 +24,8 @@ class Endpoint:
     """For messages."""
     credentials: grpc.ChannelCredentials | None = None
     metadata: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    is_private: bool = False
+    """Whether this process started the server, for itself."""
 
 
 def parse_endpoint(target: str) -> Endpoint:

@@ -19,7 +19,6 @@ _TARGETS = {
     "serial://": "native.target:NativeTarget",
     "tcp://": "native.target:NativeTarget",
 }
-ENGINES: dict[str, str] = {}
 
 
 def open_target(url: str, settings: TargetSettings) -> Target:
@@ -38,9 +37,7 @@ def open_target(url: str, settings: TargetSettings) -> Target:
 
 
 def open_engine(name: str, settings: TargetSettings) -> Target:
-    if name not in ENGINES:
-        raise UsageError(f"there is no engine {name!r}: choose from {', '.join(ENGINES)}")
-    return _open(ENGINES[name], name, settings)
+    return _open("engines.target:EngineTarget", name, settings)
 
 
 def _open(opener: str, name: str, settings: TargetSettings) -> Target:

@@ -35,6 +35,7 @@ def model_info(bundle: Bundle, graph: Graph, plan: Plan) -> types.ModelInfo:
             scratch_bytes=len(scratch),
             traits=_describe_traits(graph.format, node, has_work=kernel != ""),
             problem=plan.problems.get(index),
+            excuse=plan.excuses.get(index),
         )
     lifetimes, last_node, inputs = find_lifetimes(graph), len(graph.nodes) - 1, set(graph.inputs)
     for index, tensor in enumerate(graph.tensors):

@@ -6,19 +6,19 @@ import sys
 import pytest
 
 import nodestep
+from nodestep_server.backends import open_engine
+from nodestep_server.backends.base import TargetSettings
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.importers import import_model
 from nodestep_server.model.options import ModelOptions
-from support.graphs import chain
 from support.onnx_models import OnnxBuilder
 from support.servers import ROOT
 
 
-def test_a_missing_engine_is_named_as_pip_knows_it(open_model, monkeypatch):
-    session = open_model(chain(1))
+def test_a_missing_engine_is_named_as_pip_knows_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
     with pytest.raises(nodestep.UsageError, match=r"pip install ai-edge-litert$"):
-        nodestep.compare(session, "litert")
+        open_engine("litert", TargetSettings()).describe()
 
 
 def test_a_server_without_onnx_says_so(monkeypatch):

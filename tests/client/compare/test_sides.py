@@ -10,7 +10,7 @@ import nodestep
 from nodestep._recordings.dump import write_dump
 from support.graphs import ToyGraph, chain
 from support.planted_faults import MODEL, Plant, digit_samples, planted
-from support.servers import children_of, running_server
+from support.servers import children_of, engine_processes, running_server
 from support.tflite_builder import ModelBuilder
 
 X = np.float32([[1, 2, 3, 4]])
@@ -192,8 +192,9 @@ def test_an_engine_that_crashes_is_an_error_and_the_session_lives_on(open_model)
 
     class Fatal(list):
         def __iter__(self):
-            for engine in set(children_of(os.getpid())) - before:
-                os.kill(engine, signal.SIGKILL)
+            for private_server in set(children_of(os.getpid())) - before:
+                for engine in engine_processes(private_server):
+                    os.kill(engine, signal.SIGKILL)
             return super().__iter__()
 
     with pytest.raises(nodestep.ModelError, match=r"litert cannot run .*it crashed \(Killed"):

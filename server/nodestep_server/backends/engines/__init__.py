@@ -1,0 +1,1 @@
+"""Inference engines that are not ours, each in a child process on the server's machine."""

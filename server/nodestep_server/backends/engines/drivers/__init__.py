@@ -1,0 +1,1 @@
+"""What runs in an engine's process: `main`, and one driver for each engine."""

@@ -1,0 +1,49 @@
+"""Finds the node at which an engine fails, by running ever shorter beginnings of the graph."""
+
+from __future__ import annotations
+
+import bisect
+from contextlib import closing
+
+from nodestep_proto.errors import Error, ModelError, TargetError
+from nodestep_proto.names import node_label
+from nodestep_server.backends.engines import parts
+from nodestep_server.backends.engines.drivers.base import Settings
+from nodestep_server.backends.engines.instances import Host, Instance, Pass
+from nodestep_server.backends.engines.process import EngineError, EngineHangError
+
+
+def locate(host: Host, settings: Settings, failing: Pass, error: EngineError) -> int | None:
+    """None if the failure does not happen again."""
+
+    def fails(last: int) -> bool:
+        try:
+            with closing(Instance(host, parts.prefix(host.graph, last + 1), settings)) as instance:
+                instance.run(failing)
+        except EngineError:
+            return True
+        return False
+
+    nodes = range(len(host.graph.nodes))
+    if isinstance(error, EngineHangError):
+        # Going node by node waits for the time-out only once more.
+        return next(filter(fails, nodes), None)
+    node = bisect.bisect_left(nodes, True, key=fails)
+    return node if node in nodes else None
+
+
+def explain(host: Host, settings: Settings, node: int | None, error: EngineError) -> Error:
+    reason = f"{host.engine.name} cannot run {host.bundle.name}: {error}"
+    if settings.trusted:  # It is not the target, so its failure is no fault of the target's.
+        place = "" if node is None else f"{_label(host, node)} failed: "
+        return ModelError(place + reason, node, reason=reason)
+    advice = "The session keeps its inputs, and the cursor is back at -1"
+    if isinstance(error, EngineHangError):
+        advice = f"If it is only slow, raise the node time-out, which covers a whole run. {advice}"
+    if node is None:
+        return TargetError(f"{reason}. No node can be named. {advice}", reason=reason)
+    return TargetError(f"{_label(host, node)} failed: {reason}. {advice}", node, reason=reason)
+
+
+def _label(host: Host, node: int) -> str:
+    return node_label(node, host.graph.nodes[node].op, host.graph.nodes[node].name)

@@ -1,0 +1,147 @@
+"""Parts of a model that are loaded in an engine, and the passes that they run."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nodestep_proto.errors import ModelError
+from nodestep_proto.tensors import describe
+from nodestep_server.backends.base import Cancelled
+from nodestep_server.backends.engines.catalog import Engine
+from nodestep_server.backends.engines.drivers.base import Layout, Settings, Setup
+from nodestep_server.backends.engines.parts import Part
+from nodestep_server.backends.engines.process import EngineProcess
+from nodestep_server.model.bundle import Bundle
+from nodestep_server.model.graph import Graph, Tensor
+
+_LOAD_TIMEOUT_S = 600
+"""A delegate may compile the model for minutes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """An engine's state can be neither read nor set, so it is known by the passes that made it."""
+
+    inputs: Mapping[Tensor, bytes]
+    before: Pass | None = None
+    """The pass whose state this one starts from. None is the model's first state."""
+
+
+class Host:
+    """A session's model and its engine's process, which is started again if it has died."""
+
+    def __init__(
+        self, engine: Engine, bundle: Bundle, graph: Graph, signature: str, timeout_s: float
+    ) -> None:
+        self.engine, self.bundle, self.graph, self.timeout_s = engine, bundle, graph, timeout_s
+        self.abandoned: Callable[[], bool] = lambda: False
+        self.nodes_executed = 0
+        self.keys = itertools.count()
+        # A custom operator may keep state that the file does not show.
+        self.has_state = any(each.is_state for each in graph.tensors) or any(
+            "custom_options" in node.attrs for node in graph.all_nodes
+        )
+        self._signature = signature
+        self._process: EngineProcess | None = None
+        self._is_closed = False
+
+    def process(self) -> EngineProcess:
+        if self._is_closed or self.abandoned():
+            raise Cancelled
+        if not (self._process and self._process.is_alive):
+            self._process = EngineProcess(self.engine.driver_module, lambda: self.abandoned())
+        return self._process
+
+    def files_of(self, part: Part) -> Mapping[str, bytes]:
+        if self.graph.format == "onnx":
+            from nodestep_server.backends.engines.cut_onnx import cut_onnx
+
+            main = cut_onnx(self.bundle.main, self.graph, part)
+        else:
+            from nodestep_server.backends.engines.cut_tflite import cut_tflite
+
+            main = cut_tflite(self.bundle.main, self.graph, part, self._signature)
+        return {**self.bundle.files, self.bundle.name: main}
+
+    def close(self) -> None:
+        self._is_closed = True
+        if self._process:
+            self._process.close()
+
+
+class Instance:
+    """It loads when it is first used. Its outputs stay in the engine until they are read."""
+
+    def __init__(self, host: Host, part: Part, settings: Settings) -> None:
+        self.part, self.settings = part, settings
+        self.positions = {tensor: position for position, tensor in enumerate(part.outputs)}
+        self.layouts: list[Layout] = []
+        self._host, self._key = host, next(host.keys)
+        self._process: EngineProcess | None = None
+        self._last_run: Pass | None = None
+        """The pass whose outputs and state it holds."""
+        self._is_fresh = True
+
+    @property
+    def is_loaded(self) -> bool:
+        return bool(self._process and self._process.is_alive)
+
+    def load(self) -> None:
+        if not self.is_loaded:
+            process = self._host.process()
+            inputs = [(tensor.name, tensor.shape) for tensor in self.part.inputs]
+            setup = Setup(self._host.files_of(self.part), inputs, self.settings)
+            process.ask("load", self._key, setup, timeout_s=_LOAD_TIMEOUT_S)
+            self._process, self._last_run, self._is_fresh = process, None, True
+
+    def run(self, wanted: Pass) -> None:
+        """Also runs those earlier passes that it takes to reach the state for this one."""
+        self.load()
+        missing: list[Pass] = []
+        reached: Pass | None = wanted
+        while reached and reached is not self._last_run:
+            missing.append(reached)
+            reached = reached.before
+        if not reached and self._host.has_state and not self._is_fresh:
+            self._last_run = None
+            self._ask("reset", timeout_s=_LOAD_TIMEOUT_S)
+        for each in reversed(missing):
+            if self._host.abandoned():
+                raise Cancelled
+            self._last_run, self._is_fresh = None, False
+            values = [
+                np.frombuffer(each.inputs[tensor], tensor.dtype).reshape(tensor.shape)
+                for tensor in self.part.inputs
+            ]
+            self.layouts = self._ask("run", values, timeout_s=self._host.timeout_s)
+            self._last_run = each
+            self._host.nodes_executed += len(self.part.nodes)
+
+    def read(self, tensor: Tensor, offset: int, length: int) -> bytes:
+        """An output of the last run."""
+        position = self.positions[tensor]
+        dtype, shape = self.layouts[position]
+        # TFLite's engines do not keep scalars apart from tensors of one element.
+        is_single = {*shape, *tensor.shape} <= {1}
+        if dtype != tensor.dtype or (shape != tensor.shape and not is_single):
+            raise ModelError(
+                f"{self._host.engine.name} makes {tensor.name!r} {describe(dtype, shape)}, where "
+                f"{tensor} is expected. Only tensors of a fixed shape can be read"
+            )
+        if not length:
+            return b""
+        return bytes(self._ask("read", position, offset, length, timeout_s=_LOAD_TIMEOUT_S))
+
+    def close(self) -> None:
+        if self.is_loaded:
+            self._ask("unload", timeout_s=_LOAD_TIMEOUT_S)
+        self._process = None
+
+    def _ask(self, method: str, *arguments: object, timeout_s: float) -> Any:
+        assert self._process
+        return self._process.ask(method, self._key, *arguments, timeout_s=timeout_s)
