@@ -132,6 +132,8 @@ class Model:
         self.name, self.format, self.digest = info.name, info.format, info.digest
         self.arena_bytes, self.image_bytes = info.arena_bytes, info.image_bytes
         self.notes = tuple(info.notes)
+        self.engine = info.engine
+        """The engine that runs it, with its version and options. Empty for the target's runtime."""
         self.tensors = tensors = tuple(_tensor(*numbered) for numbered in enumerate(info.tensors))
         self.has_state = any(tensor.kind == "state" for tensor in tensors)
         self.inputs = tuple(tensors[index] for index in info.inputs)

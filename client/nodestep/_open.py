@@ -37,6 +37,7 @@ def open(
     elf: FilePath | None = None,
     partial: bool = False,
     engine: str | None = None,
+    engine_options: Mapping[str, object] | None = None,
 ) -> Session:
     """Loads a model on a target. Close the session, or use it in a `with` statement.
 
@@ -59,6 +60,7 @@ def open(
         partial: Opens the model although some nodes cannot run. Supply their outputs with
             `set_node_output`, in each pass.
         engine: "litert", "tflite-micro" or "onnxruntime" runs the model, on the server's machine.
+        engine_options: That engine's delegates, providers and optimizations, by key.
     """
     options = OpenOptions(
         kernels=kernels,
@@ -75,6 +77,7 @@ def open(
         elf=elf,
         partial=partial,
         engine=engine,
+        engine_options=engine_options,
     )
     with ExitStack() as resources:
         connection = resources.enter_context(connect(target, elf))

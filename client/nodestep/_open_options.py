@@ -6,6 +6,7 @@ import getpass
 import math
 import os
 import socket
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
 
 FilePath = str | os.PathLike[str]
 
+OUR_RUNTIME = "nodestep"
+"""Its name among the engines."""
+
 
 @dataclass(frozen=True)
 class OpenOptions(BuildOptions):
@@ -26,6 +30,7 @@ class OpenOptions(BuildOptions):
     elf: FilePath | None = None
     partial: bool = False
     engine: str | None = None
+    engine_options: Mapping[str, object] | None = None
 
     def keywords(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -42,7 +47,10 @@ class OpenOptions(BuildOptions):
         message.wait_seconds = self.wait
         message.node_timeout_seconds = self.node_timeout or 0
         message.partial = self.partial
-        message.engine = self.engine or ""
+        message.engine = "" if self.engine == OUR_RUNTIME else self.engine or ""
+        message.engine_options.update(
+            {key: str(value) for key, value in (self.engine_options or {}).items()}
+        )
         message.client_name = _client_name()
         return message
 

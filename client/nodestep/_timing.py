@@ -68,6 +68,15 @@ class Timing:
 
 
 @dataclass(frozen=True)
+class FusedGroup:
+    """Nodes that an engine runs as one, timed together."""
+
+    kernel: str
+    nodes: tuple[int, ...]
+    timing: Timing
+
+
+@dataclass(frozen=True)
 class TimingOptions:
     """`Session.run_individual_node` explains them."""
 

@@ -63,7 +63,13 @@ def _posix_board(*arguments, pty=False, error_rate=0, cflags=""):
 
 def _engine(name, model_format="tflite"):
     return Backend(
-        name, frozenset(), {"engine": name}, model_format, is_ours=False, walks=3, slow=True
+        name,
+        frozenset({"time_node", "time_pass"}),
+        {"engine": name},
+        model_format,
+        is_ours=False,
+        walks=3,
+        slow=True,
     )
 
 

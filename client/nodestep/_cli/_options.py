@@ -14,7 +14,7 @@ import click
 
 from nodestep._inputs.conversion import BACKGROUNDS, LAYOUTS, PIXEL_RANGES, RESIZE_MODES, Conversion
 from nodestep._open import is_server
-from nodestep._open_options import OpenOptions
+from nodestep._open_options import OUR_RUNTIME, OpenOptions
 from nodestep._rpc.url_token import hide_token
 from nodestep_proto import ENGINES
 from nodestep_proto.model_files.command_options import BUILD_OPTIONS
@@ -98,12 +98,31 @@ target_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
-open_options = option_group(
-    "opening",
-    OpenOptions,
+def _parse_engine_options(
+    _context: object, _option: object, given: tuple[str, ...]
+) -> dict[str, str]:
+    options: dict[str, str] = {}
+    for text in given:
+        key, equals, value = text.partition("=")
+        if not key or not equals:
+            raise click.BadParameter(f"{text!r} is not KEY=VALUE")
+        if key in options:
+            raise click.BadParameter(f"{key} is given twice")
+        options[key] = value
+    return options
+
+
+ENGINE_NAMES = click.Choice([OUR_RUNTIME, *ENGINES])
+
+_OPEN_OPTIONS = (
     *BUILD_OPTIONS,
     click.option(
-        "--engine", type=click.Choice(ENGINES), help="Run the model in that engine, not in ours."
+        "--engine-option",
+        "engine_options",
+        multiple=True,
+        metavar="KEY=VALUE",
+        callback=_parse_engine_options,
+        help="Such as xnnpack=off, delegate=LIBRARY or optimization=basic. Repeatable.",
     ),
     click.option(
         "--threads", default=1, type=click.IntRange(1), help="Threads per node, on Linux."
@@ -118,6 +137,13 @@ open_options = option_group(
         help="The board's firmware, to give faults a source line.",
     ),
 )
+open_options = option_group(
+    "opening",
+    OpenOptions,
+    click.option("--engine", type=ENGINE_NAMES, help="What runs the model.  [default: nodestep]"),
+    *_OPEN_OPTIONS,
+)
+open_options_but_engine = option_group("opening", OpenOptions, *_OPEN_OPTIONS)
 
 
 def _input_paths(argument: str) -> list[str]:

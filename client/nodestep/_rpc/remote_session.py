@@ -21,13 +21,14 @@ from nodestep._rpc.connection import Connection
 from nodestep._rpc.lease import Lease
 from nodestep._rpc.trace import Step, Trace, TraceReader
 from nodestep._rpc.transfer import Transfer
-from nodestep._timing import Timing, TimingOptions
+from nodestep._timing import FusedGroup, Timing, TimingOptions
 from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import LinkError
 from nodestep_proto.generated import comparison_pb2, inspection_pb2, profile_pb2
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.support.folders import stays_inside
+from nodestep_proto.support.rounding import Rules
 from nodestep_proto.tensors import chunks, wire_bytes
 
 _Result = TypeVar("_Result")
@@ -40,6 +41,12 @@ class DamagedWeight(NamedTuple):
     description: str
     nodes: tuple[int, ...]
     """The nodes that read it."""
+
+
+class ShippedDifference(NamedTuple):
+    nodes: tuple[int, ...]
+    fault: str
+    """How the values differ. Empty if rounding explains it."""
 
 
 class YardstickReading(NamedTuple):
@@ -217,6 +224,14 @@ class RemoteSession:
             events.report_progress("measuring passes", len(passes), options.repeat)
         return passes
 
+    @_exclusive
+    def time_groups(self, options: TimingOptions) -> list[FusedGroup]:
+        request = profile_pb2.TimeGroupsRequest(options=messages.timing_options_to_wire(options))
+        return [
+            FusedGroup(each.kernel, tuple(each.nodes), messages.timing_from_wire(each.timing))
+            for each in self._lease.stream(request, profile_pb2.TimeGroupsResponse)
+        ]
+
     def time_yardstick(self, threads: int) -> YardstickReading:
         request = profile_pb2.TimeYardstickRequest(threads=threads)
         response = self.connection.call(request, profile_pb2.TimeYardstickResponse)
@@ -284,6 +299,16 @@ class RemoteSession:
         """The CRC-32 of each tensor's bytes as they are now."""
         request = comparison_pb2.DigestTensorsRequest(tensors=tensors)
         return list(self._lease.call(request, comparison_pb2.DigestTensorsResponse).digests)
+
+    @_exclusive
+    def check_as_shipped(self, rules: Rules) -> list[ShippedDifference]:
+        """Where an engine gives other results in this pass as it ships than when it is stepped."""
+        steps = None if rules.steps is None else int(min(rules.steps, 2**63))
+        request = comparison_pb2.CheckAsShippedRequest(
+            exact=rules.exact, tolerance=rules.tolerance, steps=steps
+        )
+        response = self._lease.call(request, comparison_pb2.CheckAsShippedResponse)
+        return [ShippedDifference(tuple(each.nodes), each.fault) for each in response.differences]
 
     def unrounded(
         self, node: int, values: Mapping[int, Array], positions: Array

@@ -119,3 +119,29 @@ class ExportNodeResponse(_message.Message):
     path: str
     data: bytes
     def __init__(self, path: _Optional[str] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class CheckAsShippedRequest(_message.Message):
+    __slots__ = ("session_id", "exact", "tolerance", "steps")
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    EXACT_FIELD_NUMBER: _ClassVar[int]
+    TOLERANCE_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    session_id: str
+    exact: bool
+    tolerance: float
+    steps: int
+    def __init__(self, session_id: _Optional[str] = ..., exact: bool = ..., tolerance: _Optional[float] = ..., steps: _Optional[int] = ...) -> None: ...
+
+class ShippedDifference(_message.Message):
+    __slots__ = ("nodes", "fault")
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    FAULT_FIELD_NUMBER: _ClassVar[int]
+    nodes: _containers.RepeatedScalarFieldContainer[int]
+    fault: str
+    def __init__(self, nodes: _Optional[_Iterable[int]] = ..., fault: _Optional[str] = ...) -> None: ...
+
+class CheckAsShippedResponse(_message.Message):
+    __slots__ = ("differences",)
+    DIFFERENCES_FIELD_NUMBER: _ClassVar[int]
+    differences: _containers.RepeatedCompositeFieldContainer[ShippedDifference]
+    def __init__(self, differences: _Optional[_Iterable[_Union[ShippedDifference, _Mapping]]] = ...) -> None: ...

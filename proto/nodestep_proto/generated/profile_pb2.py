@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from nodestep_proto.generated import types_pb2 as nodestep_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19nodestep/v1/profile.proto\x12\x0bnodestep.v1\x1a\x17nodestep/v1/types.proto\"e\n\x11\x43ountNodesRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07\x63ounter\x18\x02 \x01(\t\x12+\n\x07options\x18\x03 \x01(\x0b\x32\x1a.nodestep.v1.TimingOptions\"K\n\x12\x43ountNodesResponse\x12%\n\x07\x63ounter\x18\x01 \x01(\x0b\x32\x14.nodestep.v1.Counter\x12\x0e\n\x06\x63ounts\x18\x02 \x03(\x04\"\'\n\x14TimeYardstickRequest\x12\x0f\n\x07threads\x18\x01 \x01(\r\"S\n\x15TimeYardstickResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x16\n\x0emedian_seconds\x18\x02 \x01(\x01\x12\x14\n\x0cmean_seconds\x18\x03 \x01(\x01\x32\xb9\x01\n\x0eProfileService\x12O\n\nCountNodes\x12\x1e.nodestep.v1.CountNodesRequest\x1a\x1f.nodestep.v1.CountNodesResponse0\x01\x12V\n\rTimeYardstick\x12!.nodestep.v1.TimeYardstickRequest\x1a\".nodestep.v1.TimeYardstickResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19nodestep/v1/profile.proto\x12\x0bnodestep.v1\x1a\x17nodestep/v1/types.proto\"e\n\x11\x43ountNodesRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07\x63ounter\x18\x02 \x01(\t\x12+\n\x07options\x18\x03 \x01(\x0b\x32\x1a.nodestep.v1.TimingOptions\"K\n\x12\x43ountNodesResponse\x12%\n\x07\x63ounter\x18\x01 \x01(\x0b\x32\x14.nodestep.v1.Counter\x12\x0e\n\x06\x63ounts\x18\x02 \x03(\x04\"T\n\x11TimeGroupsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12+\n\x07options\x18\x02 \x01(\x0b\x32\x1a.nodestep.v1.TimingOptions\"X\n\x12TimeGroupsResponse\x12\x0e\n\x06kernel\x18\x01 \x01(\t\x12\r\n\x05nodes\x18\x02 \x03(\x05\x12#\n\x06timing\x18\x03 \x01(\x0b\x32\x13.nodestep.v1.Timing\"\'\n\x14TimeYardstickRequest\x12\x0f\n\x07threads\x18\x01 \x01(\r\"S\n\x15TimeYardstickResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x16\n\x0emedian_seconds\x18\x02 \x01(\x01\x12\x14\n\x0cmean_seconds\x18\x03 \x01(\x01\x32\x8a\x02\n\x0eProfileService\x12O\n\nCountNodes\x12\x1e.nodestep.v1.CountNodesRequest\x1a\x1f.nodestep.v1.CountNodesResponse0\x01\x12O\n\nTimeGroups\x12\x1e.nodestep.v1.TimeGroupsRequest\x1a\x1f.nodestep.v1.TimeGroupsResponse0\x01\x12V\n\rTimeYardstick\x12!.nodestep.v1.TimeYardstickRequest\x1a\".nodestep.v1.TimeYardstickResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,10 +36,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_COUNTNODESREQUEST']._serialized_end=168
   _globals['_COUNTNODESRESPONSE']._serialized_start=170
   _globals['_COUNTNODESRESPONSE']._serialized_end=245
-  _globals['_TIMEYARDSTICKREQUEST']._serialized_start=247
-  _globals['_TIMEYARDSTICKREQUEST']._serialized_end=286
-  _globals['_TIMEYARDSTICKRESPONSE']._serialized_start=288
-  _globals['_TIMEYARDSTICKRESPONSE']._serialized_end=371
-  _globals['_PROFILESERVICE']._serialized_start=374
-  _globals['_PROFILESERVICE']._serialized_end=559
+  _globals['_TIMEGROUPSREQUEST']._serialized_start=247
+  _globals['_TIMEGROUPSREQUEST']._serialized_end=331
+  _globals['_TIMEGROUPSRESPONSE']._serialized_start=333
+  _globals['_TIMEGROUPSRESPONSE']._serialized_end=421
+  _globals['_TIMEYARDSTICKREQUEST']._serialized_start=423
+  _globals['_TIMEYARDSTICKREQUEST']._serialized_end=462
+  _globals['_TIMEYARDSTICKRESPONSE']._serialized_start=464
+  _globals['_TIMEYARDSTICKRESPONSE']._serialized_end=547
+  _globals['_PROFILESERVICE']._serialized_start=550
+  _globals['_PROFILESERVICE']._serialized_end=816
 # @@protoc_insertion_point(module_scope)

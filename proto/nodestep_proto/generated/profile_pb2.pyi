@@ -24,6 +24,24 @@ class CountNodesResponse(_message.Message):
     counts: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, counter: _Optional[_Union[_types_pb2.Counter, _Mapping]] = ..., counts: _Optional[_Iterable[int]] = ...) -> None: ...
 
+class TimeGroupsRequest(_message.Message):
+    __slots__ = ("session_id", "options")
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    session_id: str
+    options: _types_pb2.TimingOptions
+    def __init__(self, session_id: _Optional[str] = ..., options: _Optional[_Union[_types_pb2.TimingOptions, _Mapping]] = ...) -> None: ...
+
+class TimeGroupsResponse(_message.Message):
+    __slots__ = ("kernel", "nodes", "timing")
+    KERNEL_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    TIMING_FIELD_NUMBER: _ClassVar[int]
+    kernel: str
+    nodes: _containers.RepeatedScalarFieldContainer[int]
+    timing: _types_pb2.Timing
+    def __init__(self, kernel: _Optional[str] = ..., nodes: _Optional[_Iterable[int]] = ..., timing: _Optional[_Union[_types_pb2.Timing, _Mapping]] = ...) -> None: ...
+
 class TimeYardstickRequest(_message.Message):
     __slots__ = ("threads",)
     THREADS_FIELD_NUMBER: _ClassVar[int]

@@ -219,7 +219,7 @@ class NodeInfo(_message.Message):
     def __init__(self, name: _Optional[str] = ..., op: _Optional[str] = ..., kernel: _Optional[str] = ..., inputs: _Optional[_Iterable[int]] = ..., outputs: _Optional[_Iterable[int]] = ..., scratch_offset_bytes: _Optional[int] = ..., scratch_bytes: _Optional[int] = ..., traits: _Optional[_Union[Traits, _Mapping]] = ..., problem: _Optional[str] = ..., excuse: _Optional[str] = ...) -> None: ...
 
 class ModelInfo(_message.Message):
-    __slots__ = ("name", "format", "digest", "nodes", "tensors", "inputs", "outputs", "arena_bytes", "image_bytes", "notes")
+    __slots__ = ("name", "format", "digest", "nodes", "tensors", "inputs", "outputs", "arena_bytes", "image_bytes", "notes", "engine")
     NAME_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     DIGEST_FIELD_NUMBER: _ClassVar[int]
@@ -230,6 +230,7 @@ class ModelInfo(_message.Message):
     ARENA_BYTES_FIELD_NUMBER: _ClassVar[int]
     IMAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_FIELD_NUMBER: _ClassVar[int]
     name: str
     format: str
     digest: str
@@ -240,10 +241,11 @@ class ModelInfo(_message.Message):
     arena_bytes: int
     image_bytes: int
     notes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., format: _Optional[str] = ..., digest: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[NodeInfo, _Mapping]]] = ..., tensors: _Optional[_Iterable[_Union[TensorInfo, _Mapping]]] = ..., inputs: _Optional[_Iterable[int]] = ..., outputs: _Optional[_Iterable[int]] = ..., arena_bytes: _Optional[int] = ..., image_bytes: _Optional[int] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
+    engine: str
+    def __init__(self, name: _Optional[str] = ..., format: _Optional[str] = ..., digest: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[NodeInfo, _Mapping]]] = ..., tensors: _Optional[_Iterable[_Union[TensorInfo, _Mapping]]] = ..., inputs: _Optional[_Iterable[int]] = ..., outputs: _Optional[_Iterable[int]] = ..., arena_bytes: _Optional[int] = ..., image_bytes: _Optional[int] = ..., notes: _Optional[_Iterable[str]] = ..., engine: _Optional[str] = ...) -> None: ...
 
 class ModelOptions(_message.Message):
-    __slots__ = ("kernel_set", "kernel_files", "cflags", "ldflags", "threads", "shapes", "signature", "workspace_bytes", "wait_seconds", "node_timeout_seconds", "client_name", "partial", "engine", "engine_role")
+    __slots__ = ("kernel_set", "kernel_files", "cflags", "ldflags", "threads", "shapes", "signature", "workspace_bytes", "wait_seconds", "node_timeout_seconds", "client_name", "partial", "engine", "engine_role", "engine_options")
     class ShapesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -251,6 +253,13 @@ class ModelOptions(_message.Message):
         key: str
         value: Shape
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Shape, _Mapping]] = ...) -> None: ...
+    class EngineOptionsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     KERNEL_SET_FIELD_NUMBER: _ClassVar[int]
     KERNEL_FILES_FIELD_NUMBER: _ClassVar[int]
     CFLAGS_FIELD_NUMBER: _ClassVar[int]
@@ -265,6 +274,7 @@ class ModelOptions(_message.Message):
     PARTIAL_FIELD_NUMBER: _ClassVar[int]
     ENGINE_FIELD_NUMBER: _ClassVar[int]
     ENGINE_ROLE_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_OPTIONS_FIELD_NUMBER: _ClassVar[int]
     kernel_set: str
     kernel_files: _containers.RepeatedCompositeFieldContainer[NamedFile]
     cflags: _containers.RepeatedScalarFieldContainer[str]
@@ -279,7 +289,8 @@ class ModelOptions(_message.Message):
     partial: bool
     engine: str
     engine_role: EngineRole
-    def __init__(self, kernel_set: _Optional[str] = ..., kernel_files: _Optional[_Iterable[_Union[NamedFile, _Mapping]]] = ..., cflags: _Optional[_Iterable[str]] = ..., ldflags: _Optional[_Iterable[str]] = ..., threads: _Optional[int] = ..., shapes: _Optional[_Mapping[str, Shape]] = ..., signature: _Optional[str] = ..., workspace_bytes: _Optional[int] = ..., wait_seconds: _Optional[float] = ..., node_timeout_seconds: _Optional[float] = ..., client_name: _Optional[str] = ..., partial: bool = ..., engine: _Optional[str] = ..., engine_role: _Optional[_Union[EngineRole, str]] = ...) -> None: ...
+    engine_options: _containers.ScalarMap[str, str]
+    def __init__(self, kernel_set: _Optional[str] = ..., kernel_files: _Optional[_Iterable[_Union[NamedFile, _Mapping]]] = ..., cflags: _Optional[_Iterable[str]] = ..., ldflags: _Optional[_Iterable[str]] = ..., threads: _Optional[int] = ..., shapes: _Optional[_Mapping[str, Shape]] = ..., signature: _Optional[str] = ..., workspace_bytes: _Optional[int] = ..., wait_seconds: _Optional[float] = ..., node_timeout_seconds: _Optional[float] = ..., client_name: _Optional[str] = ..., partial: bool = ..., engine: _Optional[str] = ..., engine_role: _Optional[_Union[EngineRole, str]] = ..., engine_options: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class NamedFile(_message.Message):
     __slots__ = ("name", "data")

@@ -17,7 +17,8 @@ def option_group(argument: str, group: Any, *options: _Decorator) -> _Decorator:
     def decorate(command: _Command) -> _Command:
         @functools.wraps(command)
         def gather(**given: Any) -> Any:
-            values = {field.name: given.pop(field.name) for field in fields(group)}
+            names = [field.name for field in fields(group) if field.name in given]
+            values = {name: given.pop(name) for name in names}
             return command(**given, **{argument: group(**values)})
 
         decorated: _Command = gather

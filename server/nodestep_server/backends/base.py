@@ -18,8 +18,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from nodestep_proto.errors import UsageError
-from nodestep_proto.generated import comparison_pb2, doctor_pb2, inspection_pb2
+from nodestep_proto.generated import comparison_pb2, doctor_pb2, inspection_pb2, profile_pb2
 from nodestep_proto.generated import types_pb2 as types
+from nodestep_proto.support.rounding import Rules
 from nodestep_server.backends.statistics import Hit, Watchpoint, find_hit, statistics_of
 from nodestep_server.events import Events
 from nodestep_server.model.bundle import Bundle
@@ -80,6 +81,8 @@ class Plan:
     excuses: Mapping[int, str] = field(default_factory=dict)
     """Why a node's result may rightly differ from another runtime's."""
     notes: Sequence[str] = ()
+    engine: str = ""
+    """The engine's name, version and options, if one runs the graph."""
 
 
 class TracedNode(NamedTuple):
@@ -103,7 +106,8 @@ class Execution(ABC):
         """Changes whenever a tensor's value may: on a new pass, a replacement or a restore."""
         self.nodes_executed = 0
         self.is_diagnosing = False
-        """Whether results may be given although the weights are known to be damaged."""
+        """Whether results may be given although the weights are known to be damaged. An engine
+        then takes the graph's outputs from the same run as the other tensors."""
 
     # The core, which every backend has.
 
@@ -188,6 +192,16 @@ class Execution(ABC):
         self.execute(len(self.graph.nodes) - 1)
         return None
 
+    # For a runtime that ships otherwise than it is stepped. Neither moves the cursor.
+
+    def time_groups(self, options: types.TimingOptions) -> Iterator[profile_pb2.TimeGroupsResponse]:
+        """Times each group of nodes that it runs as one."""
+        return iter(())
+
+    def check_as_shipped(self, rules: Rules) -> list[comparison_pb2.ShippedDifference]:
+        """The nodes that give other results in this pass as they ship."""
+        return []
+
     # Optional: see CAPABILITIES. Timing never completes a pass.
 
     def replace(self, tensor: Tensor, data: bytes) -> None:
@@ -269,6 +283,10 @@ class Target(ABC):
         self, bundle: Bundle, graph: Graph, options: ModelOptions, caller: Caller
     ) -> Execution:
         """Loads the model. `graph` was imported from `bundle`, and must not be changed."""
+
+    def loads_native_code(self, options: ModelOptions) -> bool:
+        """Whether `options.engine_options` make it run code of the client's choice."""
+        return False
 
     def plan(self, bundle: Bundle, graph: Graph, options: ModelOptions, caller: Caller) -> Plan:
         """The plan that a session would have, as far as it is known without running anything."""

@@ -27,6 +27,7 @@ class ModelOptions:
     client_name: str = ""
     partial: bool = False
     engine: str = ""
+    engine_options: Mapping[str, str] = field(default_factory=dict)
     engine_role: int = types.ENGINE_ROLE_UNSPECIFIED
 
     @classmethod
@@ -35,6 +36,8 @@ class ModelOptions:
         limits.require("timing_seconds", options.node_timeout_seconds, "the node time-out is {} s")
         if not (options.node_timeout_seconds >= 0 and options.wait_seconds >= 0):
             raise UsageError("wait_seconds and node_timeout_seconds cannot be negative")
+        if options.engine_options and not options.engine:
+            raise UsageError("engine options need an engine: give one with --engine")
         has_workspace = options.HasField("workspace_bytes")
         return cls(
             kernel_set=options.kernel_set,
@@ -50,5 +53,6 @@ class ModelOptions:
             client_name=options.client_name,
             partial=options.partial,
             engine=options.engine,
+            engine_options=dict(options.engine_options),
             engine_role=options.engine_role,
         )

@@ -13,6 +13,8 @@ from nodestep_server.service.state import ServerState
 def require_permitted_options(server: ServerState, options: ModelOptions) -> None:
     if options.kernel_files or options.cflags or options.ldflags:
         server.require_native_code_allowed()
+    if options.engine_options and server.target_for(options).loads_native_code(options):
+        server.require_native_code_allowed()
 
 
 def import_graph(call: Call, bundle: Bundle, options: ModelOptions) -> Graph:

@@ -21,6 +21,7 @@ def model_info(bundle: Bundle, graph: Graph, plan: Plan) -> types.ModelInfo:
         outputs=[ids[tensor] for tensor in graph.outputs],
         arena_bytes=plan.arena_bytes,
         image_bytes=plan.image_bytes,
+        engine=plan.engine,
         notes=dict.fromkeys([*graph.notes, *plan.notes]),
     )
     for index, node in enumerate(graph.nodes):

@@ -7,7 +7,6 @@ from contextlib import closing
 
 from nodestep_proto.errors import Error, ModelError, TargetError
 from nodestep_proto.names import node_label
-from nodestep_server.backends.engines import parts
 from nodestep_server.backends.engines.drivers.base import Settings
 from nodestep_server.backends.engines.instances import Host, Instance, Pass
 from nodestep_server.backends.engines.process import EngineError, EngineHangError
@@ -17,9 +16,13 @@ def locate(host: Host, settings: Settings, failing: Pass, error: EngineError) ->
     """None if the failure does not happen again."""
 
     def fails(last: int) -> bool:
+        part = host.cutter.part(range(last + 1))
+        if not settings.optimizes:
+            part = part._replace(outputs=tuple(host.cutter.results(part.nodes)))
         try:
-            with closing(Instance(host, parts.prefix(host.graph, last + 1), settings)) as instance:
-                instance.run(failing)
+            with closing(Instance(host, part, settings)) as instance:
+                if part.nodes:
+                    instance.run(failing)
         except EngineError:
             return True
         return False

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,16 +12,17 @@ import numpy as np
 
 from nodestep_proto.errors import ModelError
 from nodestep_proto.tensors import describe
-from nodestep_server.backends.base import Cancelled
+from nodestep_server import limits
+from nodestep_server.backends.base import Caller, Cancelled
 from nodestep_server.backends.engines.catalog import Engine
-from nodestep_server.backends.engines.drivers.base import Layout, Settings, Setup
-from nodestep_server.backends.engines.parts import Part
-from nodestep_server.backends.engines.process import EngineProcess
+from nodestep_server.backends.engines.drivers.base import Kernel, Layout, Settings, Setup
+from nodestep_server.backends.engines.parts import Cutter, Part
+from nodestep_server.backends.engines.process import LOAD_TIMEOUT_S, EngineError, EngineProcess
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.graph import Graph, Tensor
 
-_LOAD_TIMEOUT_S = 600
-"""A delegate may compile the model for minutes."""
+_SLOWDOWN_ALLOWED = 10
+"""Of a timing loop, against the first call, before it counts as a hang."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +38,17 @@ class Host:
     """A session's model and its engine's process, which is started again if it has died."""
 
     def __init__(
-        self, engine: Engine, bundle: Bundle, graph: Graph, signature: str, timeout_s: float
+        self,
+        engine: Engine,
+        bundle: Bundle,
+        graph: Graph,
+        signature: str,
+        timeout_s: float,
+        caller: Caller,
     ) -> None:
         self.engine, self.bundle, self.graph, self.timeout_s = engine, bundle, graph, timeout_s
-        self.abandoned: Callable[[], bool] = lambda: False
+        self.cutter = Cutter(graph)
+        self.abandoned, self.events = caller.abandoned, caller.events
         self.nodes_executed = 0
         self.keys = itertools.count()
         # A custom operator may keep state that the file does not show.
@@ -81,6 +90,7 @@ class Instance:
         self.part, self.settings = part, settings
         self.positions = {tensor: position for position, tensor in enumerate(part.outputs)}
         self.layouts: list[Layout] = []
+        self.last_run_ns = 0
         self._host, self._key = host, next(host.keys)
         self._process: EngineProcess | None = None
         self._last_run: Pass | None = None
@@ -93,10 +103,10 @@ class Instance:
 
     def load(self) -> None:
         if not self.is_loaded:
+            kept = sum(tensor.nbytes for tensor in self.part.outputs if tensor.is_known)
+            limits.require("arena_bytes", kept, "the engine would have to keep {} bytes of tensors")
             process = self._host.process()
-            inputs = [(tensor.name, tensor.shape) for tensor in self.part.inputs]
-            setup = Setup(self._host.files_of(self.part), inputs, self.settings)
-            process.ask("load", self._key, setup, timeout_s=_LOAD_TIMEOUT_S)
+            process.ask("load", self._key, self._setup(), timeout_s=LOAD_TIMEOUT_S)
             self._process, self._last_run, self._is_fresh = process, None, True
 
     def run(self, wanted: Pass) -> None:
@@ -109,7 +119,7 @@ class Instance:
             reached = reached.before
         if not reached and self._host.has_state and not self._is_fresh:
             self._last_run = None
-            self._ask("reset", timeout_s=_LOAD_TIMEOUT_S)
+            self._ask("reset", timeout_s=LOAD_TIMEOUT_S)
         for each in reversed(missing):
             if self._host.abandoned():
                 raise Cancelled
@@ -118,9 +128,27 @@ class Instance:
                 np.frombuffer(each.inputs[tensor], tensor.dtype).reshape(tensor.shape)
                 for tensor in self.part.inputs
             ]
-            self.layouts = self._ask("run", values, timeout_s=self._host.timeout_s)
+            self.layouts, self.last_run_ns = self._ask(
+                "run", values, timeout_s=self._host.timeout_s
+            )
             self._last_run = each
             self._host.nodes_executed += len(self.part.nodes)
+
+    def time(self, number: int, repeat: int) -> list[int]:
+        """Runs it again and again on the last run's inputs. Gives each repeat's nanoseconds."""
+        if self._host.abandoned():
+            raise Cancelled
+        if self._host.has_state:
+            self._last_run = None
+        expected_s = number * repeat * self.last_run_ns / 1e9
+        timeout_s = self._host.timeout_s + _SLOWDOWN_ALLOWED * expected_s
+        ticks: list[int] = self._ask("time", number, repeat, self.last_run_ns, timeout_s=timeout_s)
+        self._host.nodes_executed += number * repeat * len(self.part.nodes)
+        return ticks
+
+    def kernels(self) -> list[Kernel]:
+        self.load()
+        return list(self._ask("kernels", self._setup(), timeout_s=LOAD_TIMEOUT_S))
 
     def read(self, tensor: Tensor, offset: int, length: int) -> bytes:
         """An output of the last run."""
@@ -135,12 +163,17 @@ class Instance:
             )
         if not length:
             return b""
-        return bytes(self._ask("read", position, offset, length, timeout_s=_LOAD_TIMEOUT_S))
+        return bytes(self._ask("read", position, offset, length, timeout_s=LOAD_TIMEOUT_S))
 
     def close(self) -> None:
         if self.is_loaded:
-            self._ask("unload", timeout_s=_LOAD_TIMEOUT_S)
+            with suppress(EngineError):  # If the process has died, the next use starts another.
+                self._ask("unload", timeout_s=LOAD_TIMEOUT_S)
         self._process = None
+
+    def _setup(self) -> Setup:
+        inputs = [(tensor.name, tensor.shape) for tensor in self.part.inputs]
+        return Setup(self._host.files_of(self.part), inputs, self.settings)
 
     def _ask(self, method: str, *arguments: object, timeout_s: float) -> Any:
         assert self._process

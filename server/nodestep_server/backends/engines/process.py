@@ -15,6 +15,9 @@ from typing import Any
 from nodestep_proto.support.processes import Child, python_command
 from nodestep_server.backends.base import Cancelled
 
+LOAD_TIMEOUT_S = 600
+"""For all but running. A delegate may compile the model for minutes."""
+
 _MAIN = "nodestep_server.backends.engines.drivers.main"
 _POLL_S = 0.1
 _CANCEL_GRACE_S = 2.0

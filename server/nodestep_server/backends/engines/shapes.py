@@ -15,7 +15,7 @@ from nodestep_server.backends.engines.process import EngineError
 def fill_in_shapes(host: Host, settings: Settings) -> None:
     """Changes the host's graph. A shape that differs between two trial runs stays unknown."""
     graph = host.graph
-    results = parts.results(graph, range(len(graph.nodes)))
+    results = host.cutter.results(range(len(graph.nodes)))
     unknown = [tensor for tensor in results if not tensor.is_known and not tensor.problem]
     if not unknown:
         return

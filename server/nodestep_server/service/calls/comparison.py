@@ -9,6 +9,7 @@ import numpy as np
 
 from nodestep_proto.errors import TargetError, UsageError
 from nodestep_proto.generated import comparison_pb2 as pb
+from nodestep_proto.support.rounding import Rules
 from nodestep_proto.tensors import chunks
 from nodestep_server.service.dispatch import Call, rpc, session_rpc
 from nodestep_server.service.state import OpenSession
@@ -109,3 +110,15 @@ def export_node(
     for path, data in session.execution.export_node(node).items():
         for offset, piece in chunks(data):
             yield pb.ExportNodeResponse(path="" if offset else path, data=piece)
+
+
+@session_rpc
+def check_as_shipped(
+    opened: OpenSession, request: pb.CheckAsShippedRequest
+) -> pb.CheckAsShippedResponse:
+    rules = Rules(
+        request.exact,
+        request.tolerance if request.HasField("tolerance") else None,
+        request.steps if request.HasField("steps") else None,
+    )
+    return pb.CheckAsShippedResponse(differences=opened.session.execution.check_as_shipped(rules))

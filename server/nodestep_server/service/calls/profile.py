@@ -1,4 +1,4 @@
-"""Calls that read the target's counters around each node of a pass."""
+"""Calls that read the target's counters around each node of a pass, and time fused nodes."""
 
 from __future__ import annotations
 
@@ -26,6 +26,13 @@ def count_nodes(
         yield pb.CountNodesResponse(counter=counters[index], counts=counts)
         if repeat % (options.repeats_to_cooldown or 1) == 0:
             session.execution.rest(options.cooldown_interval_ms / 1000)
+
+
+@session_rpc
+def time_groups(
+    opened: OpenSession, request: pb.TimeGroupsRequest
+) -> Iterator[pb.TimeGroupsResponse]:
+    yield from opened.session.execution.time_groups(request.options)
 
 
 def _find(names: list[str], wanted: str) -> int:

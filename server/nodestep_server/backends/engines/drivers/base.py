@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Layout = tuple[np.dtype[Any], tuple[int, ...]]
+Key = int | str
+"""A tensor, by its index or by its name, as the model's format has it."""
 
 
 class Settings(NamedTuple):
@@ -22,7 +24,21 @@ class Settings(NamedTuple):
     delegates: bool = True
     """Whether nodes may be handed to kernels other than the engine's own."""
     optimizes: bool = True
-    """Whether the engine may rewrite the graph."""
+    """Whether the engine may rewrite the graph. False for a copy that keeps every tensor."""
+
+    def family(self, name: str) -> dict[str, str]:
+        """The options that were given as NAME.KEY, by KEY."""
+        members = [key for key in self.options if key.startswith(f"{name}.")]
+        return {key.removeprefix(f"{name}."): self.options[key] for key in members}
+
+
+class Kernel(NamedTuple):
+    """A step of the engine's own plan, between these tensors of the model."""
+
+    name: str
+    inputs: Sequence[Key]
+    """It may leave out those that are another kernel's outputs."""
+    outputs: Sequence[Key]
 
 
 class Setup(NamedTuple):
@@ -54,3 +70,7 @@ class Driver(ABC):
     @abstractmethod
     def output(self, position: int) -> Array:
         """It may be a view of the engine's memory, so the caller does not keep it."""
+
+    def kernels(self, setup: Setup) -> list[Kernel]:
+        """At least those that stand for several nodes. `setup` is the one that it was made with."""
+        return []

@@ -6,9 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
 
-from nodestep_server.backends.engines.drivers.base import Array, Driver, Layout, Setup
+from nodestep_server.backends.engines.drivers.base import (
+    Array,
+    Driver,
+    Kernel,
+    Layout,
+    Settings,
+    Setup,
+)
 
 
 def load(setup: Setup) -> Driver:
@@ -40,15 +47,24 @@ class _LiteRT(Driver):
     def output(self, position: int) -> Array:
         return np.asarray(self._interpreter.tensor(self._outputs[position])())
 
+    def kernels(self, setup: Setup) -> list[Kernel]:
+        name = "a delegate" if "delegate" in setup.settings.options else "XNNPACK"
+        return [
+            Kernel(name, node["inputs"].tolist(), node["outputs"].tolist())
+            for node in self._interpreter._get_ops_details()
+            if node["op_name"] == "DELEGATE"
+        ]
+
     def _start(self) -> Any:
         settings = self._setup.settings
-        resolver = OpResolverType.AUTO
-        if not settings.delegates:
-            resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        delegates = []
+        if settings.delegates and (library := settings.options.get("delegate")):
+            delegates.append(load_delegate(library, settings.family("delegate")))
         interpreter = Interpreter(
             model_content=next(iter(self._setup.files.values())),
+            experimental_delegates=delegates,
             num_threads=settings.threads,
-            experimental_op_resolver_type=resolver,
+            experimental_op_resolver_type=_resolver(settings),
         )
         for slot, (_, shape) in zip(
             interpreter.get_input_details(), self._setup.inputs, strict=True
@@ -57,3 +73,11 @@ class _LiteRT(Driver):
                 interpreter.resize_tensor_input(slot["index"], shape)
         interpreter.allocate_tensors()
         return interpreter
+
+
+def _resolver(settings: Settings) -> Any:
+    if settings.options.get("kernels") == "reference":
+        return OpResolverType.BUILTIN_REF
+    if settings.delegates and settings.options.get("xnnpack") != "off":
+        return OpResolverType.AUTO
+    return OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES

@@ -6,13 +6,16 @@ import importlib
 import os
 import pickle
 import sys
+import time
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 
-from nodestep_server.backends.engines.drivers.base import Array, Driver, Layout, Setup
+from nodestep_server.backends.engines.drivers.base import Array, Driver, Kernel, Layout, Setup
+
+_SHORT_CALL_NS = 1_000_000
 
 
 class _Models:
@@ -21,6 +24,9 @@ class _Models:
     def __init__(self, driver_module: str) -> None:
         self._driver_module = driver_module
         self._drivers: dict[int, Driver] = {}
+
+    def start(self) -> None:
+        importlib.import_module(self._driver_module)
 
     def load(self, key: int, setup: Setup) -> None:
         self._drivers[key] = importlib.import_module(self._driver_module).load(setup)
@@ -31,15 +37,32 @@ class _Models:
     def reset(self, key: int) -> None:
         self._drivers[key].reset()
 
-    def run(self, key: int, inputs: Sequence[Array]) -> list[Layout]:
+    def run(self, key: int, inputs: Sequence[Array]) -> tuple[list[Layout], int]:
+        """Also gives the nanoseconds that it took."""
         driver = self._drivers[key]
         driver.set_inputs(inputs)
-        driver.invoke()
-        return driver.layouts()
+        elapsed_ns = _time(driver, 1)
+        return driver.layouts(), elapsed_ns
+
+    def time(self, key: int, number: int, repeat: int, call_ns: int) -> list[int]:
+        driver = self._drivers[key]
+        if call_ns < _SHORT_CALL_NS:
+            driver.invoke()  # Taking the request has cooled the caches, which a short call shows.
+        return [_time(driver, number) for _ in range(repeat)]
+
+    def kernels(self, key: int, setup: Setup) -> list[Kernel]:
+        return self._drivers[key].kernels(setup)
 
     def read(self, key: int, position: int, offset: int, length: int) -> bytes:
         value = self._drivers[key].output(position)
         return value.reshape(-1).view(np.uint8)[offset : offset + length].tobytes()
+
+
+def _time(driver: Driver, number: int) -> int:
+    invoke, started = driver.invoke, time.perf_counter_ns()
+    for _ in range(number):
+        invoke()
+    return time.perf_counter_ns() - started
 
 
 def main() -> None:

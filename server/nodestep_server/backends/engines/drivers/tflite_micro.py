@@ -22,6 +22,9 @@ def load(setup: Setup) -> Driver:
 class _TFLiteMicro(Driver):
     def __init__(self, setup: Setup) -> None:
         self._model = next(iter(setup.files.values()))
+        self._arena_bytes = _ARENA_BYTES
+        if setup.settings.optimizes:  # A copy that keeps every tensor needs more than the user's.
+            self._arena_bytes = int(setup.settings.options.get("arena_bytes", _ARENA_BYTES))
         self._interpreter = self._start()
         self._output_count = tflite.Model.GetRootAs(self._model).Subgraphs(0).OutputsLength()
         self._inputs: Sequence[Array] = ()
@@ -46,4 +49,4 @@ class _TFLiteMicro(Driver):
         return np.asarray(self._interpreter.get_output(position))
 
     def _start(self) -> Any:
-        return runtime.Interpreter.from_bytes(self._model, arena_size=_ARENA_BYTES)
+        return runtime.Interpreter.from_bytes(self._model, arena_size=self._arena_bytes)

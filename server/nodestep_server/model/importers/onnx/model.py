@@ -145,6 +145,7 @@ class _GraphReader:
                 node.attrs = operators.read_attributes(proto, None, self._files)
         except NodeError as error:
             node.problem = self._explain(node, error)
+        node.inputs += [self._find(name, label) for name in operators.captured_names(proto)]
         node.outputs = node.outputs or [self._as_declared(name) for name in names]
         if not is_standard and not all(tensor.is_known for tensor in node.outputs):
             node.problem = "a kernel of yours needs the file to state its outputs' shapes"

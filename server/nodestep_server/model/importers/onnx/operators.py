@@ -66,3 +66,19 @@ def output_names(proto: onnx.NodeProto) -> list[str]:
     while names and not names[-1]:
         names.pop()
     return names
+
+
+def captured_names(proto: onnx.NodeProto) -> list[str]:
+    """The tensors that the node's subgraphs read from outside, such as those of If and Loop."""
+    captured = []
+    for attribute in proto.attribute:
+        for graph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+            own = {text(each.name) for each in graph.input}
+            own |= {text(each.name) for each in graph.initializer}
+            own |= {text(each.values.name) for each in graph.sparse_initializer}
+            own |= {text(name) for node in graph.node for name in node.output}
+            read = [text(each.name) for each in graph.output]
+            for node in graph.node:
+                read += [*map(text, node.input), *captured_names(node)]
+            captured += [name for name in read if name and name not in own]
+    return list(dict.fromkeys(captured))

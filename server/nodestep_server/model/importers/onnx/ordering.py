@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import onnx
 
+from nodestep_server.model.importers.onnx.operators import captured_names
 from nodestep_server.model.importers.onnx.tensors import damaged
 
 
@@ -19,7 +20,9 @@ def execution_order(nodes: Sequence[onnx.NodeProto]) -> list[int]:
             writers.setdefault(name, position)
     sorter = TopologicalSorter(
         {
-            position: [writers[name] for name in node.input if name in writers]
+            position: [
+                writers[name] for name in (*node.input, *captured_names(node)) if name in writers
+            ]
             for position, node in enumerate(nodes)
         }
     )

@@ -1,0 +1,40 @@
+"""Times a part of a model with the clock of the engine's own process."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from nodestep_proto.generated import types_pb2 as types
+from nodestep_server.backends.engines.instances import Instance, Pass
+
+CLOCK = types.Counter(name="monotonic", kind=types.COUNTER_KIND_TIME, frequency_hz=10**9, bits=64)
+
+_BATCH_NS = 500_000_000
+"""Repeats follow each other in the engine's process for about this long, with no call between."""
+_MARGIN = 1.1
+
+
+def measure(
+    instance: Instance, inputs: Pass, options: types.TimingOptions, rest: Callable[[float], None]
+) -> types.Timing:
+    instance.run(inputs)
+    number, least_ns = options.number or 1, options.min_repeat_ms * 10**6
+    (repeat_ns,) = instance.time(number, 1)
+    while repeat_ns < least_ns:
+        number = math.ceil(number * _MARGIN * least_ns / max(repeat_ns, 1))
+        (repeat_ns,) = instance.time(number, 1)
+
+    repeat, period = options.repeat or 1, options.repeats_to_cooldown or 1
+    batch = 1 if options.cooldown_interval_ms else max(_BATCH_NS // max(repeat_ns, 1), 1)
+    ticks = [repeat_ns]
+    while len(ticks) < repeat:
+        if (len(ticks) - 1) % period == 0:
+            rest(options.cooldown_interval_ms / 1000)
+        ticks += instance.time(number, min(batch, repeat - len(ticks)))
+    return timing_of(ticks, number)
+
+
+def timing_of(ticks: list[int], number: int) -> types.Timing:
+    seconds = [each / CLOCK.frequency_hz / number for each in ticks]
+    return types.Timing(results_seconds=seconds, number=number, clock=CLOCK, ticks=ticks)
