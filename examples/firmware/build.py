@@ -1,0 +1,63 @@
+"""Builds firmware that runs a model as TFLite Micro does, with a planted bug if asked."""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import nodestep
+from nodestep_server.firmware.boards import emulated_board
+
+FOLDER = Path(__file__).resolve().parent
+DIGITS = FOLDER.parent / "digits"
+RUNTIME = FOLDER.parents[1] / "runtime_c"
+BUGS = {
+    "wrong_kernel": "computes its last channel wrongly",
+    "stray_write": "also writes to its first input",
+    "fault": "reads from an address where there is nothing",
+    "reset": "resets the board",
+}
+
+
+def build(board_name, elf, model, samples, *, strip=False, **bugs):
+    """`samples` holds the bytes of one input or more. Each of `bugs` is the index of a node."""
+    board = emulated_board(board_name)
+    board.require_compiler()
+    command = [*board.compiler, *board.flags, *board.link_flags, "-O2", "-s" if strip else "-g"]
+    command += [f"-D{bug.upper()}={bugs.get(bug, -1)}" for bug in BUGS]
+    command += ["-DARENA_BYTES=65536", "-I", RUNTIME / "kernels", "-Wall", "-Wextra", "-Werror"]
+    command += ["-T", RUNTIME / "ports" / board.name / "link.ld", "-o", Path(elf).resolve()]
+    command += [
+        *sorted(FOLDER.glob("*.[cS]")),
+        RUNTIME / "kernels/reference/fixed_point_functions.c",
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(model, Path(folder, "model.tflite"))
+        Path(folder, "samples.bin").write_bytes(samples)
+        subprocess.run([*command, "-lm"], cwd=folder, check=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("elf", help="the file to write")
+    parser.add_argument("--board", default="mps2-an386", choices=["mps2-an386", "riscv32-virt"])
+    parser.add_argument("--strip", action="store_true", help="leave out the symbols")
+    for bug, effect in BUGS.items():
+        option = "--" + bug.replace("_", "-")
+        parser.add_argument(option, type=int, default=-1, metavar="NODE", help=f"NODE {effect}")
+    options = vars(parser.parse_args())
+    board, elf = options.pop("board"), options.pop("elf")
+    samples = np.load(DIGITS / "seven.npy").tobytes()
+    try:
+        emulated_board(board).require_emulator()
+        build(board, elf, DIGITS / "digits.tflite", samples, **options)
+    except nodestep.TargetError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
