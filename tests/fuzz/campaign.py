@@ -1,6 +1,7 @@
 """Fuzzes one target at length: python tests/fuzz/campaign.py TARGET [SECONDS]
 
-TARGET is image, commands, frames, importers or inputs. Corpora and findings stay in build/fuzz.
+TARGET is image, commands, frames, importers, inputs or embedded. Corpora and findings stay in
+build/fuzz.
 """
 
 import os
@@ -13,8 +14,8 @@ from fuzz import native_targets, python_targets
 from support.servers import ROOT
 
 target, seconds = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 600
+folder = ROOT / "build" / "fuzz"
 if target in native_targets.TARGETS:
-    folder = ROOT / "build" / "fuzz"
     if not folder.exists():
         folder.mkdir(parents=True)
         native_targets.build(folder)
@@ -24,9 +25,12 @@ if target in native_targets.TARGETS:
     sys.exit(result.returncode)
 
 shared = Path(os.environ.get("NODESTEP_TEST_DATA", ROOT.parent / "shared"))
+folder = folder.with_name("fuzz-seeds")
+folder.mkdir(parents=True, exist_ok=True)
 seeds, consume = {
     "importers": lambda: (python_targets.model_seeds(shared), python_targets.import_model),
     "inputs": lambda: (python_targets.input_seeds(), python_targets.read_input),
+    "embedded": lambda: (python_targets.embedded_seeds(folder), python_targets.unwrap_model),
 }[target]()
 end = time.monotonic() + seconds
 count = python_targets.fuzz(seeds, consume, time.time_ns(), lambda _: time.monotonic() < end)

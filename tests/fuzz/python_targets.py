@@ -3,6 +3,7 @@
 import contextlib
 import io
 import random
+import subprocess
 import warnings
 from pathlib import Path
 
@@ -18,12 +19,14 @@ from nodestep._inputs.conversion import Conversion
 from nodestep._inputs.files import read_file
 from nodestep._inputs.source import Source
 from nodestep._model import Quantization, TensorInfo
+from nodestep_proto.model_files.embedded.unwrap import unwrap
 from nodestep_server.backends.native.plan import plan_of
 from nodestep_server.compiler import compile_model
 from nodestep_server.lowering.tuning import Machine
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.options import ModelOptions
 from nodestep_server.service.model_info import model_info
+from support.c_arrays import as_c_array
 
 _WORDS = [b"\0\0\0\0", b"\xff\xff\xff\xff", b"\xff\xff\xff\x7f", b"\0\0\0\x80", b"\0\0\xc0\x7f"]
 _TEXT = [b",", b";", b'"', b"\n", b"{", b"}", b"[", b"0x", b"-", b"e999", b"9" * 25, b"/*", b"="]
@@ -79,6 +82,20 @@ def model_seeds(shared):
     for name in ("models/trained_lstm_int8.tflite", "tvm/reshaped/network-x86_64.so"):
         seeds += [(Path(name).name, (shared / name).read_bytes())] * 2
     return [*seeds, ("micro.tar", (shared / "tvm/branchy/micro.tar").read_bytes())]
+
+
+def unwrap_model(name, data):
+    unwrap(name, data, None)
+
+
+def embedded_seeds(folder):
+    """A small model as C source, and in the object file and the library that are made from it."""
+    source = folder / "model.c"
+    source.write_text(as_c_array(min(operator_models(), key=len), "model"))
+    for output, option in (("model.o", "-c"), ("model.so", "-shared")):
+        command = ["cc", option, "-nostdlib", "-Wl,-n", source, "-o", folder / output]
+        subprocess.run(command, check=True, capture_output=True)
+    return [(each.name, each.read_bytes()) for each in sorted(folder.glob("model.*"))]
 
 
 def _onnx_model():

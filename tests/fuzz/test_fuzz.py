@@ -27,3 +27,8 @@ def test_the_importers(shared):
 def test_the_input_readers():
     seeds = python_targets.input_seeds()
     assert python_targets.fuzz(seeds, python_targets.read_input, 0, lambda n: n < 3000) == 3000
+
+
+def test_the_readers_of_embedded_models(tmp_path):
+    seeds = python_targets.embedded_seeds(tmp_path)
+    assert python_targets.fuzz(seeds, python_targets.unwrap_model, 0, lambda n: n < 1000) == 1000

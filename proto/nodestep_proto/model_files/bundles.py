@@ -10,6 +10,9 @@ from pathlib import Path
 
 from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import ModelError, UsageError
+from nodestep_proto.model_files.embedded.choice import split_choice
+from nodestep_proto.model_files.embedded.source import require_source_size
+from nodestep_proto.model_files.embedded.unwrap import is_source, unwrap
 from nodestep_proto.model_files.onnx import find_external_data
 from nodestep_proto.model_files.tvm import LIB_LABEL, PARAMS_LABEL
 from nodestep_proto.support.text import printable
@@ -22,7 +25,12 @@ def read_model_files(
     model: object, params: object, lib: object, require_size: RequireSize
 ) -> dict[str, bytes]:
     """Contents by name, the main file first. Each argument is a path or the content itself."""
-    main = _file(model, "model")
+    main, choice = _file(model, "model"), None
+    if isinstance(main.source, Path):
+        path, choice = split_choice(main.source)
+        main = _File(path, "model")
+    if is_source(main.name):
+        require_source_size(main.size(), main.name)
     given = ((PARAMS_LABEL, params, "parameters"), (LIB_LABEL, lib, "library"))
     labelled = {}
     for label, source, what in given:
@@ -31,13 +39,14 @@ def read_model_files(
             labelled[label + file.name] = file
     budget = _Budget(require_size)
     budget.reserve([main, *labelled.values()])
-    data = budget.read(main)
+    shown = printable(str(main.source)) if isinstance(main.source, Path) else main.name
+    data = unwrap(shown, budget.read(main), choice)
 
     paths = find_external_data(main.source, data) if isinstance(main.source, Path) else {}
     external = {name: _File(path, "weights") for name, path in paths.items()}
     budget.reserve(external.values())
     others = {name: budget.read(file) for name, file in (external | labelled).items()}
-    return {main.name: data, **others}
+    return {main.name if choice is None else f"{main.name}:{printable(choice)}": data, **others}
 
 
 def read_file(source: object, what: str) -> tuple[str, bytes]:

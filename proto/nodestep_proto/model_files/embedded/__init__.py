@@ -1,0 +1,1 @@
+"""TFLite models inside other files: firmware's ELF file, or a C array."""
