@@ -135,12 +135,14 @@ class Model:
         self.engine = info.engine
         """The engine that runs it, with its version and options. Empty for the target's runtime."""
         self.tensors = tensors = tuple(_tensor(*numbered) for numbered in enumerate(info.tensors))
-        self.has_state = any(tensor.kind == "state" for tensor in tensors)
+        self.states = tuple(tensor for tensor in tensors if tensor.kind == "state")
+        self.has_state = bool(self.states)
         self.inputs = tuple(tensors[index] for index in info.inputs)
         self.outputs = tuple(tensors[index] for index in info.outputs)
         self.nodes = tuple(_node(index, node, tensors) for index, node in enumerate(info.nodes))
         self.node_names = Names("node", [node.name for node in self.nodes])
         self.input_names = Names("input", [tensor.name for tensor in self.inputs])
+        self.state_names = Names("state", [tensor.name for tensor in self.states])
         self.output_names = Names("output", [tensor.name for tensor in self.outputs])
 
 

@@ -66,6 +66,8 @@ class Session:
         self.nodes: tuple[Node, ...] = self.model.nodes
         self.inputs: tuple[TensorInfo, ...] = self.model.inputs
         self.outputs: tuple[TensorInfo, ...] = self.model.outputs
+        self.states: tuple[TensorInfo, ...] = self.model.states
+        """The tensors that carry over from one pass to the next."""
         self.arena_bytes: int = self.model.arena_bytes
         """All the working memory that the model takes, stack aside."""
         self.image_bytes: int = self.model.image_bytes
@@ -101,6 +103,29 @@ class Session:
     def reset_state(self) -> None:
         """Starts a new pass from the model's first state, with the same inputs."""
         self.remote.reset_state()
+
+    def get_state(self, *, at_start: bool = False) -> dict[str, Array]:
+        """The state by name: at the cursor, or as this pass began. Never executes."""
+        values = self.remote.get_state(at_start)
+        named = zip(self.model.state_names.keys, self.states, strict=True)
+        return {name: values[tensor.index] for name, tensor in named}
+
+    def set_state(self, state: Mapping[Any, Any]) -> None:
+        """Starts a new pass from this state, with the same inputs. Keys are names or indices.
+
+        A state tensor that is left out moves on as it does for any new pass.
+        """
+        if not isinstance(state, Mapping):
+            kind = type(state).__name__
+            raise UsageError(f"expected a dict of arrays, as get_state() gives, not a {kind}")
+        values: dict[int, Array] = {}
+        for key, value in state.items():
+            index = _index(self.model.state_names, key)
+            tensor, label = self.states[index], f"state {self.model.state_names.keys[index]!r}"
+            if tensor.index in values:
+                raise UsageError(f"{label} was given twice")
+            values[tensor.index] = checked(label, tensor, value)
+        self.remote.set_state(values)
 
     def execute_node(self, node: NodeKey) -> None:
         """Executes from after the cursor to `node`, replaying the pass if it lies before."""

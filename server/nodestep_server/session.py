@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 
 from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import StaleTensorError, TargetError, UsageError
@@ -30,7 +30,10 @@ class Session:
         self.last_node = len(graph.nodes) - 1
         self._lifetimes = find_lifetimes(graph)
         self._problems = dict(sorted(execution.plan.problems.items()))
-        self._saved: dict[str, object] = {}
+        self._saved: dict[str, tuple[object, bool]] = {}
+        self._has_state = bool(graph.states)
+        self._is_under_way = False
+        """Whether a call other than timing has stepped into this pass, and not to its end."""
 
     def label(self, node: int) -> str:
         return node_label(node, self.graph.nodes[node].op, self.graph.nodes[node].name)
@@ -46,11 +49,39 @@ class Session:
 
     # Passes
 
+    def begin_pass(self, inputs: Mapping[Tensor, bytes]) -> None:
+        """First finishes a pass that is under way, as a device would, if that moves the state."""
+        if self._has_state and self._is_under_way and self.execution.cursor >= 0:
+            try:
+                self.execute(self.last_node)
+            except (TargetError, UsageError) as error:
+                raise type(error)(
+                    "the last pass could not be finished, so the state has not moved on: "
+                    f"{error}. reset_state() and set_state() start afresh",
+                    error.node,
+                    reason=error.reason,
+                ) from error
+        self.execution.begin_pass(inputs)
+        self._is_under_way = False
+
+    def reset_state(self) -> None:
+        self.execution.begin_pass({}, reset_state=True)
+        self._is_under_way = False
+
+    def set_state(self, state: Mapping[Tensor, bytes]) -> None:
+        """Starts a new pass. State that is not given moves on as usual."""
+        self.require("state")
+        if len(state) < len(self.graph.states):
+            self.begin_pass({})
+            state = {**self.execution.state(at_start=True), **state}
+        self.execution.begin_pass_from(state)
+        self._is_under_way = False
+
     def save_pass(self) -> str:
         if len(self._saved) == _MAX_SAVED_PASSES:
             del self._saved[next(iter(self._saved))]
         pass_id = secrets.token_hex(8)
-        self._saved[pass_id] = self.execution.save()
+        self._saved[pass_id] = self.execution.save(), self._is_under_way
         return pass_id
 
     def restore_pass(self, pass_id: str) -> None:
@@ -59,13 +90,16 @@ class Session:
                 f"the session has no saved pass {pass_id!r}: each can be restored once, and only "
                 f"the last {_MAX_SAVED_PASSES} are kept"
             )
-        self.execution.restore(self._saved.pop(pass_id))
+        saved, self._is_under_way = self._saved.pop(pass_id)
+        self.execution.restore(saved)
 
     # Executing
 
     def execute(self, node: int) -> None:
         self._require_outputs_through(node - 1)
+        self._is_under_way = True
         self.execution.execute(node)
+        self._is_under_way = node < self.last_node
 
     def replace(self, node: int, tensor: Tensor, data: bytes) -> None:
         self.require("replace")
@@ -79,6 +113,7 @@ class Session:
     def trace(self, nodes: Iterable[int]) -> Generator[TracedNode, None, None]:
         """Finishes or replays the pass, reporting these nodes on the way."""
         known = self._last_known_node()
+        self._is_under_way = True
         for first, last in _ranges(sorted(set(nodes))):
             if first <= known:
                 yield from self.execution.trace(first, min(last, known))
@@ -87,6 +122,7 @@ class Session:
 
     def execute_expecting(self, first: int, expected: Sequence[Sequence[int]]) -> int | None:
         known = expected[: max(self._last_known_node() + 1 - first, 0)]
+        self._is_under_way = True
         differing = self.execution.execute_expecting(first, known) if known else None
         if differing is None:
             self._require_outputs_through(first + len(expected) - 1)
@@ -95,6 +131,7 @@ class Session:
     def watch(self, points: Sequence[Watchpoint], until: int, resume: bool) -> Hit | None:
         cursor, last = self.execution.cursor, min(until, self._last_known_node())
         first = cursor + 1 if resume and cursor <= until else 0
+        self._is_under_way = True
         hit = self.execution.watch(points, first, last) if first <= last else None
         if hit is None:
             self._require_outputs_through(until)
@@ -128,6 +165,7 @@ class Session:
                 pass
         elif node > cursor and length and len(self.graph.nodes[node].outputs) == 1:
             self._require_outputs_through(node)
+            self._is_under_way = True
             # One exchange with the target, where execute and read would be two.
             (traced,) = self.execution.trace(node, node)
             return bytes(traced.outputs[0])

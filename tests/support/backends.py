@@ -15,6 +15,7 @@ HAS_TFLITE_MICRO_WHEEL = sys.platform == "linux" and platform.machine() == "x86_
 OPTIONAL = frozenset(
     {
         "replace",
+        "state",
         "time_node",
         "time_pass",
         "count_nodes",

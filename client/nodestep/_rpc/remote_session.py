@@ -24,7 +24,7 @@ from nodestep._rpc.transfer import Transfer
 from nodestep._timing import FusedGroup, Timing, TimingOptions
 from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import LinkError
-from nodestep_proto.generated import comparison_pb2, inspection_pb2, profile_pb2
+from nodestep_proto.generated import comparison_pb2, inspection_pb2, profile_pb2, state_pb2
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.support.folders import stays_inside
@@ -126,6 +126,29 @@ class RemoteSession:
     @_exclusive
     def reset_state(self) -> None:
         self._lease.call(pb.ResetStateRequest(), pb.ResetStateResponse)
+
+    @_exclusive
+    def get_state(self, at_start: bool = False) -> dict[int, Array]:
+        """By the index of the model's tensor: at the cursor, or as the pass began."""
+        self._lease.settle()
+        return self._transfer.state(self.model.states, at_start)
+
+    @_exclusive
+    def set_state(self, state: Mapping[int, Array]) -> None:
+        """Starts a new pass, with the same inputs."""
+        self._lease.settle()
+        values = [
+            state_pb2.StateValue(tensor=index, value=value)
+            for index, value in zip(state, self._transfer.send(state.values()), strict=True)
+        ]
+        request = state_pb2.SetModelStateRequest(values=values)
+        self._lease.call(request, state_pb2.SetModelStateResponse)
+
+    @_exclusive
+    def replaced(self) -> list[int]:
+        """The tensors that have been replaced in this pass."""
+        request = state_pb2.ListReplacedRequest()
+        return list(self._lease.call(request, state_pb2.ListReplacedResponse).tensors)
 
     @_exclusive
     def execute_node(self, node: int) -> None:

@@ -13,7 +13,7 @@ from nodestep._rpc.connection import Connection
 from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import LinkError, UsageError
 from nodestep_proto.generated import debugger_pb2 as pb
-from nodestep_proto.generated import passes_pb2
+from nodestep_proto.generated import passes_pb2, state_pb2
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.tensors import chunks, dtype_from_wire, dtype_to_wire, require_match, wire_bytes
 
@@ -111,6 +111,13 @@ class Transfer:
                 inputs[response.input] = _Assembly(info.dtype, info.shape)
             inputs[response.input].add(response.data)
         return {index: assembly.finish() for index, assembly in inputs.items()}
+
+    def state(self, infos: tuple[TensorInfo, ...], at_start: bool) -> dict[int, Array]:
+        request = state_pb2.GetModelStateRequest(session_id=self._session_id, at_start=at_start)
+        state = {info.index: _Assembly(info.dtype, info.shape) for info in infos}
+        for response in self._connection.stream(request, state_pb2.GetModelStateResponse):
+            state[response.tensor].add(response.data)
+        return {index: assembly.finish() for index, assembly in state.items()}
 
     def weights(self) -> dict[str, Array]:
         request = pb.GetGraphParamsRequest(session_id=self._session_id)

@@ -29,6 +29,7 @@ from nodestep_server.model.options import ModelOptions
 
 CAPABILITIES = {
     "replace": "replace a node's output",
+    "state": "read or set a model's state",
     "time_node": "time a single node",
     "time_pass": "time a whole pass",
     "count_nodes": "measure each node within a pass",
@@ -211,6 +212,14 @@ class Execution(ABC):
     def replaced(self) -> Collection[Tensor]:
         """The tensors that have been replaced in this pass."""
         return ()
+
+    def state(self, *, at_start: bool) -> Mapping[Tensor, bytes]:
+        """Each state tensor at the cursor, or as the pass began."""
+        raise self.lacks("state")
+
+    def begin_pass_from(self, state: Mapping[Tensor, bytes]) -> None:
+        """Like `begin_pass` with no inputs, but from this value of every state tensor."""
+        raise self.lacks("state")
 
     def time_node(self, node: int, options: types.TimingOptions) -> types.Timing:
         """Times a node on its real inputs, on the target's clock. Leaves the cursor on it."""

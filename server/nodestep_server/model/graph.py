@@ -78,6 +78,11 @@ class Tensor:
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 
+    def first_bytes(self) -> bytes:
+        """The first value of a state tensor."""
+        assert self.data is not None
+        return self.data.tobytes()
+
     def __str__(self) -> str:
         return describe(self.known_dtype, self.known_shape)
 
@@ -124,6 +129,10 @@ class Graph:
     """Nodes that only control flow runs. Each comes after the node that runs it."""
     tvm_export: Export | None = None
     """The compiled operators that a TVM model brings. Running them is running native code."""
+
+    @property
+    def states(self) -> list[Tensor]:
+        return [tensor for tensor in self.tensors if tensor.is_state]
 
     @property
     def all_nodes(self) -> list[Node]:

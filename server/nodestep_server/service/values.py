@@ -51,7 +51,7 @@ def begin_pass(opened: OpenSession, inputs: Sequence[pb.Input], request_id: int)
         values[tensor] = received(opened, label, tensor, given.tensor)
     epoch = session.execution.epoch
     try:
-        session.execution.begin_pass(values)
+        session.begin_pass(values)
     finally:
         if session.execution.epoch != epoch:
             opened.pass_request_id = request_id

@@ -134,10 +134,19 @@ def test_a_replay_starts_from_the_state_that_its_pass_began_with(open_on_backend
         session.execute_node(0)
         assert_array_equal(session.run()[0], 2 * X)
         session.set_input(0, 100 * X)
-        session.execute_node(3)  # This pass is never finished, so it leaves no trace.
-        assert_array_equal(session.run([X])[0], 3 * X)
+        session.execute_node(3)  # The next pass finishes this one first.
+        assert_array_equal(session.run([X])[0], 103 * X)
         session.reset_state()
         assert_array_equal(session.run()[0], X)
+        if "state" in session.target.capabilities:
+            saved = session.get_state()
+            assert_array_equal(saved["total"], X)
+            assert_array_equal(session.run([X])[0], 2 * X)
+            assert_array_equal(session.get_state(at_start=True)["total"], X)
+            session.set_state({"total": 7 * X})
+            assert_array_equal(session.run()[0], 8 * X)
+            session.set_state(saved)
+            assert_array_equal(session.run([2 * X])[0], 3 * X)
 
 
 RULES = {}
@@ -153,6 +162,12 @@ def replace(session):
     session.execute_node(0)
     assert_array_equal(session.run()[0], 10 * X + 1)
     assert_array_equal(session.run([X])[0], X + 3)
+
+
+@rule
+def state(session):
+    session.set_state({})
+    assert session.get_state() == {}
 
 
 @rule

@@ -98,7 +98,7 @@ def with_capabilities(described: types.TargetInfo) -> types.TargetInfo:
     info = types.TargetInfo()
     info.CopyFrom(described)
     if info.capabilities:
-        info.capabilities.extend(["damaged_weights", "export_node"])
+        info.capabilities.extend(["state", "damaged_weights", "export_node"])
     if info.counters:
         info.capabilities.append("count_nodes")
     if timing.clock_of(info):

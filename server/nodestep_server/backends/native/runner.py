@@ -162,6 +162,31 @@ class Runner(Execution):
         self._unsent.update(given)
         self.synchronise()
 
+    def state(self, *, at_start: bool) -> Mapping[Tensor, bytes]:
+        state = {tensor: tensor.first_bytes() for tensor in self.graph.states}
+        for tensor, place in self._state_places().items():
+            if not at_start and self.cursor >= 0:
+                state[tensor] = self.read(tensor, 0, tensor.nbytes)
+            elif self._state is not None:
+                state[tensor] = self._state[place]
+        return state
+
+    def begin_pass_from(self, state: Mapping[Tensor, bytes]) -> None:
+        whole = bytearray(self.program.tables.header.state_bytes)
+        for tensor, place in self._state_places().items():
+            whole[place] = state[tensor]
+        self.restore(SavedPass(self._inputs, {}, bytes(whole) or None, cursor=-1, complete=False))
+
+    def _state_places(self) -> dict[Tensor, slice]:
+        """Where each state tensor that a node uses lies in the runtime's block of state."""
+        tables, places = self.program.tables, {}
+        for tensor in self.graph.states:
+            record = tables.tensors[self.program.ids[tensor]]
+            if record.role == lib.NS_ROLE_STATE:
+                start = record.offset - tables.header.state_offset
+                places[tensor] = slice(start, start + tensor.nbytes)
+        return places
+
     def replace(self, tensor: Tensor, data: bytes) -> None:
         tensor_id = self.program.ids[tensor]
         for attempt in self.attempts():

@@ -32,8 +32,8 @@ def write_tensor(call: Call, requests: Iterator[pb.WriteTensorRequest]) -> pb.Wr
             size += len(pieces[-1])
             if size > largest:
                 raise UsageError(f"no tensor of this model has more than {largest:,} bytes")
-        # One call never needs more than the inputs, so older ones were abandoned.
-        while len(opened.staged) > len(graph.inputs):
+        # One call never needs more than the inputs or the state, so older ones were abandoned.
+        while len(opened.staged) > max(len(graph.inputs), len(graph.states)):
             del opened.staged[next(iter(opened.staged))]
         handle = secrets.token_hex(8)
         opened.staged[handle] = b"".join(pieces)
@@ -56,7 +56,7 @@ def set_inputs(opened: OpenSession, request: pb.SetInputsRequest) -> pb.SetInput
 
 @session_rpc
 def reset_state(opened: OpenSession, request: pb.ResetStateRequest) -> pb.ResetStateResponse:
-    opened.session.execution.begin_pass({}, reset_state=True)
+    opened.session.reset_state()
     return pb.ResetStateResponse()
 
 
