@@ -42,9 +42,9 @@ def open(
     """Loads a model on a target. Close the session, or use it in a `with` statement.
 
     Args:
-        model: A model file, or its bytes. None means the model that the server was started with.
+        model: A model file, or its bytes. None means the server's own, or the one in `elf`.
         target: "local", "grpc://HOST:PORT", "grpcs://HOST:PORT", "serial:///dev/ttyACM0",
-            "tcp://HOST:PORT" or "qemu:BOARD".
+            "tcp://HOST:PORT", "gdb://HOST:PORT" or "qemu:BOARD".
         kernels: "tuned" (the default) or "reference", and C files of your own kernels.
         cflags: Compiler arguments for those files.
         ldflags: Linker arguments for those files.
@@ -56,7 +56,8 @@ def open(
         workspace_bytes: The workspace of each TVM operator, where the model does not state it.
         wait: Seconds to wait for a board that another session holds.
         node_timeout: Seconds after which a node counts as a hang.
-        elf: The firmware that a board runs, to give faults a function and a source line.
+        elf: The firmware that a board runs, to give faults a function and a source line. With
+            "gdb://" or "qemu:", the program whose TFLite Micro is to be debugged.
         partial: Opens the model although some nodes cannot run. Supply their outputs with
             `set_node_output`, in each pass.
         engine: "litert", "tflite-micro" or "onnxruntime" runs the model, on the server's machine.
@@ -79,6 +80,7 @@ def open(
         engine=engine,
         engine_options=engine_options,
     )
+    model = _given_or_embedded(model, target, elf)
     with ExitStack() as resources:
         connection = resources.enter_context(connect(target, elf))
         from nodestep._session import Session
@@ -91,10 +93,20 @@ def open(
 def describe(model: ModelSource, target: str = "local", **keywords: Any) -> Model:
     """What `open` would load, without running anything."""
     options = OpenOptions(**keywords)
+    model = _given_or_embedded(model, target, options.elf)
     with connect(target, options.elf) as connection:
         from nodestep._rpc.server_calls import describe_model
 
         return describe_model(connection, read_bundle(model, options, connection), options)
+
+
+def can_attach(target: str) -> bool:
+    """Whether, given an ELF file, the target is the TFLite Micro in that program."""
+    return target.startswith(("gdb://", "qemu:"))
+
+
+def _given_or_embedded(model: ModelSource, target: str, elf: FilePath | None) -> ModelSource:
+    return elf if model is None and elf and can_attach(str(target)) else model
 
 
 def is_server(target: str) -> bool:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nodestep._inputs.conversion import BACKGROUNDS, LAYOUTS, PIXEL_RANGES, RESIZE_MODES, Conversion
-from nodestep._open import is_server
+from nodestep._open import can_attach, is_server
 from nodestep._open_options import OUR_RUNTIME, OpenOptions
 from nodestep._rpc.url_token import hide_token
 from nodestep_proto import ENGINES
@@ -92,7 +92,8 @@ target_option = click.option(
     default="local",
     callback=without_token,
     show_default=True,
-    help="local, grpc[s]://HOST:PORT, serial://DEVICE, tcp://HOST:PORT or qemu:BOARD.",
+    help="local, grpc[s]://HOST:PORT, serial://DEVICE, tcp://HOST:PORT, gdb://HOST:PORT or "
+    "qemu:BOARD.",
 )
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -134,7 +135,7 @@ _OPEN_OPTIONS = (
         "--elf",
         type=Reads(),
         metavar="FILE",
-        help="The board's firmware, to give faults a source line.",
+        help="The board's firmware. With gdb:// or qemu:, its own TFLite Micro is debugged.",
     ),
 )
 open_options = option_group(
@@ -178,8 +179,12 @@ input_options = option_group(
 
 
 def require_model(model: str | None, target: str) -> None:
-    if model is None and not is_server(target):
-        raise click.UsageError("give a MODEL. It can be left out only if the target is a server.")
+    has_elf = click.get_current_context().params.get("elf")
+    if model is None and not is_server(target) and not (has_elf and can_attach(target)):
+        raise click.UsageError(
+            "give a MODEL. It can be left out only if the target is a server, or with --elf and a "
+            "gdb:// or qemu: target."
+        )
 
 
 def echo_json(result: dict[str, Any]) -> None:

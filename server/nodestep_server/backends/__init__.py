@@ -19,9 +19,13 @@ _TARGETS = {
     "serial://": "native.target:NativeTarget",
     "tcp://": "native.target:NativeTarget",
 }
+_ATTACHED = "attached.target:AttachedTarget"
 
 
 def open_target(url: str, settings: TargetSettings) -> Target:
+    # Without --elf, an emulator runs our own firmware.
+    if url.startswith("gdb://") or (url.startswith("qemu:") and settings.elf):
+        return _open(_ATTACHED, url, settings)
     for scheme, opener in _TARGETS.items():
         if url == scheme or (":" in scheme and url.startswith(scheme)):
             try:
@@ -32,7 +36,7 @@ def open_target(url: str, settings: TargetSettings) -> Target:
                 return UnavailableTarget(str(error))
     raise UsageError(
         f"{url!r} is not a target: give local, grpc://HOST:PORT, serial://DEVICE, "
-        "tcp://HOST:PORT or qemu:BOARD"
+        "tcp://HOST:PORT, gdb://HOST:PORT or qemu:BOARD"
     )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from nodestep_server.backends.native.code_check import (
     read_code,
 )
 from nodestep_server.backends.native.link.channel import CpuFault
+from nodestep_server.backends.source_lines import line_at, line_in_words
 
 _UNCHECKED = "has not been checked against the board, so it gives no line"
 _OTHER_FIRMWARE = "is not the board's firmware, so it gives no line"
@@ -90,13 +90,12 @@ class Symbols:
             with self._path.open("rb") as file:
                 elf: Any = ELFFile(file)
                 function = _function_at(elf, address)
-                found = _line_at(elf, address) if function else None
+                found = line_at(elf, address) if function else None
             if not found:
                 return function, ""
             source, line = found
-            # A new comment moves the lines and leaves the code as it was.
-            if self._is_given and _is_newer(source, self._path):
-                return function, f"no line, as {source.name} has changed since this build"
+            if self._is_given:
+                return function, line_in_words(source, line, self._path)
             return function, f"{source.name}:{line}"
         except Exception:  # A file that cannot be read must not hide the fault itself.
             return function, ""
@@ -105,10 +104,6 @@ class Symbols:
 def _place(function: str, line: str) -> str:
     place = f" in {function}" if function else ""
     return f"{place} ({line})" if line else place
-
-
-def _is_newer(source: Path, elf: Path) -> bool:
-    return os.path.isfile(source) and source.stat().st_mtime > elf.stat().st_mtime
 
 
 def _is_of_build(path: Path, build: str | None) -> bool:
@@ -122,30 +117,3 @@ def _function_at(elf: Any, address: int) -> str:
         if 0 <= address - start < symbol["st_size"]:
             return str(symbol.name)
     return ""
-
-
-def _source_of(unit: Any, program: Any, file: int) -> Path:
-    """DWARF 5 counts files and folders from 0. Before it, folder 0 is the compiler's own."""
-    first = 1 if program["version"] < 5 else 0
-    entry = program["file_entry"][file - first]
-    folder = [*[b""] * first, *program["include_directory"]][entry.dir_index]
-    working = unit.get_top_DIE().attributes.get("DW_AT_comp_dir")
-    return Path(*map(os.fsdecode, (working.value if working else b"", folder, entry.name)))
-
-
-def _line_at(elf: Any, address: int) -> tuple[Path, int] | None:
-    dwarf = elf.get_dwarf_info()
-    for unit in dwarf.iter_CUs():
-        if not (program := dwarf.line_program_for_CU(unit)):
-            continue
-        rows = [entry.state for entry in program.get_entries() if entry.state]
-        sequence_start = None
-        for row, following in pairwise(rows):
-            if row.end_sequence:
-                sequence_start = None
-                continue
-            sequence_start = row.address if sequence_start is None else sequence_start
-            # Code that the linker dropped keeps its lines, from address 0.
-            if sequence_start and row.address <= address < following.address:
-                return _source_of(unit, program, row.file), row.line
-    return None

@@ -1,0 +1,1 @@
+"""TFLite Micro as it was built, stepped through a GDB stub."""
