@@ -36,7 +36,7 @@ class Baseline:
     whole: Samples
     alone: list[Samples]
     sizes: dict[str, int]
-    """The bytes of the arena and of the image."""
+    """The bytes of the arena and of the image. An engine reports neither."""
     inputs_digest: str | None
     """None, with no outputs and no yardstick, if release 0.1.0 saved it."""
     outputs: list[Output]
@@ -117,6 +117,7 @@ def updated_baseline(path: str, report: Report) -> tuple[str, list[Job]]:
 
 def _baseline(saved: Any) -> Baseline:
     model, clock, nodes = saved["model"], saved["clock"], _typed(saved["nodes"], list)
+    sizes = {part: model[f"{part}_bytes"] for part in ("arena", "image")}
     return Baseline(
         target=_typed(saved["target"]["name"], str),
         url=_typed(saved["target"]["url"], str),
@@ -132,7 +133,7 @@ def _baseline(saved: Any) -> Baseline:
         kernels=[node["kernel"] for node in nodes],
         whole=_samples(saved["whole"]),
         alone=[_samples(node["alone"]) for node in nodes],
-        sizes={part: _typed(model[f"{part}_bytes"], int) for part in ("arena", "image")},
+        sizes={part: _typed(size, int) for part, size in sizes.items() if size is not None},
         inputs_digest=saved.get("inputs_digest"),
         outputs=[
             Output(_typed(each["digest"], str), tuple(map(float, _typed(each["values"], list))))

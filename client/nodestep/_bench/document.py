@@ -9,6 +9,7 @@ from typing import Any
 
 from nodestep._bench.results import Change, Check, Job, Report, Result, Samples
 from nodestep._reports import cells
+from nodestep._reports.groups import spell_nodes
 from nodestep._reports.spreadsheet import render_csv
 from nodestep._reports.summary import model_as_json
 from nodestep._timing import Clock, clock_as_json
@@ -69,6 +70,14 @@ def result_as_json(result: Result) -> dict[str, Any]:
             **_samples(result.whole, clock),
             "change": _change(check.whole if check else None),
         },
+        "groups": [
+            {
+                "nodes": group.nodes,
+                "kernel": group.kernel,
+                "alone": _samples(Samples(group.timing.results, group.timing.number), clock),
+            }
+            for group in result.groups
+        ],
         "operators": costs.operators_as_json(),
         "nodes": [
             {
@@ -78,7 +87,9 @@ def result_as_json(result: Result) -> dict[str, Any]:
                     **_samples(result.alone[index], clock),
                     "change": _change(check.nodes[index] if check and check.nodes else None),
                 },
-                "in_sequence": _samples(result.in_sequence[index], clock),
+                "in_sequence": _samples(result.in_sequence[index], clock)
+                if result.in_sequence
+                else None,
             }
             for index, node in enumerate(result.model.nodes)
         ],
@@ -87,22 +98,27 @@ def result_as_json(result: Result) -> dict[str, Any]:
 
 def report_as_csv(report: Report) -> str:
     """A row for each measurement: the whole run, and each node alone and in sequence."""
-    rows = []
+    rows, has_engines = [], any(result.model.engine for result in report.results)
     for saved in map(result_as_json, report.results):
         measurements: list[tuple[str, Any, Any]] = [("whole", {}, saved["whole"])]
         for kind in ("alone", "in_sequence"):
-            measurements += [(kind, node, node[kind]) for node in saved["nodes"]]
+            measurements += [(kind, node, node[kind]) for node in saved["nodes"] if node[kind]]
+        measurements += [
+            ("group", {"name": spell_nodes(each["nodes"]), "kernel": each["kernel"]}, each["alone"])
+            for each in saved["groups"]
+        ]
         rows += [
             [
                 *(saved["target"]["name"], saved["model"]["name"], kind),
                 *(node.get(key) for key in _NODE_KEYS),
                 *(samples[key] for key in _SAMPLE_KEYS),
                 *((samples.get("change") or {}).get(key) for key in _CHANGE_KEYS),
+                *([saved["model"]["engine"]] if has_engines else []),
             ]
             for kind, node, samples in measurements
         ]
     header = ["target", "model", "measurement", *_NODE_KEYS, *_SAMPLE_KEYS]
-    return render_csv([*header, *_CHANGE_KEYS], rows)
+    return render_csv([*header, *_CHANGE_KEYS, *(["engine"] if has_engines else [])], rows)
 
 
 def _job(job: Job) -> dict[str, Any]:

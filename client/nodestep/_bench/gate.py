@@ -153,13 +153,18 @@ def _sizes_over_budget(result: Result, budgets: Budgets) -> Iterator[str]:
         ("arena", result.model.arena_bytes, budgets.arena_bytes),
         ("image", result.model.image_bytes, budgets.image_bytes),
     ):
+        if allowed is not None and not result.model.image_bytes:
+            raise UsageError(
+                f"{result.target.name} does not report the size of an {part}, so --max-{part} "
+                "cannot be checked: measure it in a command without that budget"
+            )
         if allowed is not None and taken > allowed:
             yield f"the {part} takes {taken:,} bytes, of {allowed:,} allowed"
 
 
 def _larger(before: Baseline, now: Baseline, limit: float) -> Iterator[str]:
     for part, old in before.sizes.items():
-        if (new := now.sizes[part]) > old * (1 + limit):
+        if (new := now.sizes.get(part, 0)) > old * (1 + limit):
             yield f"the {part}, {old:,} to {new:,} bytes"
 
 

@@ -21,7 +21,7 @@ from nodestep._model import Array, Model
 from nodestep._open_options import OpenOptions
 from nodestep._rpc.events import notice
 from nodestep._rpc.listeners import subject
-from nodestep._timing import Clock
+from nodestep._timing import Clock, TimingOptions
 from nodestep_proto.errors import Error, TargetError
 from nodestep_proto.support.shortages import out_of_memory
 
@@ -48,6 +48,20 @@ class Plan:
     baselines: Sequence[Baseline] | None
     limit: float | None
     budgets: Budgets
+    mixes_runtimes: bool = False
+    """Whether both our runtime and an engine are measured."""
+
+    def opening_for(self, job: Job) -> OpenOptions:
+        """Of several engines, each gets only the options that are meant for it."""
+        opening = replace(self.opening, engine=job.engine)
+        given, options = opening.engine_options or {}, {}
+        for key, value in given.items():
+            engine, _, own_key = key.rpartition(":")
+            if engine == job.engine or (not engine and (job.engine or not self.mixes_runtimes)):
+                options[own_key] = value
+        if job.engine and self.mixes_runtimes:
+            opening = replace(opening, kernels=None, cflags=None, ldflags=None)
+        return replace(opening, engine_options=options)
 
     def method(self, clock: Clock) -> Method:
         """An emulator counts the same instructions every time, so once is enough."""
@@ -146,7 +160,7 @@ def _relay(name: str, descriptor: int) -> None:
 
 
 def _measure(job: Job, plan: Plan) -> Result:
-    with nodestep.open(job.model, job.url, **plan.opening.keywords()) as session:
+    with nodestep.open(job.model, job.url, **plan.opening_for(job).keywords()) as session:
         clock = session.target.clock
         if clock is None:
             raise TargetError("the target has no clock, so nothing can be timed on it")
@@ -160,9 +174,13 @@ def _measure(job: Job, plan: Plan) -> Result:
         yardstick.read()
         whole = session.benchmark(*counts, cooldown_interval_ms=method.cooldown_ms)
         yardstick.read()
-        in_sequence = count_in_sequence(
-            session.remote, clock.name, method.repeat, method.cooldown_ms
-        )
+        in_sequence, groups = [], []
+        if session.model.engine:
+            groups = session.remote.time_groups(TimingOptions(*counts, method.cooldown_ms))
+        elif "count_nodes" in session.target.capabilities:
+            in_sequence = count_in_sequence(
+                session.remote, clock.name, method.repeat, method.cooldown_ms
+            )
         alone = session.run_individual(*counts, cooldown_interval_ms=method.cooldown_ms)
         yardstick.read()
     return Result(
@@ -171,7 +189,7 @@ def _measure(job: Job, plan: Plan) -> Result:
         target=session.target,
         clock=clock,
         threads=plan.opening.threads,
-        cflags=plan.opening.cflags,
+        cflags=session.remote.options.cflags,
         inputs=plan.inputs.as_json(),
         method=method,
         whole=Samples(whole.results, whole.number),
@@ -182,4 +200,5 @@ def _measure(job: Job, plan: Plan) -> Result:
         inputs_digest=outputs.digest_of(inputs),
         outputs=recorded,
         yardstick=yardstick.result(),
+        groups=tuple(groups),
     )

@@ -12,7 +12,7 @@ from nodestep._bench.yardstick import Yardstick
 from nodestep._model import Model
 from nodestep._reports.costs import Costs
 from nodestep._target import TargetInfo
-from nodestep._timing import Clock
+from nodestep._timing import Clock, FusedGroup
 
 _OUTLIER_RANGES = 1.5
 _LEAST_OUTLIER = 0.01
@@ -27,6 +27,8 @@ class Job:
     url: str
     model: str | None
     """A path, or None for the server's own."""
+    engine: str | None = None
+    """None for our own runtime. The name includes it, so that baselines keep engines apart."""
 
     def __str__(self) -> str:
         return f"{self.model} on {self.name}" if self.model else self.name
@@ -130,10 +132,11 @@ class Result:
     alone: tuple[Samples, ...]
     """Each node called again and again, so with its own data in the caches."""
     in_sequence: tuple[Samples, ...]
-    """Each node within whole passes."""
+    """Each node within whole passes. Empty for an engine, which cannot tell."""
     inputs_digest: str
     outputs: tuple[Output, ...]
     yardstick: Yardstick | None
+    groups: tuple[FusedGroup, ...] = ()
     check: Check | None = None
     attempts: int = 1
     drift: float = 0

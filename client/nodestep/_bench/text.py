@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from nodestep._bench.results import Budgets, Change, Check, Report, Result, Samples
 from nodestep._bench.yardstick import QUIET_DRIFT
-from nodestep._reports import cells
+from nodestep._reports import cells, groups
 from nodestep._reports.costs import EMULATOR_CAVEAT
 from nodestep._reports.table import Column, paragraph, render_table
 from nodestep._timing import format_cost, format_seconds
@@ -25,6 +25,9 @@ def report_as_text(report: Report, *, brief: bool) -> str:
         ]
         rows = [summary_row(result) for result in report.results]
         parts.append(render_table(columns[: len(rows[0])], rows))
+    engines = {each.job.name: each.model.engine for each in report.results if each.model.engine}
+    if engines:
+        parts.append("\n".join(paragraph(f"{name} is {each}.") for name, each in engines.items()))
     if findings := all_findings(report):
         parts.append("\n".join(map(paragraph, findings)))
     if verdict := conclusion(report):
@@ -138,6 +141,8 @@ def _changes(result: Result, check: Check, subject: str) -> Iterator[str]:
 
 def describe_method(result: Result) -> str:
     how = "Alone: called repeatedly by itself. In sequence: within whole passes."
+    if result.model.engine:
+        how = groups.ENGINE_METHOD
     if result.clock.virtual:
         return f"{how} Costs are in instructions. {EMULATOR_CAVEAT}"
     return (
@@ -178,6 +183,7 @@ def _details(result: Result) -> str:
         paragraph("; ".join(f"{key}: {value}" for key, value in facts.items())),
         "",
         _node_table(result),
+        *(["", groups.group_table(result.model, result.groups)] if result.groups else []),
         paragraph(describe_method(result)),
     ]
     if result.check and any(each.verdict != "fine" for each in result.check.nodes):
@@ -188,10 +194,10 @@ def _details(result: Result) -> str:
 def _node_table(result: Result) -> str:
     nodes, left_out = cells.working_nodes(result.model)
     alone = [result.alone[node.index] for node in nodes]
-    numbers = {
-        "in seq.": [in_sequence(result, node.index) for node in nodes],
-        "alone": [format_cost(each.median, result.clock) for each in alone],
-    }
+    numbers = {}
+    if result.in_sequence:
+        numbers["in seq."] = [in_sequence(result, node.index) for node in nodes]
+    numbers["alone"] = [format_cost(each.median, result.clock) for each in alone]
     if result.method.repeat > 1:
         numbers["spread"] = [spread(each) for each in alone]
         numbers["outl."] = [str(each.outliers or "") for each in alone]

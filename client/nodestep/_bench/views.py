@@ -6,26 +6,24 @@ from nodestep._bench import text
 from nodestep._bench.results import Report, Result
 from nodestep._reports.chrome_trace import Process, render_trace
 from nodestep._reports.page import render_page
-from nodestep._reports.page.timing import add_costs, time_chart
+from nodestep._reports.page.timing import add_costs, add_groups, time_chart
 from nodestep._reports.page.view import Series, View, model_view
+from nodestep._reports.summary import title
 from nodestep._timing import format_cost
 
 
 def report_as_trace(report: Report) -> str:
     return render_trace(
         [
-            Process(
-                _title(result),
-                result.model,
-                result.clock,
-                {
-                    "in sequence, medians": [each.median for each in result.in_sequence],
-                    "each node alone, medians": [each.median for each in result.alone],
-                },
-            )
+            Process(_title(result), result.model, result.clock, _tracks(result))
             for result in report.results
         ]
     )
+
+
+def _tracks(result: Result) -> dict[str, list[float]]:
+    tracks = {"in sequence, medians": result.in_sequence, "each node alone, medians": result.alone}
+    return {name: [each.median for each in times] for name, times in tracks.items() if times}
 
 
 def report_as_page(report: Report, inputs: str) -> str:
@@ -44,7 +42,7 @@ def report_as_page(report: Report, inputs: str) -> str:
 
 
 def _title(result: Result) -> str:
-    return f"{result.model.name} on {result.job.name}"
+    return title(result.model, result.job.name)
 
 
 def _view(result: Result, has_regressed: bool) -> View:
@@ -57,14 +55,14 @@ def _view(result: Result, has_regressed: bool) -> View:
     def series(label: str, seconds: list[float]) -> Series:
         return Series(label, seconds, [format_cost(each, clock) for each in seconds])
 
-    sequenced = Series(
-        "in sequence",
-        [each.median for each in result.in_sequence],
-        [text.in_sequence(result, node.index) for node in result.model.nodes],
-    )
+    add_groups(view, result.model, result.groups)
+    sequenced = []
+    if result.in_sequence:
+        texts = [text.in_sequence(result, node.index) for node in result.model.nodes]
+        sequenced = [Series("in sequence", [each.median for each in result.in_sequence], texts)]
     spreads = [each.spread for each in result.alone]
-    view.columns[1:1] = [Series("spread", spreads, [*map(text.spread, result.alone)]), sequenced]
-    bars = [series("alone", [each.median for each in result.alone]), sequenced]
+    view.columns[1:1] = [Series("spread", spreads, [*map(text.spread, result.alone)]), *sequenced]
+    bars = [series("alone", [each.median for each in result.alone]), *sequenced]
     if check and check.nodes:
         bars.append(series("baseline, alone", [each.before.median for each in check.nodes]))
         growths = [each.growth for each in check.nodes]

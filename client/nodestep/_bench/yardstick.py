@@ -40,7 +40,7 @@ class YardstickReader:
 
     def read(self) -> None:
         """Does nothing for a board, which shares its CPU with no other process."""
-        if self._session.target.name == "local":
+        if self._session.target.name == "local" or self._session.model.engine:
             self._readings.append(self._session.time_yardstick(self._threads))
 
     def result(self) -> Yardstick | None:

@@ -91,9 +91,12 @@ def rank_against_float(
     with nodestep.Session(session.remote.connection, files, options, on_server_cpu=True) as real:
         ranking = rank_layers(session, real, samples)
     if as_json:
-        _options.echo_json({**report.as_json(ranking), "inputs": inputs.as_json()})
+        setup = {"engine": session.model.engine or None, "inputs": inputs.as_json()}
+        _options.echo_json({**report.as_json(ranking), **setup})
     else:
         described = f"Inputs: {printable(inputs.describe())}"
+        if session.model.engine:
+            described += f"\nEngine: {printable(session.model.engine)}"
         click.echo(f"{report.headline(ranking)}\n{described}\n\n{report.as_text(ranking)}")
     if html:
         write_text(html, report.as_page(ranking, session.model, inputs.describe()))

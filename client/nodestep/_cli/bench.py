@@ -11,7 +11,7 @@ import click
 
 from nodestep._cli import _files, _options
 from nodestep._file_kinds import BENCHMARK
-from nodestep._open_options import OpenOptions
+from nodestep._open_options import OUR_RUNTIME, OpenOptions
 from nodestep._rpc.url_token import hide_token
 from nodestep_proto.errors import UsageError
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE, EXIT_TROUBLE
@@ -85,6 +85,14 @@ def _finite(_context: object, _option: object, given: float | None) -> float | N
     callback=_parse_targets,
     help="Repeatable. Baselines know a target by its name.  [default: local]",
 )
+@click.option(
+    "--engine",
+    "engines",
+    multiple=True,
+    default=[OUR_RUNTIME],
+    type=_options.ENGINE_NAMES,
+    help="Repeatable. --engine-option ENGINE:KEY=VALUE is for one of them.  [default: nodestep]",
+)
 @click.option("--in-turn", is_flag=True, help="One target at a time, for those that share a CPU.")
 @click.option("--prepare", metavar="COMMAND", help="Run this first, for each target and model.")
 @click.option(
@@ -119,11 +127,12 @@ def _finite(_context: object, _option: object, given: float | None) -> float | N
 @click.option("--brief", is_flag=True, help="Leave out the tables of nodes.")
 @_files.report_file_options
 @_options.input_options
-@_options.open_options
+@_options.open_options_but_engine
 @_options.json_option
 def command(
     models: tuple[str, ...],
     targets: dict[str, str],
+    engines: tuple[str, ...],
     in_turn: bool,
     prepare: str | None,
     save: str | None,
@@ -145,6 +154,9 @@ def command(
     """Time models on one target or several, and check them against a baseline or budgets."""
     if fail_over is not None and baseline is None:
         raise click.UsageError("--fail-over needs a --baseline to compare with.")
+    for key in opening.engine_options or ():
+        if (engine := key.rpartition(":")[0]) and engine not in set(engines) - {OUR_RUNTIME}:
+            raise click.UsageError(f"the option {key} is for no engine that --engine names.")
     paths: list[str | None] = [*dict.fromkeys(models)] or [None]
     for url in targets.values():
         _options.require_model(paths[0], url)
@@ -165,8 +177,16 @@ def command(
         baselines=None if baseline is None else read_baselines(baseline),
         limit=fail_over,
         budgets=Budgets(*max_time, max_arena, max_image),
+        mixes_runtimes=OUR_RUNTIME in engines and len(set(engines)) > 1,
     )
-    jobs = [Job(name, url, path) for path in paths for name, url in targets.items()]
+    jobs = [
+        Job(name, url, path)
+        if engine == OUR_RUNTIME
+        else Job(f"{name}/{engine}", url, path, engine)
+        for path in paths
+        for name, url in targets.items()
+        for engine in dict.fromkeys(engines)
+    ]
     report = run_jobs(jobs, plan, in_turn=in_turn)
 
     problems = [f"{each.job}: {each.message}" for each in report.failures]

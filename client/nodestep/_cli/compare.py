@@ -96,7 +96,9 @@ def command(
         "reproduce": reproduce,
     }
     if log is not None:
-        _other_comparisons.refuse("to a log", **of_sessions, kernels=opening.kernels or None)
+        _other_comparisons.refuse(
+            "to a log", **of_sessions, kernels=opening.kernels or None, engine=opening.engine
+        )
         if not is_server(target):
             _other_comparisons.refuse("to a log", target=target != "local")
         # The firmware ran the model, so it does not matter which operators we lack.
@@ -116,6 +118,10 @@ def command(
 
     recorded = is_recording(against) and inputs == _options.InputOptions((), 0) and not samples
     with nodestep.open(model, target, **opening.keywords()) as session:
+        if reproduce and session.model.engine:
+            _other_comparisons.refuse(
+                "to an engine, whose kernels are not ours", reproduce=reproduce
+            )
         data = [] if recorded else inputs.samples(session.model, samples)
         comparison = compare_session(session, against, data, plan)
 

@@ -29,7 +29,7 @@ def command(
         from nodestep._reports.page import render_page
         from nodestep._reports.page.view import info_view
 
-        view = info_view(f"{described.name} on {target}", described)
+        view = info_view(summary.title(described, target), described)
         _files.write_text(html, render_page("info", [view]))
     if as_json:
         _options.echo_json(summary.details_as_json(described))

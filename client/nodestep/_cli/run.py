@@ -78,7 +78,7 @@ def command(
         clock = session.target.clock
         repeat = repeat or (1 if clock and clock.virtual else 10)
         profile = session.profile(collectors, repeat=repeat)
-        _write_files(reports, session, profile, f"{described.name} on {target}", inputs.describe())
+        _write_files(reports, session, profile, target, inputs.describe())
 
     from nodestep._reports import cells, summary
     from nodestep._reports.table import paragraph
@@ -127,8 +127,11 @@ def _echo_findings(
 
 
 def _write_files(
-    files: _files.ReportFiles, session: Session, profile: Profile, title: str, inputs: str
+    files: _files.ReportFiles, session: Session, profile: Profile, target: str, inputs: str
 ) -> None:
+    from nodestep._reports import summary
+
+    title = summary.title(session.model, target)
     if files.csv:
         _files.write_csv(files.csv, profile.csv())
     if files.chrome_trace:

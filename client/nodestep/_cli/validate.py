@@ -86,6 +86,7 @@ def command(
     from nodestep._compare import data_sets
     from nodestep._compare.against import open_other
     from nodestep._inputs.data_set import Sample
+    from nodestep._reports.summary import title
     from nodestep._validate import expected as answers
     from nodestep._validate import validation
     from nodestep._validate.labels import read_labels
@@ -121,11 +122,12 @@ def command(
         header = {
             "model": described.name,
             "target": session.target.name,
+            "engine": described.engine or None,
             "inputs": inputs.as_json(),
         }
         _options.echo_json(header | validation.validation_as_json(result, worst))
     else:
-        click.echo(printable(f"{described.name} on {target}, {counted(count, 'sample')}"))
+        click.echo(printable(f"{title(described, target)}, {counted(count, 'sample')}"))
         click.echo(f"Inputs: {printable(source)}\n\n{validation.validation_as_text(result, worst)}")
     inaccurate = min_accuracy is not None and (result.correct or 0) / count < min_accuracy
     if inaccurate:

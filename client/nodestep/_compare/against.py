@@ -15,6 +15,7 @@ from nodestep._compare.recorded import Recorded
 from nodestep._compare.sides import Side
 from nodestep._open import connect
 from nodestep._open_options import OpenOptions
+from nodestep._recordings.diagnosing import diagnosing
 from nodestep._recordings.dump_reader import read_dump
 from nodestep._recordings.structure import description_of, mismatch, require_correspondence
 from nodestep._rpc.url_token import hide_token
@@ -45,7 +46,8 @@ def open_other(session: Session, against: Against, *, intermediates: bool = True
         against = hide_token(against)
     with ExitStack() as resources:
         if isinstance(against, Session):
-            yield _other_session(session, against, against.target.name)
+            name = against.model.engine or against.target.name
+            yield _stepped(_other_session(session, against, name), intermediates, resources)
         elif not isinstance(against, str | os.PathLike):
             raise UsageError(f"against is a name, a target, a path or a session, not {against!r}")
         elif against == "reference":
@@ -53,7 +55,7 @@ def open_other(session: Session, against: Against, *, intermediates: bool = True
         elif isinstance(against, str) and against in ENGINES:
             yield _engine(session, against, intermediates, resources)
         elif isinstance(against, str) and _TARGET.fullmatch(against):
-            yield _other_target(session, against, resources)
+            yield _stepped(_other_target(session, against, resources), intermediates, resources)
         elif os.path.exists(against):
             yield Recorded(session.model, read_dump(session.model, Path(against)))
         else:
@@ -126,7 +128,15 @@ def _engine(session: Session, name: str, intermediates: bool, resources: ExitSta
     return other
 
 
-def _other_target(session: Session, target: str, resources: ExitStack) -> Side:
+def _stepped(other: Live, intermediates: bool, resources: ExitStack) -> Side:
+    """An engine's last nodes must be read from the same run as their inputs."""
+    if intermediates and other.model.engine:
+        resources.enter_context(diagnosing(other.session))
+        other.excuses = {node.index: node.excuse for node in other.nodes if node.excuse}
+    return other
+
+
+def _other_target(session: Session, target: str, resources: ExitStack) -> Live:
     """With the same kernels, since the question is what the target changes."""
     files = _files(session, target)
     options = replace(session.remote.options, elf=None, threads=1)
@@ -141,7 +151,7 @@ def _other_target(session: Session, target: str, resources: ExitStack) -> Side:
     return side
 
 
-def _other_session(session: Session, other: Session, name: str) -> Side:
+def _other_session(session: Session, other: Session, name: str) -> Live:
     if other is session:
         raise UsageError("a session cannot be compared with itself: open a second one")
     model = session.model

@@ -12,9 +12,10 @@ import numpy as np
 
 from nodestep._compare import data_sets
 from nodestep._compare.against import Against, open_other
+from nodestep._compare.as_shipped import SHIPPED_NOTE, ShippedWatch
 from nodestep._compare.comparison import Comparison
 from nodestep._compare.judge import Judge
-from nodestep._compare.live import Live, diagnosing
+from nodestep._compare.live import Live
 from nodestep._compare.location import spell_indices
 from nodestep._compare.memory import MemoryWatch
 from nodestep._compare.results import NodeComparison
@@ -22,6 +23,7 @@ from nodestep._compare.sequence import SEQUENCE_PASSES, PassSequence
 from nodestep._compare.sides import Side
 from nodestep._compare.stress import PATTERNS, stress_value
 from nodestep._inputs.samples import Sample
+from nodestep._recordings.diagnosing import diagnosing
 from nodestep._rpc.events import report_progress
 from nodestep._session import Inputs, Session, borrows_sessions
 from nodestep_proto.errors import UsageError
@@ -103,6 +105,8 @@ def compare_session(
             note = f"No input was set or given, so random values were used (seed {plan.seed})."
             other.notes = (note, *other.notes)
         count = operator.length_hint(samples, count)
+        excuses = {node.index: node.excuse for node in session.nodes if node.excuse}
+        other.excuses = {**excuses, **other.excuses}
         judge = Judge(Live(session), other, session, plan.rules, plan.first)
         return run_comparison(judge, samples, count, plan)
 
@@ -112,11 +116,12 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
     is_live = subject.own_inputs is None
     if plan.stress and not (subject.can_replace and other.can_replace):
         unable = other if subject.can_replace else subject
+        remedy = "compare against reference or a target" if unable is other else "leave it out"
         raise UsageError(
-            f"stress feeds every node directly, which {unable.name} does not allow: compare "
-            "against reference or a target"
+            f"stress feeds every node directly, which {unable.name} does not allow: {remedy}"
         )
     memory = MemoryWatch(judge) if plan.check_memory else None
+    shipped = ShippedWatch(judge) if is_live and subject.model.engine else None
     damaged = subject.damaged_weights()
 
     patterns = PATTERNS if plan.stress else ()
@@ -131,11 +136,13 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
         if len(kept) < max(in_sequence, 1):
             kept.append(sample)
         _compare_sample(judge, sample, memory)
+        if shipped:
+            shipped.check(sample.name)
         if judge.stopped:
             break
         report_progress("comparing", compared, max(count, compared + 1) + extra)
 
-    sequence = PassSequence(judge, kept, memory)
+    sequence = PassSequence(judge, kept, memory, shipped)
     passes: list[Callable[[], None]] = []
     if patterns:
         generator = np.random.default_rng(plan.seed)
@@ -157,6 +164,8 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
         _require_something_checked(nodes, other)
     notes = [*subject.notes, *other.notes, *_unchecked(nodes)]
     notes += _coverage(nodes, subject.can_replace and other.can_replace and not plan.stress)
+    if shipped and not judge.stopped:
+        notes.append(SHIPPED_NOTE)
     if subject.model.has_state:
         notes += _on_state(nodes, other, sequence)
     if stacks := [(each.stack_bytes, each.node.index) for each in nodes if each.stack_bytes]:

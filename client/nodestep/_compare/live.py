@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from nodestep._compare.sides import Difference, Outputs, Side, Values
 from nodestep._inspection import MemoryCheck
@@ -25,22 +25,11 @@ def begin_pass(session: Session, inputs: Sequence[Array], *, carry: bool = False
         session.remote.set_inputs(dict(enumerate(inputs)))
 
 
-@contextmanager
-def diagnosing(session: Session) -> Iterator[None]:
-    """Lets the session run even with damaged weights, which a comparison is there to find."""
-    try:
-        session.remote.set_diagnosing(True)
-        yield
-    finally:
-        with suppress(Error):  # A session that is lost gives no more values anyway.
-            session.remote.set_diagnosing(False)
-
-
 class Live(Side):
     def __init__(self, session: Session, name: str = "") -> None:
         """Only the other side is given a name. Its errors carry it, to tell them from ours."""
         self.session, self.model, self.nodes = session, session.model, session.nodes
-        self.name, self._is_other = name or session.target.name, bool(name)
+        self.name, self._is_other = name or session.model.engine or session.target.name, bool(name)
         self.can_replace = "replace" in session.target.capabilities
         self._unrunnable = [node for node in session.nodes if node.problem]
         self._supplied: set[tuple[int, int]] = set()

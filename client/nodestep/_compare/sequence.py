@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from nodestep._compare.as_shipped import ShippedWatch
 from nodestep._compare.judge import Judge
 from nodestep._compare.memory import MemoryWatch
 from nodestep._compare.state_history import StateHistory
@@ -13,14 +14,20 @@ SEQUENCE_PASSES = 16
 
 
 class PassSequence:
-    def __init__(self, judge: Judge, samples: Sequence[Sample], memory: MemoryWatch | None) -> None:
+    def __init__(
+        self,
+        judge: Judge,
+        samples: Sequence[Sample],
+        memory: MemoryWatch | None,
+        shipped: ShippedWatch | None,
+    ) -> None:
         self.passes = 0
         self.cut_short = ""
         """Why it ended early, if the other side failed."""
         self.followed_a_check = False
         """Whether a working node had a verdict before it, which drift may since have taken away."""
         self._judge, self._samples, self._memory = judge, samples, memory
-        self._history = StateHistory()
+        self._shipped, self._history = shipped, StateHistory()
 
     def make_pass(self) -> None:
         if self.cut_short:
@@ -40,6 +47,8 @@ class PassSequence:
             return
         for node, finding in findings:
             judge.blame(node, finding)
+        if self._shipped:
+            self._shipped.check(name)
         self.passes += 1
 
     def _start(self) -> None:

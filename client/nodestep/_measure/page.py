@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from nodestep._measure.profile import Profile
-from nodestep._reports.page.timing import add_costs, time_chart
+from nodestep._reports.page.timing import add_costs, add_groups, time_chart
 from nodestep._reports.page.view import View, counts
 from nodestep._timing import cost_title
 
@@ -11,6 +11,7 @@ from nodestep._timing import cost_title
 def add_profile(view: View, profile: Profile) -> None:
     clock = profile.whole.clock
     times = add_costs(view, profile.costs, profile.whole.median, cost_title(clock))
+    add_groups(view, profile.model, profile.groups)
     view.charts.insert(0, time_chart([times], clock, profile.describe_method()))
     view.columns += [counts(name, values) for name, values in profile.counts.items()]
     view.facts |= {**profile.target.facts, "clock": str(clock)}

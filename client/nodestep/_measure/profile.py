@@ -9,12 +9,19 @@ from typing import Any
 
 from nodestep._measure.collectors import check_collectors, collect
 from nodestep._model import Model, Node
-from nodestep._reports import cells, costs
+from nodestep._reports import cells, costs, groups
 from nodestep._reports.spreadsheet import render_csv
 from nodestep._reports.table import Column, paragraph, render_table
 from nodestep._rpc.remote_session import RemoteSession
 from nodestep._target import TargetInfo
-from nodestep._timing import Timing, TimingOptions, clock_as_json, format_cost, timing_as_json
+from nodestep._timing import (
+    FusedGroup,
+    Timing,
+    TimingOptions,
+    clock_as_json,
+    format_cost,
+    timing_as_json,
+)
 
 _FORMAT_VERSION = 1
 _WHOLE_RUN_REPEATS = 3
@@ -33,8 +40,9 @@ def take_profile(
     def measure() -> Profile:
         timings = session.run_individual(options)
         counts = {name: collect(session, name, timings) for name in names}
+        fused = session.time_groups(options) if session.model.engine else []
         whole = session.benchmark(replace(options, repeat=min(options.repeat, _WHOLE_RUN_REPEATS)))
-        return Profile(session.model, session.target, timings, whole, counts)
+        return Profile(session.model, session.target, timings, whole, counts, fused)
 
     return session.lend(measure)
 
@@ -49,14 +57,17 @@ class Profile:
         timings: Sequence[Timing],
         whole: Timing,
         counts: Mapping[str, tuple[float, ...]],
+        fused: Sequence[FusedGroup] = (),
     ) -> None:
-        self._model, self.target = model, target
+        self.model, self.target = model, target
         self.nodes: tuple[Node, ...] = model.nodes
         self.timings: tuple[Timing, ...] = tuple(timings)
         """One per node."""
         self.whole: Timing = whole
         self.counts: Mapping[str, tuple[float, ...]] = counts
         """For each collector besides time, one value per node."""
+        self.groups: tuple[FusedGroup, ...] = tuple(fused)
+        """The nodes that an engine runs as one."""
         self.costs = costs.Costs(model.nodes, [each.median for each in timings], whole.clock)
         self.macs: tuple[int | None, ...] = tuple(each.macs for each in self.costs.nodes)
         """Multiply-accumulates per node, or None for an operator that is not made of them."""
@@ -71,10 +82,12 @@ class Profile:
 
         `sort` puts the slowest nodes first, and `costs` adds each node's work.
         """
-        nodes, left_out = cells.working_nodes(self._model)
+        nodes, left_out = cells.working_nodes(self.model)
         if sort:
             nodes.sort(key=lambda node: -self.timings[node.index].median)
         parts = [self._time_table(nodes, width) + left_out]
+        if self.groups:
+            parts.append(groups.group_table(self.model, self.groups, width))
         if self.counts:
             parts.append(self._count_table(nodes, width))
         if costs:
@@ -89,13 +102,15 @@ class Profile:
         """One row per node."""
         header = [*_CSV_KEYS, "shape", "inputs", "outputs"]
         header += [f"count:{name}" for name in self.counts]
+        header += ["engine", "fused_nodes", "fused_seconds"] if self.model.engine else []
         return render_csv(
             header,
             [
                 [
                     *(row[key] for key in _CSV_KEYS),
-                    *cells.flow(self._model, node),
+                    *cells.flow(self.model, node),
                     *row["counts"].values(),
+                    *self._engine_cells(node),
                 ]
                 for node, row in zip(self.nodes, map(self._row, self.nodes), strict=True)
             ],
@@ -110,6 +125,7 @@ class Profile:
             "target": {"name": self.target.name, "facts": dict(self.target.facts)},
             "clock": clock_as_json(self.whole.clock),
             "nodes": [self._row(node) for node in self.nodes],
+            "groups": groups.groups_as_json(self.groups),
             "operators": self.costs.operators_as_json(),
             "sum_of_nodes_seconds": self.costs.total.seconds,
             "whole": timing_as_json(self.whole),
@@ -123,6 +139,13 @@ class Profile:
             "counts": {name: values[node.index] for name, values in self.counts.items()},
         }
 
+    def _engine_cells(self, node: Node) -> list[Any]:
+        engine = self.model.engine
+        for group in self.groups:
+            if node.index in group.nodes:
+                return [engine, groups.spell_nodes(group.nodes), group.timing.median]
+        return [engine, None, None] if engine else []
+
     def _time_table(self, nodes: Sequence[Node], width: int | None) -> str:
         clock = self.whole.clock
         columns = [
@@ -135,7 +158,7 @@ class Profile:
             [
                 *cells.identity(node),
                 *self.costs.time_cells(self.costs.nodes[node.index]),
-                *cells.flow(self._model, node),
+                *cells.flow(self.model, node),
             ]
             for node in nodes
         ]
@@ -164,7 +187,10 @@ class Profile:
     def describe_method(self) -> str:
         if self.whole.clock.virtual:
             return costs.EMULATOR_CAVEAT
-        return (
+        method = (
             f"Medians on the target's {self.whole.clock.name} clock; "
             f"each node timed alone, {len(self.timings[0].results)} times."
         )
+        if self.model.engine:
+            return f"{method} Engine: {self.model.engine}. {groups.ENGINE_METHOD}"
+        return method

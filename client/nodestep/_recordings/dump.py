@@ -6,11 +6,13 @@ import json
 import os
 import zipfile
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import numpy as np
 
 from nodestep._file_kinds import DUMP
 from nodestep._model import Array
+from nodestep._recordings.diagnosing import diagnosing
 from nodestep._reports.cells import node_as_json, tensor_as_json
 from nodestep._session import Session
 from nodestep_proto.support.files import replacing
@@ -38,8 +40,10 @@ def write_dump(path: str | os.PathLike[str], session: Session, inputs: Sequence[
         add(METADATA_KEY, np.array(json.dumps(metadata).encode()))
         for index, array in enumerate(inputs):
             add(f"input:{index}", array)
-        for node, outputs in session.trace():
-            for index, array in enumerate(outputs):
-                add(f"{node.index}:{index}", array)
+        # An engine's last nodes must be read from the same run as their inputs.
+        with diagnosing(session) if model.engine else nullcontext():
+            for node, outputs in session.trace():
+                for index, array in enumerate(outputs):
+                    add(f"{node.index}:{index}", array)
         for index, array in enumerate(session.run()):
             add(f"output:{index}", array)

@@ -10,13 +10,18 @@ from nodestep._reports import abbreviations, cells
 from nodestep._reports.table import Column, paragraph, render_table
 
 
+def title(model: Model, target: str) -> str:
+    runner = f" in {model.engine}" if model.engine else ""
+    return f"{model.name}{runner} on {target}"
+
+
 def headline(model: Model, target: str) -> str:
     details = f"{len(model.nodes):,} nodes"
     if model.image_bytes:
         details += f", arena {model.arena_bytes:,} B, image {model.image_bytes:,} B"
         if any(node.problem for node in model.nodes):
             details += " for those that can run"
-    return _labelled(f"{model.name} on {target}", details)
+    return _labelled(title(model, target), details)
 
 
 def problem_count(model: Model) -> str:
@@ -124,6 +129,7 @@ def model_as_json(model: Model) -> dict[str, Any]:
         "arena_bytes": model.arena_bytes if model.image_bytes else None,
         "image_bytes": model.image_bytes or None,
         "notes": model.notes,
+        "engine": model.engine or None,
     }
 
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from nodestep._model import Model
+from nodestep._reports import groups
 from nodestep._reports.costs import Costs
 from nodestep._reports.page.view import Bars, Series, View, counts, round_ticks
-from nodestep._timing import Clock, cost_title, format_cost
+from nodestep._timing import Clock, FusedGroup, cost_title, format_cost
 
 
 def add_costs(view: View, costs: Costs, whole_seconds: float, label: str) -> Series:
@@ -31,6 +33,11 @@ def add_costs(view: View, costs: Costs, whole_seconds: float, label: str) -> Ser
     if seconds and not view.flagged:
         view.selected = seconds.index(max(seconds))
     return times
+
+
+def add_groups(view: View, model: Model, fused: Sequence[FusedGroup]) -> None:
+    if fused:
+        view.add_table("Fused groups", groups.TITLES, groups.group_rows(model, fused), labels=3)
 
 
 def time_chart(series: Sequence[Series], clock: Clock, method: str) -> Bars:

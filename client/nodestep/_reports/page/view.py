@@ -100,6 +100,8 @@ class View:
 def model_view(title: str, model: Model) -> View:
     """The nodes and the arena, which every report has."""
     view = View(title, notes=list(model.notes), facts={"model digest": model.digest})
+    if model.engine:
+        view.facts["engine"] = model.engine
     view.figures = {"nodes": f"{len(model.nodes):,}"}
     if model.image_bytes:
         view.figures |= {"arena": f"{model.arena_bytes:,} B", "image": f"{model.image_bytes:,} B"}
