@@ -5,6 +5,8 @@ import io
 import random
 import subprocess
 import warnings
+import wave
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from fuzz.native_targets import operator_models
 from nodestep._inputs.content import Wanted
 from nodestep._inputs.conversion import Conversion
 from nodestep._inputs.files import read_file
+from nodestep._inputs.pixel_arrays import read_pixel_array
 from nodestep._inputs.source import Source
 from nodestep._model import Quantization, TensorInfo
 from nodestep_proto.model_files.embedded.unwrap import unwrap
@@ -130,13 +133,21 @@ class _Quiet(Conversion):
 def read_input(name, data):
     for dtype, scale in (("float32", None), ("int8", Quantization((0.5,), (1,))), ("int64", None)):
         info = TensorInfo("x", (1, 2, 2, 3), np.dtype(dtype), scale, 0, "input", None, 0, 0)
-        conversion = _Quiet(quantize=len(data) % 2 == 0, resize="crop", pixels="0..1")
+        if name == "a.wav":
+            info = replace(info, known_shape=(1, 12))
+        conversion = _Quiet(
+            quantize=len(data) % 2 == 0, resize="crop", pixels="0..1", audio="-1..1"
+        )
+        frames = replace(conversion, rgb565="big" if len(data) % 3 else None)
         for content in read_file(Source(Path(name), data)).values():
-            with contextlib.suppress(nodestep.Error):
-                batch = content.batch(Wanted(0, info, name, conversion))
-                for index in range(batch.count(None)):
-                    values = batch.read(index).values
-                    assert (values.shape, values.dtype.name) == (info.shape, dtype)
+            readers = [(type(content).batch, conversion)]
+            readers += [] if content.is_image or name == "a.wav" else [(read_pixel_array, frames)]
+            for reader, options in readers:
+                with contextlib.suppress(nodestep.Error):
+                    batch = reader(content, Wanted(0, info, name, options))
+                    for index in range(min(batch.count(None), 50)):
+                        values = batch.read(index).values
+                        assert (values.shape, values.dtype.name) == (info.shape, dtype)
 
 
 def input_seeds():
@@ -147,7 +158,26 @@ def input_seeds():
         save(file := io.BytesIO())
         return file.getvalue()
 
+    def save_sound(file):
+        with wave.open(file, "wb") as sound:
+            sound.setparams((1, 2, 16000, 0, "NONE", ""))
+            sound.writeframes(np.int16(values).tobytes())
+
+    captures = [
+        "10:15:00.000 -> Input: 1, -2, 3\r\n" * 4 + "10:15:00.100 -> done\r\n",
+        "".join(f"x[{i // 3}][{i % 3}] = {i}\n" for i in range(12)),
+        "".join(f"{i * 3}: 1 2 3\n" for i in range(4)),
+        "\x1b[0;32mI (30) main: 89 8a 57 b1 80 40\x1b[0m\n" * 2,
+        "00000000  61 62 63 64  |abcd|\n*\n0000000c\n",
+        "00000000: 6162 6364 6566  abcdef\n00000006: 0001 0203 0405  ......\n",
+        "0x2000 <x>:\t1\t2\t3\t4\t5\t6\n0x2006 <x+6>:\t1\t2\t3\t4\t5\t6\n",
+        "0x2000 <x>:\t0x01020304\t0x01020304\n0x2008 <x+8>:\t0x01020304\n",
+        "(gdb) p x\n$1 = {-1 '\\377', 0 <repeats 10 times>,\n 3}\n",
+        "0x90ad7, 0x3100c0, 0x4c12b8, 0x6011b2",
+    ]
     return [
+        *(("a.log", text.encode()) for text in captures),
+        ("a.wav", saved(save_sound)),
         ("a.npy", saved(lambda file: np.save(file, values))),
         ("a.npz", saved(lambda file: np.savez_compressed(file, x=values))),
         ("a.pb", onnx.numpy_helper.from_array(values, "x").SerializeToString()),

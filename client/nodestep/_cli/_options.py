@@ -12,7 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from nodestep._inputs.conversion import BACKGROUNDS, LAYOUTS, PIXEL_RANGES, RESIZE_MODES, Conversion
+from nodestep._inputs.conversion import (
+    AUDIO_RANGES,
+    BACKGROUNDS,
+    BYTE_ORDERS,
+    LAYOUTS,
+    PIXEL_RANGES,
+    RESIZE_MODES,
+    Conversion,
+)
 from nodestep._open import can_attach, is_server
 from nodestep._open_options import OUR_RUNTIME, OpenOptions
 from nodestep._rpc.url_token import hide_token
@@ -39,6 +47,9 @@ class InputOptions:
     clip: bool = False
     background: str | None = None
     no_antialias: bool = False
+    rgb565: str | None = None
+    frame: tuple[int, int] | None = None
+    audio: str | None = None
 
     def load(self, model: Model) -> list[Array]:
         """One value for each input."""
@@ -153,6 +164,14 @@ def _input_paths(argument: str) -> list[str]:
     return [os.path.expanduser(argument[start:]) for start in starts if argument[start:]]
 
 
+def _frame_size(_context: object, _option: object, given: str | None) -> tuple[int, int] | None:
+    if given is None:
+        return None
+    if not (size := re.fullmatch(r"([1-9][0-9]{0,4})[xX]([1-9][0-9]{0,4})", given)):
+        raise click.BadParameter(f"expected a size such as 160x120, but found {given!r}.")
+    return int(size[1]), int(size[2])
+
+
 input_options = option_group(
     "inputs",
     InputOptions,
@@ -163,7 +182,7 @@ input_options = option_group(
         type=Reads(paths=_input_paths),
         multiple=True,
         metavar="[NAME=]FILE",
-        help=".npy, .npz, .bin, .pb, CSV, a C array or an image. Without any, inputs are random.",
+        help=".npy, .npz, .bin, .pb, CSV, a log, a C array, an image or WAV. Default: random.",
     ),
     click.option("--seed", default=0, type=click.IntRange(0), help="The seed of random inputs."),
     click.option("--quantize", is_flag=True, help="The files hold real values: quantize them."),
@@ -175,6 +194,9 @@ input_options = option_group(
     click.option("--layout", type=click.Choice(LAYOUTS), help="Where an image's channels go."),
     click.option("--pixels", type=click.Choice(PIXEL_RANGES), help="What 0 to 255 should become."),
     click.option("--bgr", is_flag=True, help="Reverse an image's channels."),
+    click.option("--rgb565", type=click.Choice(BYTE_ORDERS), help="RGB565 pixels' byte order."),
+    click.option("--frame", callback=_frame_size, metavar="WxH", help="The size of raw pixels."),
+    click.option("--audio", type=click.Choice(AUDIO_RANGES), help="The range of a WAV's samples."),
 )
 
 

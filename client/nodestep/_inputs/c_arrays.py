@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from nodestep._inputs.content import Batch, Content, Wanted
@@ -40,16 +42,32 @@ def parse_c_arrays(path: Path, text: str) -> dict[str | None, Content]:
     return arrays
 
 
+def are_packed_pixels(tokens: Sequence[str], least: int = 1 << 16) -> bool:
+    """Whether they are 0xRRGGBB. With none of `least` or more, they could be RGB565."""
+    matches = [_HEX.fullmatch(token) for token in tokens]
+    numbers = [int(match[1], 16) for match in matches if match]
+    return all(matches) and least <= max(numbers, default=0) < 1 << 24
+
+
 @dataclass(frozen=True)
 class CArray(Content):
     declaration: str
     body: str
 
+    @cached_property
+    def _tokens(self) -> list[str]:
+        body = re.sub(r"\(\s*[a-z][\w ]*\)", "", self.body)  # Casts.
+        return re.sub(r"[{},]", " ", body).split()
+
+    @property
+    def holds_packed_pixels(self) -> bool:
+        is_wide = re.search(r"\b(float|u?int32_t)\b", self.declaration)
+        return are_packed_pixels(self._tokens, 1 << 8 if is_wide else 1 << 16)
+
     def batch(self, wanted: Wanted) -> Batch:
         if self.body.count("{") > self.body.count("}"):
             raise UsageError(f"{wanted.where}: the array has no closing brace; it may be cut short")
-        body = re.sub(r"\(\s*[a-z][\w ]*\)", "", self.body)  # Casts.
-        tokens = re.sub(r"[{},]", " ", body).split()
+        tokens = self._tokens
         numbers = [_literal(token, wanted) for token in tokens]
         is_hex = [_HEX.fullmatch(token) is not None for token in tokens]
         dtype = wanted.info.dtype

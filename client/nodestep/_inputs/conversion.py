@@ -8,6 +8,8 @@ RESIZE_MODES = ("stretch", "crop")
 LAYOUTS = ("nhwc", "nchw")
 BACKGROUNDS = ("white", "black")
 PIXEL_RANGES = ("0..255", "0..1", "-1..1", "imagenet")
+BYTE_ORDERS = ("little", "big")
+AUDIO_RANGES = ("-1..1", "int16")
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,16 @@ class Conversion:
     clip: bool = False
     background: str | None = None
     no_antialias: bool = False
+    rgb565: str | None = None
+    frame: tuple[int, int] | None = None
+    """The width and height of pixels that come without a shape."""
+    audio: str | None = None
     _said: set[str] = field(default_factory=set, compare=False)
 
     @property
     def concerns_images(self) -> bool:
-        return bool(self.resize or self.layout or self.pixels or self.bgr or self.background)
+        options = self.resize, self.layout, self.pixels, self.background, self.rgb565, self.frame
+        return self.bgr or any(options)
 
     def say(self, where: str, what: str) -> None:
         """Tells the user about a conversion, once for a whole data set."""

@@ -9,6 +9,7 @@ from functools import partial
 from typing import overload
 
 from nodestep._inputs.content import MAX_CLIPPED_SHARE, Reading, real_range
+from nodestep._inputs.numpy_files import ArrayFile
 from nodestep._model import Array
 
 _SURVEYED = 32
@@ -37,6 +38,8 @@ class Origin:
     count: Callable[[int | None], int]
     """Counts the samples. It may stop once it reaches its argument."""
     is_folder: bool = False
+    labels: Sequence[str] | ArrayFile | None = None
+    """Those that the data set carries: a class's name or number for each sample, or an array."""
 
 
 class DataSet(Sequence[Sample]):
@@ -88,7 +91,7 @@ class _Tally:
     def __init__(self, first: Reading) -> None:
         self._wanted = first.wanted
         self._values = self._clipped = self._far_outside = self._reported = 0
-        self._could_be_real = True
+        self._could_be_real, self._could_be_pixels = True, False
 
     def add(self, reading: Reading) -> None:
         self._values += reading.values.size
@@ -96,7 +99,7 @@ class _Tally:
         self._far_outside += reading.far_outside
         self._could_be_real &= reading.could_be_real
         if reading.far_outside:
-            self._wanted = reading.wanted
+            self._wanted, self._could_be_pixels = reading.wanted, reading.could_be_pixels
 
     def check(self) -> None:
         wanted = self._wanted
@@ -106,7 +109,11 @@ class _Tally:
                 f"they are real, or --stored if they are {wanted.info.dtype.name} values already"
             )
         if self._far_outside > MAX_CLIPPED_SHARE * self._values and not wanted.conversion.clip:
-            cause = "Check --pixels" if wanted.conversion.pixels else "Scale them as in training"
+            cause = "Scale them as in training"
+            if wanted.conversion.audio:
+                cause = "Check --audio"
+            elif wanted.conversion.pixels or self._could_be_pixels:
+                cause = f"For pixels, give {wanted.pixels_option()}"
             raise wanted.refuse(
                 f"{self._clipped:,} of {self._values:,} values lie outside its real range, "
                 f"{real_range(wanted.info)}. {cause}, or add --clip if they are meant to saturate"

@@ -20,7 +20,7 @@ MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _ORIENTATION, _BITS_PER_SAMPLE = 0x0112, 0x0102
 _PNG_DEPTH_OFFSET = 24
-_LUMA = (0.299, 0.587, 0.114)
+LUMA = (0.299, 0.587, 0.114)
 
 
 def read_pixels(data: bytes, channels: int, wanted: Wanted) -> tuple[Array, list[str]]:
@@ -98,7 +98,7 @@ def _read_16_bit_png(
         colour = colour * (alpha / 255) + (255 - alpha if background == "white" else 0)
         alpha = np.full_like(alpha, 255)
     if channels == 1:
-        return colour if info["greyscale"] else np.atleast_3d(colour @ _LUMA), steps
+        return colour if info["greyscale"] else np.atleast_3d(colour @ LUMA), steps
     return np.dstack([np.broadcast_to(colour, (height, width, 3)), alpha])[..., :channels], steps
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from nodestep._inputs.content import Batch, Content, Reading, Wanted
-from nodestep._inputs.conversion import PIXEL_RANGES
 from nodestep._inputs.image_files import MODES, read_pixels
 from nodestep._inputs.resizing import resize_with_antialiasing, resize_without_antialiasing
 from nodestep._model import Array
+from nodestep_proto.support.extras import require_module
 
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -25,38 +25,47 @@ class Picture(Content):
         return Batch.of(1, lambda _: self._read(wanted))
 
     def _read(self, wanted: Wanted) -> Reading:
-        conversion = wanted.conversion
-        layout, (height, width, channels) = _geometry(wanted)
-        image, steps = read_pixels(self.data, channels, wanted)
-        if image.shape[:2] != (height, width):
-            image, how = _resized(image, (width, height), wanted)
-            steps.append(f"{conversion.resize} to {width}x{height}, bilinear {how}")
+        _, (_, _, channels) = geometry(wanted)
+        return fit_pixels(*read_pixels(self.data, channels, wanted), wanted)
 
-        pixels = conversion.pixels or ("0..255" if _takes_bytes(wanted) else None)
-        if pixels is None:
-            raise wanted.refuse(
-                "the model does not state its range of pixel values: add --pixels with one of "
-                + ", ".join(PIXEL_RANGES)
-            )
-        if channels != 3 and (conversion.bgr or pixels == "imagenet"):
-            raise wanted.refuse("--bgr and --pixels imagenet need three channels")
-        values = _scaled(image.astype(np.float64), pixels)
-        values = values[..., ::-1] if conversion.bgr else values
-        values = values.transpose(2, 0, 1) if layout == "nchw" else values
-        order = "BGR" if conversion.bgr else MODES[channels]
-        wanted.say("; ".join([*steps, f"{order} as {layout.upper()}", f"pixels {pixels}"]))
 
-        values = values.reshape(wanted.info.shape)
-        if wanted.info.quantization:
-            return wanted.quantized(values)
-        return wanted.stored(values, may_round=True)
+def fit_pixels(image: Array, steps: list[str], wanted: Wanted) -> Reading:
+    """`image` is height x width x the input's channels. `steps` says how it was made."""
+    layout, (height, width, _) = geometry(wanted)
+    if image.shape[:2] != (height, width):
+        image, how = _resized(image, (width, height), wanted)
+        steps = [*steps, f"{wanted.conversion.resize} to {width}x{height}, bilinear {how}"]
+    return scale_pixels(image, wanted, steps, layout)
+
+
+def scale_pixels(image: Array, wanted: Wanted, steps: list[str], layout: str | None) -> Reading:
+    """Without a layout, the pixels have the input's shape already."""
+    conversion, channels = wanted.conversion, image.shape[2] if layout else 1
+    pixels = conversion.pixels or ("0..255" if _takes_bytes(wanted) else None)
+    if pixels is None:
+        raise wanted.refuse(
+            f"the model does not state its range of pixel values: add {wanted.pixels_option()}"
+        )
+    if channels != 3 and (conversion.bgr or pixels == "imagenet"):
+        raise wanted.refuse("--bgr and --pixels imagenet need three channels")
+    values = _scaled(image.astype(np.float64), pixels)
+    values = values[..., ::-1] if conversion.bgr else values
+    values = values.transpose(2, 0, 1) if layout == "nchw" else values
+    if layout:
+        steps = [*steps, f"{'BGR' if conversion.bgr else MODES[channels]} as {layout.upper()}"]
+    wanted.say("; ".join([*steps, f"pixels {pixels}"]))
+
+    values = values.reshape(wanted.info.shape)
+    if wanted.info.quantization:
+        return wanted.quantized(values)
+    return wanted.stored(values, may_round=True)
 
 
 def _takes_bytes(wanted: Wanted) -> bool:
     return wanted.info.dtype == np.uint8 and not wanted.info.quantization
 
 
-def _geometry(wanted: Wanted) -> tuple[str, tuple[int, ...]]:
+def geometry(wanted: Wanted) -> tuple[str, tuple[int, ...]]:
     """The layout, with the height, width and channels."""
     shape = wanted.info.shape
     shape = shape[1:] if len(shape) == 4 and shape[0] == 1 else shape
@@ -78,6 +87,7 @@ def _resized(image: Array, size: tuple[int, int], wanted: Wanted) -> tuple[Array
     if not wanted.conversion.resize:
         height, width, _ = image.shape
         raise wanted.refuse(f"the image is {width}x{height}: add --resize stretch or crop")
+    require_module("PIL", f"resizing {wanted.where}")
     crop = wanted.conversion.resize == "crop"
     if not wanted.conversion.no_antialias:
         how = "with antialiasing, as in Pillow (--no-antialias is as in TensorFlow and OpenCV)"

@@ -10,9 +10,10 @@ import weakref
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tokenize import TokenError
+from typing import IO
 
 import numpy as np
 
@@ -32,20 +33,27 @@ class ArrayFile:
 
     def __init__(self, source: Source, member: zipfile.ZipInfo | None = None) -> None:
         self._source, self._member = source, member
-        self._label = f"{member.filename} in {source.path}" if member else str(source.path)
+        self.label = f"{member.filename} in {source.path}" if member else str(source.path)
         self._size = member.file_size if member else source.size
         self._held: Array | None = None
         self._unpacked: Path | None = None
+        self._rows: PackedRows | None = None
+
+    def stream(self) -> PackedRows | None:
+        """None unless it is a large member of an archive, with its rows one after another."""
+        if self._member and self._size > _HELD_BYTES and not (self._rows or self._unpacked):
+            self._rows = PackedRows.of(self._source, self._member)
+        return self._rows
 
     def whole(self) -> Array:
         if self._size > MAX_ARRAY_BYTES:
-            raise too_large(self._label, MAX_ARRAY_BYTES)
+            raise too_large(self.label, MAX_ARRAY_BYTES)
         if self._member is None:
             return self._load(io.BytesIO(self._source.read(0, self._size)))
         with _archive(self._source) as archive:
             data = archive.read(self._member.filename)
         if not data.startswith(NPY_MAGIC):
-            raise UsageError(f"{self._label} is not an .npy file")
+            raise UsageError(f"{self.label} is not an .npy file")
         return self._load(io.BytesIO(data))
 
     def view(self) -> Array:
@@ -64,32 +72,65 @@ class ArrayFile:
         path = Path(folder, "array.npy")
         with _archive(self._source) as archive, archive.open(member.filename) as packed:
             if not packed.peek(len(NPY_MAGIC)).startswith(NPY_MAGIC):  # type: ignore[attr-defined]
-                raise UsageError(f"{self._label} is not an .npy file")
+                raise UsageError(f"{self.label} is not an .npy file")
             try:
                 with path.open("wb") as file:
                     shutil.copyfileobj(packed, file)
             except OSError as error:
-                raise UsageError(f"cannot unpack {self._label} into {folder}: {error}") from error
+                raise UsageError(f"cannot unpack {self.label} into {folder}: {error}") from error
         return path
 
     def _load(self, file: Path | io.BytesIO) -> Array:
         try:
             array = np.load(file, "r" if isinstance(file, Path) else None, allow_pickle=False)
         except OSError as error:
-            raise UsageError(f"cannot read the input {self._label}: {error.strerror}") from error
+            raise UsageError(f"cannot read the input {self.label}: {error.strerror}") from error
         except _NPY_ERRORS as error:
             raise UsageError(
-                f"{self._label} is damaged or cut short, or holds pickled Python objects, which "
+                f"{self.label} is damaged or cut short, or holds pickled Python objects, which "
                 f"are never loaded. numpy says: {error}"
             ) from error
         end = array.offset + array.nbytes if isinstance(file, Path) else file.tell()
         if end != self._size:
             raise UsageError(
-                f"{self._label} has {self._size - end:,} bytes after its array. Save one array "
+                f"{self.label} has {self._size - end:,} bytes after its array. Save one array "
                 "in a file, with the samples along its first axis"
             )
         loaded: Array = array
         return loaded
+
+
+class PackedRows:
+    """Unpacks an array as its rows are read. To reach an earlier row, it starts again."""
+
+    def __init__(self, source: Source, file: IO[bytes], outline: Array, opened: ExitStack) -> None:
+        self._source, self._file, self._start, self.outline = source, file, file.tell(), outline
+        weakref.finalize(self, opened.close)
+
+    @classmethod
+    def of(cls, source: Source, member: zipfile.ZipInfo) -> PackedRows | None:
+        """None for an unusual or damaged array, which numpy then reads or reports."""
+        with ExitStack() as opened:
+            archive = opened.enter_context(_archive(source))
+            file = opened.enter_context(archive.open(member.filename))
+            try:
+                if np.lib.format.read_magic(file) != (1, 0):
+                    return None
+                shape, by_columns, dtype = np.lib.format.read_array_header_1_0(file)
+                outline = np.broadcast_to(np.zeros((), dtype), shape)
+            except _NPY_ERRORS:
+                return None
+            if by_columns or dtype.hasobject or file.tell() + outline.nbytes != member.file_size:
+                return None
+            return cls(source, file, outline, opened.pop_all())
+
+    def read(self, index: int) -> Array:
+        row = self.outline[index, ...]
+        try:
+            self._file.seek(self._start + index * row.nbytes)
+            return np.frombuffer(self._file.read(row.nbytes), row.dtype).reshape(row.shape).copy()
+        except (*_ZIP_ERRORS, OSError) as error:
+            raise _damaged(self._source, error) from error
 
 
 def read_row(view: Array, index: int) -> Array:
@@ -133,6 +174,8 @@ def _archive(source: Source) -> Iterator[zipfile.ZipFile]:
             with zipfile.ZipFile(file) as archive:
                 yield archive
         except (*_ZIP_ERRORS, OSError) as error:
-            raise UsageError(
-                f"{source.path} is a damaged or truncated .npz file: {error}"
-            ) from error
+            raise _damaged(source, error) from error
+
+
+def _damaged(source: Source, error: Exception) -> UsageError:
+    return UsageError(f"{source.path} is a damaged or truncated .npz file: {error}")

@@ -12,6 +12,7 @@ from nodestep._inputs.source import Source
 from nodestep._model import Array
 
 _INSPECTED_BYTES = 1 << 20
+_RGB565_ADVICE = "If it is an RGB565 frame, add --rgb565 little or big, for the order of its bytes"
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,22 @@ class Raw(Content):
     def batch(self, wanted: Wanted) -> Batch:
         dtype = np.dtype("<f4") if wanted.quantizes else wanted.info.dtype
         size, sample_bytes = self.source.size, wanted.size * dtype.itemsize
+        is_frame = _could_be_rgb565(size, wanted)
         if not sample_bytes or size % sample_bytes:
-            raise wanted.refuse(f"the file has {size:,} bytes where it takes {sample_bytes:,}")
+            advice = ""
+            if is_frame:
+                advice = f". {_RGB565_ADVICE}"
+            elif size % 2 == 0 and wanted.takes_image and len(wanted.info.shape) == 4:
+                advice = ". For a camera's frame, see --frame and --rgb565"
+            raise wanted.refuse(
+                f"the file has {size:,} bytes where it takes {sample_bytes:,}{advice}"
+            )
         if not wanted.conversion.stored:
+            if is_frame and size > sample_bytes:
+                raise wanted.refuse(
+                    f"the file could be 2 samples or one frame. {_RGB565_ADVICE}; if it is "
+                    f"{dtype.name}, add --stored"
+                )
             self._refuse_wider_floats(wanted, dtype)
         wanted.say(f"read as raw little-endian {dtype.name}")
 
@@ -53,6 +67,13 @@ class Raw(Content):
                 f"the file could be {values // dtype.itemsize:,} samples of {dtype.name} or "
                 f"{values // wider.itemsize:,} of {wider.name}. {remedy}"
             )
+
+
+def _could_be_rgb565(size: int, wanted: Wanted) -> bool:
+    shape = wanted.info.shape
+    if len(shape) != 4 or not wanted.takes_image or wanted.conversion.rgb565:
+        return False
+    return any(size * channels == 2 * wanted.size for channels in {shape[1], shape[3]} & {1, 3})
 
 
 def _are_plausible(floats: Array) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +12,16 @@ from nodestep._inputs.content import Batch, Content, Reading, Wanted
 from nodestep._inputs.conversion import Conversion
 from nodestep._inputs.data_set import DataSet, Origin
 from nodestep._inputs.data_set import Sample as Sample
-from nodestep._inputs.files import Contents, read_file
+from nodestep._inputs.files import SAMPLE_SUFFIXES, Contents, read_file
+from nodestep._inputs.labelled_sets import (
+    LabelledFile,
+    default_array,
+    paired_arrays,
+    read_file_list,
+)
+from nodestep._inputs.numpy_files import ZIP_MAGIC, ArrayFile, open_arrays
+from nodestep._inputs.pixel_arrays import are_pixels, read_pixel_array
+from nodestep._inputs.sounds import Sound
 from nodestep._inputs.source import Source
 from nodestep._model import Array, Model
 from nodestep_proto.errors import UsageError
@@ -59,6 +69,8 @@ def _origin(model: Model, arguments: Sequence[str], conversion: Conversion) -> O
     if conversion.no_antialias and not conversion.resize:
         raise UsageError("--no-antialias applies to resizing: add --resize stretch or crop")
     given = [_split(argument) for argument in arguments]
+    if len(given) == 1 and (labelled := _labelled_files(model, given[0], conversion)):
+        return labelled
     if any(os.path.isdir(path) for _, path in given):
         return _folders(model, given, conversion)
     batches = _read_batches(model, given, conversion)
@@ -67,7 +79,58 @@ def _origin(model: Model, arguments: Sequence[str], conversion: Conversion) -> O
         lambda index: f"{name}[{index}]" if several else name,
         lambda index: [batch.read(index) for batch in batches],
         batches[0].count,
+        labels=_label_array(model, *given[0]) if len(given) == 1 else None,
     )
+
+
+def _labelled_files(model: Model, given: _Argument, conversion: Conversion) -> Origin | None:
+    name, path = given
+    is_folder = os.path.isdir(path)
+    files = _class_folders(model, path) if is_folder else read_file_list(path)
+    if not files:
+        return None
+    root = path if is_folder else path.parent
+    return Origin(
+        lambda index: files[index].name,
+        lambda index: _read_one(model, [(name, root / files[index].name)], conversion),
+        lambda _: len(files),
+        is_folder,
+        [file.label for file in files],
+    )
+
+
+def _class_folders(model: Model, root: Path) -> list[LabelledFile] | None:
+    """Subfolders are classes if any has more files than one sample needs."""
+    folders = [name for name in _entries(root) if os.path.isdir(root / name)]
+    if len(model.inputs) != 1:
+        return None
+    files = [
+        LabelledFile(f"{folder}/{name}", folder)
+        for folder in folders
+        for name in _entries(root / folder)
+    ]
+    if len(files) == len(folders):
+        return None
+    # Notes and lists may lie beside the classes, but a sample there would be left out.
+    beside = (name for name in _entries(root) if not name.lower().endswith((".txt", ".csv")))
+    if loose := next((name for name in beside if name.lower().endswith(SAMPLE_SUFFIXES)), None):
+        raise UsageError(f"{root} holds folders of classes, and {loose} is in none: move it")
+    if nested := next((file for file in files if os.path.isdir(root / file.name)), None):
+        raise UsageError(
+            f"{root / nested.name} is a folder, where a class's samples were expected. Give the "
+            f"folder that holds the classes, such as {root / nested.label}"
+        )
+    return files
+
+
+def _label_array(model: Model, name: str | None, path: Path) -> ArrayFile | None:
+    if len(model.inputs) != 1 or name in model.input_names.keys or not path.is_file():
+        return None
+    if path.suffix.lower() in (".bin", ".raw") or Source(path).read(0, 4) != ZIP_MAGIC:
+        return None
+    arrays = open_arrays(Source(path))
+    answers = paired_arrays(arrays).get(name or default_array(arrays) or "")
+    return arrays[answers] if answers else None
 
 
 def _folders(model: Model, given: list[_Argument], conversion: Conversion) -> Origin:
@@ -118,7 +181,7 @@ def _read_batches(model: Model, given: list[_Argument], conversion: Conversion) 
     named: dict[int, tuple[Path, Content]] = {}
     unnamed: list[tuple[Path, Content]] = []
     for name, path in given:
-        for index, content in _assign(model, name, path, read_file(Source.of(path))):
+        for index, content in _assign(model, name, path, read_file(Source.of(path)), conversion):
             if index is None:
                 unnamed.append((path, content))
             elif index in named:
@@ -134,15 +197,22 @@ def _read_batches(model: Model, given: list[_Argument], conversion: Conversion) 
         wanted = ", ".join(f"{model.input_names.keys[i]!r} ({model.inputs[i]})" for i in missing)
         raise UsageError(f"no value was given for input {wanted}: add -i NAME=FILE")
     named.update(zip(free, unnamed, strict=True))
-    if conversion.concerns_images and not any(each.is_image for _, each in named.values()):
-        raise UsageError(
-            "--resize, --layout, --pixels, --bgr and --background are for images; none was given"
-        )
+    contents = [named[index][1] for index in range(len(model.inputs))]
+    if conversion.audio and not any(isinstance(each, Sound) for each in contents):
+        raise UsageError("--audio is for WAV files; none was given")
+    has_image = any(each.is_image for each in contents)
 
-    batches = [
-        named[index][1].batch(Wanted(index, info, str(named[index][0]), conversion))
-        for index, info in enumerate(model.inputs)
-    ]
+    batches, has_pixels = [], has_image
+    for index, (info, content) in enumerate(zip(model.inputs, contents, strict=True)):
+        wanted_input = Wanted(index, info, str(named[index][0]), conversion)
+        # Beside an image file, the options are for that alone.
+        if not has_image and are_pixels(content, wanted_input, len(contents) == 1):
+            batches.append(read_pixel_array(content, wanted_input))
+            has_pixels = True
+        else:
+            batches.append(content.batch(wanted_input))
+    if conversion.concerns_images and not has_pixels:
+        raise UsageError("--pixels and the other options for images were given, but no image")
     totals = [batch.count(None) for batch in batches] if len(batches) > 1 else []
     if len(set(totals)) > 1:
         counts = ", ".join(f"{total} for input {index}" for index, total in enumerate(totals))
@@ -163,7 +233,7 @@ def _split(argument: str) -> _Argument:
 
 
 def _assign(
-    model: Model, name: str | None, path: Path, contents: Contents
+    model: Model, name: str | None, path: Path, contents: Contents, conversion: Conversion
 ) -> list[tuple[int | None, Content]]:
     keys = model.input_names.keys
     if "input:0" in contents:  # A dump.
@@ -174,19 +244,36 @@ def _assign(
     if len(contents) > 8:
         held += ", ..."
 
+    if name is not None and name not in keys:
+        whole = contents.get(None)
+        if picked := whole.part(name) if whole else contents.get(name):
+            return [(known.get(name), picked)]
+    example = shlex.quote(f"{next(iter(contents), '')}={path}")
+    if name is not None and len(contents) > 1 and name not in keys and not name.isdecimal():
+        raise UsageError(
+            f"{path} holds {held}, and {name!r} is neither one of those nor an input. Pick one, "
+            f"as with -i {example}"
+        )
     if name is not None:
         index = model.input_names.index(
             int(name) if name.isdecimal() and name not in keys else name
         )
         matches = [each for key, each in contents.items() if key and known.get(key) == index]
         if len(contents) != 1 and not matches:
-            raise UsageError(f"{path} holds {held}, and none is named {keys[index]!r}")
-        return [(index, (matches or list(contents.values()))[0])]
+            raise UsageError(
+                f"{path} holds {held}, and none is named {keys[index]!r}. Pick one by its own "
+                f"name, as with -i {example}"
+            )
+        content = (matches or list(contents.values()))[0]
+        return [(index, content.part(name) or content)]
     if all(key in known for key in contents):
         return [(known[key], each) for key, each in contents.items() if key]
     if len(contents) == 1 or list(contents) == [f"arr_{index}" for index in range(len(contents))]:
         return [(None, each) for each in contents.values()]
+    if len(keys) == 1 and (chosen := default_array(contents)):
+        conversion.say(str(path), f"took the inputs from {chosen!r}")
+        return [(None, contents[chosen])]
     raise UsageError(
-        f"{path} holds {held}, but the model's inputs are {', '.join(map(repr, keys))}. Name the "
-        "arrays after them, or pick one with -i NAME=FILE"
+        f"{path} holds {held}, but the model's inputs are {', '.join(map(repr, keys))}. Pick an "
+        f"array for each input, in order, as with -i {example}"
     )

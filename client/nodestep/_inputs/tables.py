@@ -105,7 +105,7 @@ class _Reader:
             total += len(row[1])
             if total > self._wanted.size and len(first) > 1:
                 break
-        if problem := _bad_arrangement(first, self._wanted):
+        if problem := bad_arrangement(first, self._wanted):
             self._numbers([(line, 0, cells) for line, cells in first])
             raise self._wanted.refuse(problem)
         for line, cells in chain(first, rows):
@@ -209,7 +209,7 @@ def _number(cell: str, line: int, column: int, wanted: Wanted) -> int | float:
     return number
 
 
-def _bad_arrangement(rows: list[_Row], wanted: Wanted) -> str | None:
+def bad_arrangement(rows: list[_Row], wanted: Wanted) -> str | None:
     """Returns a reason why reading these rows in order is probably wrong, if there is one.
 
     `rows` is the whole table, or holds more than one sample.

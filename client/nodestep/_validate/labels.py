@@ -9,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
+from nodestep._inputs.labelled_sets import LABEL_TITLE
 from nodestep._inputs.numpy_files import NPY_MAGIC, ZIP_MAGIC, open_arrays
 from nodestep._inputs.source import Source
 from nodestep._inputs.text import read_text
@@ -18,7 +19,6 @@ from nodestep._validate.expected import SampleNames
 from nodestep_proto.errors import UsageError
 from nodestep_proto.tensors import describe
 
-_LABEL_TITLE = re.compile(r"(label|class|target|category)([ _]?(id|index))?|y", re.IGNORECASE)
 _NAME_TITLE = re.compile(r"((file|image|img|sample)[ _]?)?(name|path|file)?|fname", re.IGNORECASE)
 _ROW_TITLE = re.compile(r"(row|index|idx|line|no\.?|unnamed: 0)?", re.IGNORECASE)
 _NUMBER = re.compile(r"[0-9]{1,9}(\.[0-9]*)?([eE]\+?[0-9]{1,2})?")
@@ -27,13 +27,17 @@ _Row = tuple[int, list[str]]
 """A line's number, and its fields."""
 
 
-def read_labels(model: Model, path: Path, samples: SampleNames) -> list[int]:
-    """A class of the first output for each of the samples."""
+def count_classes(model: Model) -> int:
     shape = model.outputs[0].shape
     classes = max(shape, default=1)
     if classes < 2 or classes != np.prod(shape):
         raise UsageError(f"labels need a score for each class, and output 0 is {model.outputs[0]}")
-    source = Source.of(path)
+    return classes
+
+
+def read_labels(model: Model, path: Path, samples: SampleNames) -> list[int]:
+    """A class of the first output for each of the samples."""
+    classes, source = count_classes(model), Source.of(path)
     if source.read(0, 8).startswith((NPY_MAGIC, ZIP_MAGIC)):
         labels = _in_order(path, _array_labels(source), samples)
     else:
@@ -109,7 +113,7 @@ def _without_header(path: Path, rows: list[_Row], samples: SampleNames) -> list[
     (_, titles), *body = rows
     if len(titles) < 2 or any(len(row) != len(titles) for _, row in body):
         return body
-    found = [index for index, title in enumerate(titles) if _LABEL_TITLE.fullmatch(title)]
+    found = [index for index, title in enumerate(titles) if LABEL_TITLE.fullmatch(title)]
     if len(found) != 1 and len(titles) > 2:
         raise UsageError(f"{path} has the columns {', '.join(titles)}: title just one as label")
     label = found[0] if len(found) == 1 else 1
@@ -124,7 +128,7 @@ def _without_header(path: Path, rows: list[_Row], samples: SampleNames) -> list[
 def _header_row(rows: list[_Row]) -> int:
     """Lines without a number may stand above the header, as a title does."""
     wordy = takewhile(lambda row: not any(map(_NUMBER.fullmatch, row[1])), rows)
-    headers = (at for at, row in enumerate(wordy) if any(map(_LABEL_TITLE.fullmatch, row[1])))
+    headers = (at for at, row in enumerate(wordy) if any(map(LABEL_TITLE.fullmatch, row[1])))
     return next(headers, 0)
 
 

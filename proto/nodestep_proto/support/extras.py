@@ -11,6 +11,7 @@ _PACKAGES = {
     "onnx": "onnx",
     "onnxruntime": "onnxruntime",
     "png": "pypng",
+    "soundfile": "soundfile",
     "tflite_micro": "tflite-micro",
 }
 
