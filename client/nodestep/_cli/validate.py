@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -65,31 +64,28 @@ def command(
 ) -> int:
     """Check a model's final outputs over a data set.
 
-    Without --expected, --labels or --against, they are compared with the reference kernels'.
+    Without --expected, --against or labels, they are compared with the reference kernels'.
     """
     _options.require_model(model, target)
     if expected and against:
         raise click.UsageError("give --expected or --against, not both.")
     if (expected or labels) and not inputs.files:
         raise click.UsageError("--expected and --labels belong to a data set: give it with -i.")
-    if min_accuracy is not None and not (labels and min_accuracy >= 0):
-        raise click.UsageError("--min-accuracy is a share from 0 to 1, and needs --labels.")
+    if min_accuracy is not None and not min_accuracy >= 0:
+        raise click.UsageError("--min-accuracy is a share from 0 to 1.")
     if clip_expected and not expected:
         raise click.UsageError("--clip-expected needs --expected.")
-    if order and not (expected or labels):
-        raise click.UsageError("--order needs --expected or --labels.")
-    if not (expected or labels):
-        against = against or "reference"
-    if not (expected or against) and (tolerance, steps) != (None, None):
+    has_limits = (tolerance, steps) != (None, None)
+    if labels and has_limits and not (expected or against):
         raise click.UsageError("--tolerance and --steps need --expected or --against.")
 
     from nodestep._compare import data_sets
     from nodestep._compare.against import open_other
-    from nodestep._inputs.data_set import Sample
+    from nodestep._inputs.data_set import DataSet
     from nodestep._reports.summary import title
     from nodestep._validate import expected as answers
     from nodestep._validate import validation
-    from nodestep._validate.labels import read_labels
+    from nodestep._validate.classes import classes_of
     from nodestep_proto.support.rounding import Rules
 
     rules = Rules(tolerance=tolerance, steps=steps)
@@ -97,18 +93,23 @@ def command(
         described, source = session.model, inputs.describe()
         classes: list[int] | None = None
         expectation: tuple[str, validation.Expectation] | None = None
-        data: Sequence[Sample]
-        if expected or labels:
-            data = inputs.data_set(described, samples)
+        data = inputs.samples(described, samples)
+        if isinstance(data, DataSet) and (expected or labels or data.origin.labels):
             names = answers.SampleNames.of(data, order)
-            classes = read_labels(described, labels, names) if labels else None
+            # Beside other answers, the data set's own need not be classes.
+            if labels or min_accuracy is not None or not (expected or against):
+                classes = classes_of(described, data.origin, labels, names)
             if expected:
                 outputs = answers.read_expected(
                     described, expected, names, len(data), clip_expected
                 )
                 expectation = expected.name, lambda index, _: outputs(index)
-        else:
-            data = inputs.samples(described, samples)
+        elif order:
+            raise click.UsageError("--order needs --expected or --labels.")
+        if min_accuracy is not None and classes is None:
+            raise click.UsageError("--min-accuracy needs --labels, or a data set that has labels.")
+        if not expected and (classes is None or has_limits):
+            against = against or "reference"
         if against:
             other = resources.enter_context(open_other(session, against, intermediates=False))
             expectation = other.name, lambda _, values: other.run(values)

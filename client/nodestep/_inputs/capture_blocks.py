@@ -59,10 +59,7 @@ class Block:
         return True
 
     def batch(self, wanted: Wanted) -> Batch:
-        lines = f"line {self.first}"
-        if self.last > self.first:
-            lines = f"lines {self.first} to {self.last}"
-        wanted = replace(wanted, where=f"{wanted.where}, {lines}")
+        wanted = replace(wanted, where=f"{wanted.where}, {line_range(self.first, self.last)}")
         if self.form is Form.PRINTED:
             return _values(self._printed(wanted), wanted)
         has_prefixes = all(cell[:2] == "0x" and HEX_WORD.fullmatch(cell) for cell in self.cells)
@@ -196,6 +193,10 @@ class Block:
         printed, taken = ([n for n in each if n > 1] for each in (shape, wanted.info.shape))
         if printed != taken and sorted(printed) == sorted(taken):
             raise wanted.refuse(f"the printed array is {shape}: print it in the input's order")
+
+
+def line_range(first: int, last: int) -> str:
+    return f"line {first}" if first == last else f"lines {first} to {last}"
 
 
 def _gap(wanted: Wanted, line: Line, expected: str) -> UsageError:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from nodestep._inputs.c_arrays import are_packed_pixels
-from nodestep._inputs.capture_blocks import Block
+from nodestep._inputs.capture_blocks import Block, line_range
 from nodestep._inputs.capture_lines import Form, Line, is_from_a_tool, name_of, parse_line
 from nodestep._inputs.content import Batch, Content, Wanted
 from nodestep._inputs.text import parse_number
@@ -69,7 +69,7 @@ class Capture(Content):
         label = "the values" if name == "unnamed" else repr(name)
         others = ", ".join(repr(other) for other in list(self.arrays)[:9] if other != name)
         wanted.say(
-            f"read {label} from lines {blocks[0].first} to {blocks[-1].last}"
+            f"read {label} from {line_range(blocks[0].first, blocks[-1].last)}"
             + (f", and left out {others}" if others else "")
         )
         samples = [(batch, index) for batch in batches for index in range(batch.count(None))]

@@ -97,7 +97,7 @@ def test_monitors_and_debuggers(model, read, caplog):
     forms["plotter"] = "c:" + forms["plotter"].removesuffix("c:")
     for name, content in forms.items():
         np.testing.assert_array_equal(read(model, content), STORED, name, strict=True)
-    assert "read 'Features' from lines 3 to 3, and left out 'Arena', 'Output'" in caplog.text
+    assert re.search("read 'Features' from line 3, and left out .*'Arena', 'Output'", caplog.text)
 
 
 @pytest.mark.parametrize(
