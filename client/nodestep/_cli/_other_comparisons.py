@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 import nodestep
-from nodestep._cli import _options
+from nodestep._cli import _options, _own_inputs
 from nodestep._cli._files import write_text
 from nodestep._open_options import OpenOptions
 from nodestep_proto.errors import UsageError
@@ -83,6 +83,7 @@ def rank_against_float(
     from nodestep._ranking import report
     from nodestep._ranking.measuring import rank_layers
 
+    inputs = _own_inputs.for_session(inputs, session, count)
     samples = inputs.samples(session.model, count)
     options = OpenOptions(threads=opening.threads)
     if Path(against).suffix.lower() == ".onnx":

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 import nodestep
-from nodestep._cli import _comparing, _files, _options, _other_comparisons
+from nodestep._cli import _comparing, _files, _options, _other_comparisons, _own_inputs
 from nodestep._open import is_server
 from nodestep._open_options import OpenOptions
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
@@ -60,6 +60,7 @@ if TYPE_CHECKING:
     metavar="FOLDER",
     help="Write the first wrong node as a C test.",
 )
+@_own_inputs.save_option
 @_files.html_option
 @_options.json_option
 def command(
@@ -77,6 +78,7 @@ def command(
     steps: int | None,
     check_memory: bool,
     reproduce: Path | None,
+    save_input: str | None,
     html: str | None,
     as_json: bool,
 ) -> int:
@@ -94,6 +96,7 @@ def command(
         "first": first,
         "check_memory": check_memory,
         "reproduce": reproduce,
+        "save_input": save_input,
     }
     if log is not None:
         _other_comparisons.refuse(
@@ -122,7 +125,14 @@ def command(
             _other_comparisons.refuse(
                 "to an engine, whose kernels are not ours", reproduce=reproduce
             )
-        data = [] if recorded else inputs.samples(session.model, samples)
+        if reproduce and "export_node" not in session.target.capabilities:
+            _other_comparisons.refuse("to a program's own kernels", reproduce=reproduce)
+        if not recorded:
+            inputs = _own_inputs.for_session(inputs, session, samples)
+        if save_input:  # First, since the input matters most if the comparison fails.
+            _own_inputs.save(save_input, inputs)
+        is_own = isinstance(inputs, _own_inputs.OwnInputs)
+        data = [] if recorded or is_own else inputs.samples(session.model, samples)
         comparison = compare_session(session, against, data, plan)
 
         described = f"those of {against}" if recorded else inputs.describe()

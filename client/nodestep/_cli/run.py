@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 import nodestep
-from nodestep._cli import _files, _options
+from nodestep._cli import _files, _options, _own_inputs
 from nodestep._file_kinds import DUMP
 from nodestep._open_options import OpenOptions
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
@@ -58,26 +58,24 @@ def command(
     """Run a model, and print its outputs and the time of each node."""
     _options.require_model(model, target)
     with nodestep.open(model, target, **opening.keywords()) as session:
-        described = session.model
+        described, inputs = session.model, _own_inputs.for_session(inputs, session)
         values = inputs.load(described)
+        for index, value in enumerate(values):
+            session.set_input(index, value)
         memory = None
         if check_memory:
             # Check first: a plain run might crash on the fault that the check would report.
-            for index, value in enumerate(values):
-                session.set_input(index, value)
             memory = session.check_memory()
             if memory.findings:
                 _echo_findings(described, inputs, memory, as_json)
                 return EXIT_FOUND_DIFFERENCE
-        outputs = session.run(None if memory else values)
         if dump:
             from nodestep._recordings.dump import write_dump
 
             write_dump(dump, session, values)
-        # An emulator counts the same instructions every time.
-        clock = session.target.clock
-        repeat = repeat or (1 if clock and clock.virtual else 10)
-        profile = session.profile(collectors, repeat=repeat)
+        outputs = session.run()
+        needs_times = any((repeat, sort, costs, collectors, reports.csv, reports.chrome_trace))
+        profile = _take_profile(session, collectors, repeat, needs_times)
         _write_files(reports, session, profile, target, inputs.describe())
 
     from nodestep._reports import cells, summary
@@ -99,7 +97,7 @@ def command(
                     cells.tensor_as_json(info) | {"values": values_as_json(array)}
                     for info, array in zip(described.outputs, outputs, strict=True)
                 ],
-                "profile": profile.as_json(),
+                "profile": profile and profile.as_json(),
                 "memory": memory and memory.as_json(),
             }
         )
@@ -107,10 +105,29 @@ def command(
     click.echo(summary.headline(described, target))
     click.echo(paragraph(f"Inputs: {inputs.describe()}") + "\n")
     _echo_outputs(described, outputs, dequantize)
-    click.echo(profile.table(sort=sort, costs=costs))
+    if profile:
+        click.echo(profile.table(sort=sort, costs=costs))
     if memory:
         click.echo(f"\n{memory}")
     return 0
+
+
+def _take_profile(
+    session: Session, collectors: tuple[str, ...], repeat: int | None, is_needed: bool
+) -> Profile | None:
+    """A program that we attach to may have no clock, and its outputs are worth having even so."""
+    from nodestep._compare.observed import has_own_inputs
+    from nodestep._rpc.events import notice
+
+    # An emulator counts the same instructions every time.
+    clock = session.target.clock
+    try:
+        return session.profile(collectors, repeat=repeat or (1 if clock and clock.virtual else 10))
+    except nodestep.UsageError as refusal:
+        if is_needed or "time_node" in session.target.capabilities or not has_own_inputs(session):
+            raise
+        notice(f"the nodes were not timed: {refusal.reason}")
+        return None
 
 
 def _echo_findings(
@@ -127,14 +144,14 @@ def _echo_findings(
 
 
 def _write_files(
-    files: _files.ReportFiles, session: Session, profile: Profile, target: str, inputs: str
+    files: _files.ReportFiles, session: Session, profile: Profile | None, target: str, inputs: str
 ) -> None:
     from nodestep._reports import summary
 
     title = summary.title(session.model, target)
-    if files.csv:
+    if files.csv and profile:
         _files.write_csv(files.csv, profile.csv())
-    if files.chrome_trace:
+    if files.chrome_trace and profile:
         from nodestep._reports.chrome_trace import Process, render_trace
 
         tracks = {"each node alone, medians": [each.median for each in profile.timings]}
@@ -148,7 +165,8 @@ def _write_files(
 
         view = model_view(title, session.model)
         view.notes.insert(0, f"Inputs: {inputs}")
-        add_profile(view, profile)
+        if profile:
+            add_profile(view, profile)
         for node, outputs in session.trace():
             values.add_histograms(view, node, outputs)
             report_progress("reading tensors", node.index + 1, len(session.nodes))

@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 import nodestep
-from nodestep._cli import _options
+from nodestep._cli import _options, _own_inputs
 from nodestep._open_options import OpenOptions
 
 
@@ -29,6 +29,7 @@ def command(
         from nodestep._shell import converse, run_script
         from nodestep._shell.commands import Shell
 
+        inputs = _own_inputs.for_session(inputs, session)
         shell = Shell(session, inputs.load(session.model))
         click.echo(headline(session.model, target))
         click.echo(paragraph(f"Inputs: {inputs.describe()}"))

@@ -18,6 +18,7 @@ from nodestep._compare.judge import Judge
 from nodestep._compare.live import Live
 from nodestep._compare.location import spell_indices
 from nodestep._compare.memory import MemoryWatch
+from nodestep._compare.observed import Observed, has_own_inputs
 from nodestep._compare.results import NodeComparison
 from nodestep._compare.sequence import SEQUENCE_PASSES, PassSequence
 from nodestep._compare.sides import Side
@@ -65,6 +66,7 @@ def compare(
         inputs: One sample, as for `Session.run`.
         samples: Several of those, or how many random ones to make. With neither this nor
             `inputs` there is one: a dump's own, the inputs that are set, or else a random one.
+            An attached program has set its own, and that inference is only observed.
         seed: For random values.
         stress: Also feeds every node random and extreme values directly.
         first: Stops at the first wrong node.
@@ -96,10 +98,15 @@ def compare_session(
     `count` is how many to expect of samples that have no length, if that is known.
     """
     with open_other(session, against) as other, diagnosing(session):
+        subject = Live(session)
         if not samples and other.own_inputs is not None:
             samples = data_sets.recorded_sample(other.name, other.own_inputs)
         elif not samples and (given := session.remote.get_inputs()):
             samples = list(data_sets.given_samples(session, [given]))
+            if has_own_inputs(session):
+                samples = data_sets.recorded_sample("the program's own input", samples[0].inputs)
+                if session.cursor < 0 and not (plan.stress or plan.check_memory):
+                    subject = Observed(session, other, samples[0].inputs)
         elif not samples:
             samples = data_sets.random_samples(session.model, 1, plan.seed)
             note = f"No input was set or given, so random values were used (seed {plan.seed})."
@@ -107,7 +114,7 @@ def compare_session(
         count = operator.length_hint(samples, count)
         excuses = {node.index: node.excuse for node in session.nodes if node.excuse}
         other.excuses = {**excuses, **other.excuses}
-        judge = Judge(Live(session), other, session, plan.rules, plan.first)
+        judge = Judge(subject, other, session, plan.rules, plan.first)
         return run_comparison(judge, samples, count, plan)
 
 

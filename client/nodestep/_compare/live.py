@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from nodestep._compare.sides import Difference, Outputs, Side, Values
@@ -12,6 +12,8 @@ from nodestep._model import Array, TensorInfo
 from nodestep._recordings.recording import digest
 from nodestep._session import Session
 from nodestep_proto.errors import Error, TargetError, UsageError
+from nodestep_proto.support.digests import MPEG2_DIGESTS, mpeg2_crc
+from nodestep_proto.tensors import wire_bytes
 
 
 def begin_pass(session: Session, inputs: Sequence[Array], *, carry: bool = False) -> None:
@@ -32,12 +34,17 @@ class Live(Side):
         self.name, self._is_other = name or session.model.engine or session.target.name, bool(name)
         self.can_replace = "replace" in session.target.capabilities
         self._unrunnable = [node for node in session.nodes if node.problem]
+        self.first_state: Mapping[int, Array] | None = None
+        """What its passes start from, if not from the model's first state."""
+        self._digest = _mpeg2_digest if MPEG2_DIGESTS in session.target.capabilities else digest
         self._supplied: set[tuple[int, int]] = set()
         """The outputs that were replaced in this pass, by node and position."""
 
     def begin(self, inputs: Sequence[Array], *, carry: bool = False) -> None:
         with self._naming_errors():
             begin_pass(self.session, inputs, carry=carry)
+            if self.first_state and not carry:
+                self.session.remote.set_state(self.first_state)
         self._supplied.clear()
 
     def advance(self, first: int, expected: Sequence[Outputs]) -> Difference | None:
@@ -45,7 +52,9 @@ class Live(Side):
         known = list(itertools.takewhile(_is_whole, expected[: end - first]))
         node = None
         if known:
-            digests = [digest(each) for outputs in known for each in outputs if each is not None]
+            digests = [
+                self._digest(each) for outputs in known for each in outputs if each is not None
+            ]
             node = self.session.remote.execute_expecting(first, first + len(known) - 1, digests)
         if node is None:
             if len(known) == len(expected):
@@ -171,6 +180,10 @@ class Live(Side):
                 raise
             message = f"on the other side, {self.name}: {error}"
             raise type(error)(message, error.node, reason=error.reason) from error
+
+
+def _mpeg2_digest(array: Array) -> int:
+    return mpeg2_crc(wire_bytes(array))
 
 
 def _is_whole(outputs: Outputs) -> bool:

@@ -70,7 +70,6 @@ class _Pass:
     inputs: Mapping[Tensor, bytes]
     state: State
     replacements: Mapping[Tensor, bytes] = field(default_factory=dict)
-    is_own: bool = False
     is_complete: bool = False
 
 
@@ -82,7 +81,7 @@ class SteppedExecution(Execution):
         self.driver, self.lifetimes = driver, find_lifetimes(graph)
         self.last_node = len(graph.nodes) - 1
         driver.abandoned = lambda: self.abandoned()
-        self._pass = _Pass(driver.own_inputs, driver.own_state, is_own=True)
+        self._pass = _Pass(driver.own_inputs, driver.own_state)
         self._position: int | None = -1
         """The last node that the target has run of this pass. None if it holds another pass."""
 
@@ -90,13 +89,12 @@ class SteppedExecution(Execution):
 
     def begin_pass(self, inputs: Mapping[Tensor, bytes], *, reset_state: bool = False) -> None:
         old, state = self._pass, self._pass.state
-        # As on every other target, the user's first pass starts from the model's first state.
-        if reset_state or old.is_own:
+        if reset_state:
             state = self.driver.first_state
         elif old.is_complete and state:
             self._pass = replace(old, is_complete=False)  # Or a failure would bar every new pass.
             self._go_to(self.last_node)
-            state = self.read_state()
+            state = self._read_state()
         self._change_pass(_Pass({**old.inputs, **inputs}, state), cursor=-1)
 
     def inputs(self) -> Mapping[Tensor, bytes]:
@@ -164,6 +162,16 @@ class SteppedExecution(Execution):
     def replaced(self) -> Collection[Tensor]:
         return self._pass.replacements.keys()
 
+    def state(self, *, at_start: bool) -> Mapping[Tensor, bytes]:
+        if "state" not in self.info.capabilities:
+            raise self.lacks("state")
+        state = self._pass.state if at_start or self.cursor < 0 else self._read_state()
+        return {each: state[self._place(each)] for each in self.graph.states}
+
+    def begin_pass_from(self, state: Mapping[Tensor, bytes]) -> None:
+        placed = {self._place(each): data for each, data in state.items()}
+        self._change_pass(_Pass(self._pass.inputs, placed), cursor=-1)
+
     def time_node(self, node: int, options: types.TimingOptions) -> types.Timing:
         if "time_node" not in self.info.capabilities:
             raise self.lacks("time_node")
@@ -227,9 +235,6 @@ class SteppedExecution(Execution):
 
             yield start_again
             self._finish(node)
-
-    def read_state(self) -> State:
-        return {place: self._read_now(place) for place in self._pass.state}
 
     def start_afresh(self) -> None:
         """Makes the next call replay the pass, even if the target is at its start."""
@@ -309,6 +314,9 @@ class SteppedExecution(Execution):
     def _write_all(self, contents: State) -> None:
         for place, data in contents.items():
             self.driver.write(place, data)
+
+    def _read_state(self) -> State:
+        return {place: self._read_now(place) for place in self._pass.state}
 
     def _read_now(self, place: range) -> bytes:
         with self._visiting(self.cursor):

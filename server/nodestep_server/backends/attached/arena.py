@@ -30,6 +30,19 @@ class Arena:
     def used_bytes(self) -> int:
         return len(self.head) + len(self.tail or ())
 
+    @property
+    def bounds(self) -> range:
+        return self.whole or self.head
+
+    def describe(self) -> str:
+        if not (self.whole and self.tail):
+            return f"offsets count from {self.head.start:#x}; the arena's own bounds were not found"
+        return (
+            f"the arena is at {self.whole.start:#x}. Of its {len(self.whole):,} B, "
+            f"{len(self.head):,} hold tensors and scratch, and {len(self.tail):,} are the "
+            "interpreter's own"
+        )
+
 
 def read_arena(memory: Memory, interpreter: Interpreter) -> Arena:
     planned = [each for tensor, each in interpreter.places.items() if each and not tensor.is_state]

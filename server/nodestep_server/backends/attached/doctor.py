@@ -33,7 +33,7 @@ def link(connection: Connection) -> pb.Check:
 
 def chip(connection: Connection) -> Iterator[pb.Check]:
     has_crc = connection.memory.has_crc
-    how = "by its digest" if has_crc else "by samples"
+    how = "by its digest" if has_crc and not connection.stub.is_process else "by samples"
     yield ok("build", f"the target runs the code of {connection.program.name}, {how}")
     if has_crc:
         yield ok("digests", "the stub's qCRC is right, so only suspect tensors travel")

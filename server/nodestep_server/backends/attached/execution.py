@@ -10,14 +10,14 @@ from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.support.digests import MPEG2_DIGESTS
 from nodestep_server.backends import stepped_memory
 from nodestep_server.backends.attached.driver import MicroDriver
-from nodestep_server.backends.attached.kernels import calls_cmsis_nn, kernel_name
+from nodestep_server.backends.attached.kernels import kernel_name
 from nodestep_server.backends.attached.weights import damaged_weights
 from nodestep_server.backends.base import CAPABILITIES, Caller, Plan
 from nodestep_server.backends.stepped import SteppedExecution
 from nodestep_server.model.graph import Graph
 
 _TIMING = ("time_node", "time_pass", "count_nodes")
-_NEED_WRITES = ("replace", "check_memory", *_TIMING)
+_NEED_WRITES = ("replace", "state", "check_memory", *_TIMING)
 
 
 class AttachedExecution(SteppedExecution):
@@ -25,10 +25,12 @@ class AttachedExecution(SteppedExecution):
 
     def __init__(self, driver: MicroDriver, graph: Graph, caller: Caller) -> None:
         self._replay_problem = driver.replay_problem
-        super().__init__(driver, graph, self._describe(driver), _plan(driver, graph), caller)
+        super().__init__(driver, graph, self._describe(driver, graph), _plan(driver, graph), caller)
         self._damaged: list[comparison_pb2.DamagedWeight] = []
         self._checked_at: int | None = None
         self.damaged_weights()
+        if driver.own_state != driver.first_state:
+            self.events.notice("the model's state is the one that the program had reached")
 
     def damaged_weights(self) -> list[comparison_pb2.DamagedWeight]:
         # Without qCRC this reads the whole model, so it is not done twice in one halt.
@@ -79,15 +81,15 @@ class AttachedExecution(SteppedExecution):
         message = f"{self.info.name} cannot {CAPABILITIES[capability]}: {why}"
         return UsageError(f"{message} (it lacks the capability {capability!r})", reason=why)
 
-    def _describe(self, driver: MicroDriver) -> types.TargetInfo:
+    def _describe(self, driver: MicroDriver, graph: Graph) -> types.TargetInfo:
         connection, counter = driver.connection, driver.counter.description
         info = types.TargetInfo(
             name=connection.address.name,
             facts={"runtime": "TFLite Micro", "cpu": connection.program.cpu.name},
             capabilities=["own_inputs", "damaged_weights", MPEG2_DIGESTS],
         )
-        if driver.own_state != driver.first_state:
-            info.capabilities.append("own_state")
+        if all(each in driver.places for each in graph.states):
+            info.capabilities.append("state")
         if self._replay_problem:
             return info
         info.capabilities.append("replace")
@@ -100,20 +102,8 @@ class AttachedExecution(SteppedExecution):
 
 
 def _plan(driver: MicroDriver, graph: Graph) -> Plan:
-    program, arena = driver.connection.program, driver.arena
-    invokes = driver.interpreter.nodes.invokes
-    names = {pointer: kernel_name(program, pointer) for pointer in set(invokes)}
-    tuned = {pointer for pointer in names if calls_cmsis_nn(program, pointer)}
-    names.update(
-        {each: f"{names[each]} (CMSIS-NN)" for each in tuned if "cmsis" not in names[each]}
-    )
-    bounds = arena.whole or arena.head
-    note = f"the model is at {driver.model:#x}, and offsets count from {bounds.start:#x}"
-    if arena.whole and arena.tail:
-        note += (
-            f". Of that arena's {len(arena.whole):,} B, {len(arena.head):,} hold tensors and "
-            f"scratch, and {len(arena.tail):,} are TFLite Micro's own"
-        )
+    invokes, bounds = driver.interpreter.nodes.invokes, driver.arena.bounds
+    names = {pointer: kernel_name(driver.connection.program, pointer) for pointer in set(invokes)}
     return Plan(
         kernels={node: names[pointer] for node, pointer in enumerate(invokes)},
         offsets={
@@ -121,7 +111,6 @@ def _plan(driver: MicroDriver, graph: Graph) -> Plan:
             for index, place in enumerate(map(driver.places.get, graph.tensors))
             if place is not None and place.start in bounds
         },
-        arena_bytes=arena.used_bytes,
+        arena_bytes=driver.arena.used_bytes,
         image_bytes=len(driver.file.content),
-        notes=[note],
     )

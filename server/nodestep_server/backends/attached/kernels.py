@@ -19,22 +19,21 @@ def kernel_name(program: Program, pointer: int) -> str:
     symbol = program.function_at(address)
     if not symbol:
         return f"{address:#x}"
-    name = plain_name(symbol.name)
+    name, source = plain_name(symbol.name), None
     with suppress(Exception):  # Debug information that cannot be read only makes the name shorter.
-        if source := unit_at(program.elf, address - program.bias):
-            folder = source.parent.name
-            return (
-                f"{source.name}:{name}"
-                if folder in ("", "kernels")
-                else f"{folder}/{source.name}:{name}"
-            )
-    return name
+        source = unit_at(program.elf, address - program.bias)
+    # TFLite Micro keeps its reference kernels in kernels/, and each vendor's in a folder below.
+    folder = source.parent.name if source else ""
+    kernel_set = "reference" if folder == "kernels" else folder
+    if not kernel_set and _calls_cmsis_nn(program, symbol):
+        kernel_set = "cmsis_nn"
+    name = f"{source.name}:{name}" if source else name
+    return f"{kernel_set}/{name}" if kernel_set else name
 
 
-def calls_cmsis_nn(program: Program, pointer: int) -> bool:
+def _calls_cmsis_nn(program: Program, kernel: Symbol) -> bool:
     """Whether the kernel's code leads there. Which branch it takes is not known."""
-    first = program.function_at(program.cpu.code_address(pointer))
-    reached = level = {first} if first and program.cpu is ARM else set()
+    reached = level = {kernel} if program.cpu is ARM else set()
     for _ in range(_CALL_DEPTH):
         level = {callee for each in level for callee in _callees(program, each)} - reached
         reached = reached | level

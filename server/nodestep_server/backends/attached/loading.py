@@ -27,7 +27,7 @@ def load(stub: Stub, program: Program, models: Sequence[bytes]) -> Memory:
             raise UsageError(f"{program.name} holds no code. Give the file that the linker wrote")
         try:
             memory.test_crc(range(pieces[0][0], pieces[0][0] + len(pieces[0][1])))
-            address = _first_difference(memory, pieces)
+            address = _first_difference(memory, [*pieces, *_build_id(program)], stub.is_process)
         except RefusedError as refusal:
             difference = refusal.reason
             continue
@@ -78,8 +78,18 @@ def _without(model: bytes, address: int, content: bytes) -> Iterator[tuple[int, 
         address += len(part) + len(model)
 
 
-def _first_difference(memory: Memory, pieces: list[tuple[int, bytes]]) -> int | None:
-    """Without qCRC, samples stand for the whole: any other build moves nearly all of the code."""
+def _build_id(program: Program) -> list[tuple[int, bytes]]:
+    """A library's digest of itself. In firmware, the section may never have been flashed."""
+    section = program.elf.get_section_by_name(".note.gnu.build-id")
+    if not (section and section["sh_addr"] and program.is_relocatable):
+        return []
+    return [(section["sh_addr"] + program.bias, section.data())]
+
+
+def _first_difference(
+    memory: Memory, pieces: list[tuple[int, bytes]], is_process: bool
+) -> int | None:
+    """Samples stand for the whole where that is slow, as most changes move much of the code."""
     total = sum(len(content) for _, content in pieces)
     for address, content in pieces:
         last = max(len(content) - _SAMPLE_BYTES, 0)
@@ -88,6 +98,7 @@ def _first_difference(memory: Memory, pieces: list[tuple[int, bytes]]) -> int | 
             sample = content[offset : offset + _SAMPLE_BYTES]
             if memory.read(address + offset, len(sample)) != sample:
                 return address + offset
-        if memory.has_crc and not memory.holds(address, content):
+        # gdbserver makes a system call for each byte of a qCRC.
+        if memory.has_crc and not is_process and not memory.holds(address, content):
             return address
     return None

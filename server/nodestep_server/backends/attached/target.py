@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 from nodestep_proto.errors import Error, LimitError, ModelError, UsageError
@@ -61,7 +62,9 @@ class AttachedTarget(Target):
     def plan(self, bundle: Bundle, graph: Graph, options: ModelOptions, caller: Caller) -> Plan:
         """Only the running program knows its plan, so this halts it for a moment."""
         with closing(self.open(bundle, graph, options, caller)) as execution:
-            return execution.plan
+            driver = execution.driver
+            notes = [f"the model is at {driver.model:#x}", driver.arena.describe()]
+            return replace(execution.plan, notes=notes)
 
     def diagnose(
         self, bundle: Bundle | None, options: ModelOptions, caller: Caller

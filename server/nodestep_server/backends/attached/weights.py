@@ -14,7 +14,10 @@ from nodestep_server.model.graph import Graph, Tensor
 def damaged_weights(driver: MicroDriver, graph: Graph) -> list[comparison_pb2.DamagedWeight]:
     file = driver.file
     with driver.using_link():
-        content = driver.memory.differing(driver.model, file.content)
+        if driver.connection.stub.is_process:  # gdbserver reads much faster than it digests.
+            content: bytes | None = driver.memory.read(driver.model, len(file.content))
+        else:
+            content = driver.memory.differing(driver.model, file.content)
     driver.confirm()
     if content is None:
         return []
