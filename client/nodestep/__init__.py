@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from nodestep._inspection import Finding, MemoryCheck, Statistics, WatchHit, Watchpoint
     from nodestep._measure.profile import Profile
     from nodestep._model import Node, Quantization, TensorInfo
+    from nodestep._recordings.loading import Dump, load
     from nodestep._session import Session
     from nodestep._target import TargetInfo
     from nodestep._timing import Clock, Timing
@@ -38,6 +39,7 @@ _LATE = {
     "Clock": "_timing",
     "Comparison": "_compare.comparison",
     "Deviation": "_compare.results",
+    "Dump": "_recordings.loading",
     "Finding": "_inspection",
     "MemoryCheck": "_inspection",
     "Node": "_model",
@@ -53,6 +55,7 @@ _LATE = {
     "WatchHit": "_inspection",
     "Watchpoint": "_inspection",
     "compare": "_compare.compare",
+    "load": "_recordings.loading",
 }
 
 __all__ = [
@@ -60,6 +63,7 @@ __all__ = [
     "Clock",
     "Comparison",
     "Deviation",
+    "Dump",
     "Error",
     "ExpiredError",
     "Finding",
@@ -84,6 +88,7 @@ __all__ = [
     "Watchpoint",
     "__version__",
     "compare",
+    "load",
     "open",
 ]
 

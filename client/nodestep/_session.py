@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 import operator
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from nodestep._dump_writer import write_dump
 from nodestep._inspection import MemoryCheck, Statistics, WatchHit, Watchpoint
 from nodestep._measure.profile import Profile, take_profile
 from nodestep._model import Array, Model, Node, TensorInfo
@@ -120,7 +122,7 @@ class Session:
             raise UsageError(f"expected a dict of arrays, as get_state() gives, not a {kind}")
         values: dict[int, Array] = {}
         for key, value in state.items():
-            index = _index(self.model.state_names, key)
+            index = find_index(self.model.state_names, key)
             tensor, label = self.states[index], f"state {self.model.state_names.keys[index]!r}"
             if tensor.index in values:
                 raise UsageError(f"{label} was given twice")
@@ -142,13 +144,13 @@ class Session:
     def set_node_output(self, node: NodeKey, output: int, value: Any) -> None:
         """Executes to `node` and replaces its output, until the next pass."""
         found = self._node(node)
-        output = _output_of(found, output)
+        output = find_output(found, output)
         array = checked(f"output {output} of {found}", found.outputs[output], value)
         self.remote.set_node_output(found.index, output, array)
 
     def get_output(self, output: Key = 0) -> Array:
         """An output of the graph. Never executes."""
-        return self.remote.get_output(_index(self.model.output_names, output))
+        return self.remote.get_output(find_index(self.model.output_names, output))
 
     def run(self, inputs: Inputs | None = None) -> list[Array]:
         """The graph's outputs. Inputs start a new pass; without any, this one is finished."""
@@ -165,6 +167,10 @@ class Session:
             self.run(inputs)
             return iter(())
         return self.remote.trace(self.checked_inputs(inputs), indices or ())
+
+    def dump(self, path: str | os.PathLike[str]) -> None:
+        """Finishes or replays the pass, and saves it as an .npz file for `nodestep.load`."""
+        write_dump(path, self.remote)
 
     def run_individual_node(
         self,
@@ -256,22 +262,17 @@ class Session:
         return self.remote.get_graph_params()
 
     def _node(self, node: NodeKey) -> Node:
-        if not isinstance(node, Node):
-            return self.nodes[_index(self.model.node_names, node)]
-        found = self._node(node.index)
-        if (found.name, found.op) != (node.name, node.op):
-            raise UsageError(f"{node} is of another model: here that index is {found}")
-        return found
+        return find_node(self.model, node)
 
     def _locate(self, node: NodeKey, output: int) -> tuple[int, int]:
         found = self._node(node)
-        return found.index, _output_of(found, output)
+        return found.index, find_output(found, output)
 
     def checked_inputs(self, inputs: Inputs | None) -> dict[int, Array]:
         """By index. For nodestep's own modules."""
         arrays: dict[int, Array] = {}
         for key, value in self._keyed(inputs):
-            index = _index(self.model.input_names, key)
+            index = find_index(self.model.input_names, key)
             label = f"input {index} ({self.inputs[index].name!r})"
             if index in arrays:
                 raise UsageError(f"{label} was given twice")
@@ -296,14 +297,23 @@ def _is_index(key: object) -> bool:
     return type(key) is int or (isinstance(key, int | np.integer) and not isinstance(key, bool))
 
 
-def _output_of(node: Node, output: int) -> int:
+def find_node(model: Model, node: NodeKey) -> Node:
+    if not isinstance(node, Node):
+        return model.nodes[find_index(model.node_names, node)]
+    found = find_node(model, node.index)
+    if (found.name, found.op) != (node.name, node.op):
+        raise UsageError(f"{node} is of another model: here that index is {found}")
+    return found
+
+
+def find_output(node: Node, output: int) -> int:
     if not _is_index(output) or not 0 <= output < len(node.outputs):
         count = counted(len(node.outputs), "output")
         raise UsageError(f"{node} has {count}, so there is no output {output!r}", node.index)
     return operator.index(output)
 
 
-def _index(names: Names, key: Any) -> int:
+def find_index(names: Names, key: Any) -> int:
     if not isinstance(key, str) and not _is_index(key):
         raise UsageError(f"expected an index or a name, not {key!r}")
     return names.index(key if isinstance(key, str) else int(key))

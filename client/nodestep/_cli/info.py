@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from nodestep._cli import _files, _options
+from nodestep._cli import _dumps, _files, _options
 from nodestep._open import describe
 from nodestep._open_options import OpenOptions
 
@@ -18,9 +18,11 @@ from nodestep._open_options import OpenOptions
 def command(
     model: str | None, target: str, opening: OpenOptions, html: str | None, as_json: bool
 ) -> None:
-    """Show a model's nodes, weights and memory plan, without running it."""
+    """Show a model's nodes, weights and memory plan, without running it. MODEL may be a dump."""
     _options.require_model(model, target)
-    described = describe(model, target, **opening.keywords())
+    dump = _dumps.in_place_of_model(model, target, opening)
+    described = dump.model if dump else describe(model, target, **opening.keywords())
+    target = _dumps.origin(dump) if dump else target
 
     from nodestep._reports import summary
     from nodestep._reports.table import paragraph
@@ -30,6 +32,8 @@ def command(
         from nodestep._reports.page.view import info_view
 
         view = info_view(summary.title(described, target), described)
+        if dump:
+            _dumps.add_values(view, dump)
         _files.write_text(html, render_page("info", [view]))
     if as_json:
         _options.echo_json(summary.details_as_json(described))

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 import nodestep
-from nodestep._cli import _comparing, _files, _options
+from nodestep._cli import _comparing, _files, _options, _streaming
 from nodestep._open_options import OpenOptions
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
 from nodestep_proto.support.file_options import Reads
@@ -21,6 +21,7 @@ _FILE = Reads(Path)
 @_options.model_argument
 @_options.input_options
 @_comparing.samples_option
+@_streaming.stream_options
 @click.option("--expected", type=_FILE, metavar="FILE", help="Outputs, in an .npy or .npz file.")
 @click.option("--labels", type=_FILE, metavar="FILE", help="Classes, in an .npy or a text file.")
 @click.option(
@@ -49,6 +50,7 @@ def command(
     model: str | None,
     inputs: _options.InputOptions,
     samples: int | None,
+    streaming: _streaming.StreamOptions,
     expected: Path | None,
     labels: Path | None,
     order: str | None,
@@ -79,6 +81,7 @@ def command(
     if labels and has_limits and not (expected or against):
         raise click.UsageError("--tolerance and --steps need --expected or --against.")
 
+    from nodestep._cli._validate_frames import echo_frames, follower_of
     from nodestep._compare import data_sets
     from nodestep._compare.against import open_other
     from nodestep._inputs.data_set import DataSet
@@ -86,6 +89,7 @@ def command(
     from nodestep._validate import expected as answers
     from nodestep._validate import validation
     from nodestep._validate.classes import classes_of
+    from nodestep._validate.stream import StreamValidation
     from nodestep_proto.support.rounding import Rules
 
     rules = Rules(tolerance=tolerance, steps=steps)
@@ -93,7 +97,9 @@ def command(
         described, source = session.model, inputs.describe()
         classes: list[int] | None = None
         expectation: tuple[str, validation.Expectation] | None = None
-        data = inputs.samples(described, samples)
+        carry = streaming.carried(described)
+        data = inputs.samples(carry.fed_model, samples)
+        streaming.require_choice(described, inputs, data)
         if isinstance(data, DataSet) and (expected or labels or data.origin.labels):
             names = answers.SampleNames.of(data, order)
             # Beside other answers, the data set's own need not be classes.
@@ -113,24 +119,33 @@ def command(
         if against:
             other = resources.enter_context(open_other(session, against, intermediates=False))
             expectation = other.name, lambda _, values: other.run(values)
+            if streaming.is_on:
+                expectation = other.name, follower_of(other, carry)
             if other.own_inputs and inputs == _options.InputOptions((), 0) and not samples:
                 data = data_sets.recorded_sample(other.name, other.own_inputs)
                 source = f"those of {against}"
-        result = validation.validate(session, data, expectation, classes, rules)
-
-    count = len(result.outcomes)
-    if as_json:
         header = {
             "model": described.name,
             "target": session.target.name,
             "engine": described.engine or None,
             "inputs": inputs.as_json(),
         }
-        _options.echo_json(header | validation.validation_as_json(result, worst))
-    else:
-        click.echo(printable(f"{title(described, target)}, {counted(count, 'sample')}"))
-        click.echo(f"Inputs: {printable(source)}\n\n{validation.validation_as_text(result, worst)}")
-    inaccurate = min_accuracy is not None and (result.correct or 0) / count < min_accuracy
+        count = counted(len(data), "frame" if streaming.is_on else "sample")
+        headline = f"{printable(title(described, target))}, {count}\nInputs: {printable(source)}"
+        if streaming.is_on:
+            stream = StreamValidation(session, carry, expectation, classes, rules)
+            echo_frames(stream, data, headline, header if as_json else None)
+            accuracy, differs = stream.accuracy or 0, stream.first_wrong is not None
+        else:
+            result = validation.validate(session, data, expectation, classes, rules)
+            if as_json:
+                _options.echo_json(header | validation.validation_as_json(result, worst))
+            else:
+                click.echo(f"{headline}\n\n{validation.validation_as_text(result, worst)}")
+            accuracy = (result.correct or 0) / len(data)
+            differs = result.agreeing not in (None, len(data))
+
+    inaccurate = min_accuracy is not None and accuracy < min_accuracy
     if inaccurate:
         click.echo(f"The accuracy is below {min_accuracy}.", err=True)
-    return EXIT_FOUND_DIFFERENCE if inaccurate or result.agreeing not in (None, count) else 0
+    return EXIT_FOUND_DIFFERENCE if inaccurate or differs else 0

@@ -56,7 +56,7 @@ def load_inputs(
         wanted = ", ".join(map(str, model.inputs))
         raise UsageError(
             f"{', '.join(arguments)} holds {count:,} samples of {wanted}, but this command "
-            "takes one. `compare` and `validate` take data sets"
+            "takes one. `compare` and `validate` take data sets, as does `run --stream`"
         )
     return DataSet(origin, 1)[0].inputs
 

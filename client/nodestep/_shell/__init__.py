@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import click
 import platformdirs
 
-from nodestep._shell.commands import Quit, Shell
+from nodestep._shell.reader import Quit, Reader
 from nodestep_proto.errors import Error, UsageError
 from nodestep_proto.support.text import printable_lines
 
@@ -17,7 +17,7 @@ _PROMPT = "(nodestep) "
 _HISTORY_LINES = 1000
 
 
-def run_script(shell: Shell, lines: Iterable[bytes]) -> None:
+def run_script(shell: Reader, lines: Iterable[bytes]) -> None:
     """Stops at the first error, since later commands would act on the wrong state."""
     for number, line in enumerate(lines, 1):
         try:
@@ -31,7 +31,7 @@ def run_script(shell: Shell, lines: Iterable[bytes]) -> None:
         sys.stdout.flush()
 
 
-def converse(shell: Shell) -> None:
+def converse(shell: Reader) -> None:
     click.echo("Type help for the commands.")
     interrupted = False
     with _line_editing(shell):
@@ -59,7 +59,7 @@ def converse(shell: Shell) -> None:
 
 
 @contextmanager
-def _line_editing(shell: Shell) -> Iterator[None]:
+def _line_editing(shell: Reader) -> Iterator[None]:
     try:
         import readline
     except ImportError:  # On Windows, whose console edits lines itself.

@@ -1,4 +1,4 @@
-"""The shell's commands. Each `do_` method is one, and its docstring is its help."""
+"""The shell's commands that need a session. reader.py has the others."""
 
 from __future__ import annotations
 
@@ -11,33 +11,14 @@ import numpy as np
 from nodestep._file_kinds import ARRAY
 from nodestep._inspection import Watchpoint
 from nodestep._model import Array
-from nodestep._recordings.dump import write_dump
-from nodestep._reports import summary
+from nodestep._recordings.loading import load
 from nodestep._reports.table import paragraph
 from nodestep._session import Session
 from nodestep._shell import parsing, views
+from nodestep._shell.reader import Reader, no_argument
 from nodestep._shell.tensors import Tensors
 from nodestep_proto.errors import UsageError
 from nodestep_proto.support.files import replacing
-
-_ALIASES = {"b": "break", "c": "continue", "n": "step", "next": "step", "s": "step"}
-_REPEATABLE = ("step", "back", "continue")
-_FORMATS = {"print": ("f", "x")}
-_INFO_TABLES = {
-    "nodes": summary.node_table,
-    "weights": summary.weight_table,
-    "plan": summary.plan_table,
-}
-_WORDS = {"info": ["break", "node", *_INFO_TABLES], "watch": ["nan", "range", "saturation"]}
-_TENSOR_HELP = (
-    "A NODE is an index or a name. A TENSOR is NODE, NODE:1 (its second output), NODE:in1 (its "
-    "second input, perhaps a weight), in0 or out0, and may end in a slice such as [0, :, 2:5]. "
-    "Without a NODE, the one at the cursor is meant. A FILE may be in quotes."
-)
-
-
-class Quit(Exception):  # noqa: N818 - not an error
-    pass
 
 
 @dataclass(frozen=True)
@@ -47,45 +28,15 @@ class _Stop:
     watchpoint: Watchpoint | None = None
 
 
-class Shell:
+class Shell(Reader):
     def __init__(self, session: Session, inputs: list[Array]) -> None:
-        self._session, self._model = session, session.model
-        self._tensors = Tensors(session, inputs)
+        for index, value in enumerate(inputs):
+            session.set_input(index, value)
+        self._session, self._tensors = session, Tensors(session)
+        super().__init__(session.model, self._tensors)
         self._last = len(session.nodes) - 1
         self._stops: dict[int, _Stop] = {}
         self._numbers = itertools.count(1)
-        self._commands = {
-            name.removeprefix("do_"): getattr(self, name)
-            for name in vars(Shell)
-            if name.startswith("do_")
-        }
-        self.repeatable = ""
-        """What an empty line does at the prompt."""
-
-    def execute(self, line: str) -> None:
-        line = line.strip()
-        if not line or line.startswith("#"):
-            return
-        self.repeatable = ""
-        first, *rest = line.split(maxsplit=1)
-        word, slash, letter = first.partition("/")
-        name = self._command(word)
-        if slash and letter not in _FORMATS.get(name, ()):
-            raise UsageError(f"{name} has no format /{letter}: see `help {name}`")
-        self._commands[name]("".join(rest), *filter(None, [letter]))
-        self.repeatable = line if name in _REPEATABLE else ""
-
-    def completions(self, before: str, word: str) -> list[str]:
-        words = before.split()
-        names = self._matching(words[0].partition("/")[0]) if words else []
-        if not words or names == ["help"]:
-            choices = list(self._commands)
-        elif len(words) == len(names) == 1 and names[0] in _WORDS:
-            choices = _WORDS[names[0]]
-        else:
-            ops = {node.op for node in self._model.nodes if names == ["break"]}
-            choices = [*self._model.node_names.keys, *ops]
-        return sorted(each for each in choices if each.startswith(word) and each.isprintable())
 
     def show_position(self) -> None:
         cursor = self._session.cursor
@@ -113,12 +64,12 @@ class Shell:
 
     def do_continue(self, argument: str) -> None:
         """continue: Execute to the next breakpoint or watchpoint, or to the end."""
-        _no_argument(argument)
+        no_argument(argument)
         self._go(self._next(), self._last)
 
     def do_run(self, argument: str) -> None:
         """run: As continue, but from the first node."""
-        _no_argument(argument)
+        no_argument(argument)
         self._go(0, self._last)
 
     def do_back(self, argument: str) -> None:
@@ -153,21 +104,9 @@ class Shell:
         elif not self._stops.pop(parsing.parse_count(argument), None):
             raise UsageError(f"there is no breakpoint or watchpoint {argument}")
 
-    def do_print(self, argument: str, letter: str = "") -> None:
-        """print[/f|/x] [TENSOR]: Show stored values; with /f real ones, and with /x their bits."""
-        selection = self._select(argument)
-        click.echo(views.values(selection, self._tensors.read(selection.tensor), letter))
-
-    def do_stats(self, argument: str) -> None:
-        """stats [TENSOR]: Sum up a node's whole output on the target, without moving it."""
-        selection = self._select(argument)
-        if selection.index is not None:
-            raise UsageError("stats takes a whole tensor, not a slice")
-        click.echo(views.statistics(selection.tensor, self._tensors.statistics(selection.tensor)))
-
     def do_set(self, argument: str) -> None:
-        """set TENSOR = VALUE: Replace a node's output until the next pass, or set an input, which
-        starts one. VALUE is a stored number, a list or FILE.npy."""
+        """set TENSOR = VALUE: Replace a node's output until the next pass, or set an input or
+        state, which starts one. VALUE is a stored number, a list or FILE.npy."""
         target, equals, text = argument.partition("=")
         _required(equals, "set TENSOR = VALUE")
         selection = self._select(target.strip())
@@ -183,12 +122,26 @@ class Shell:
             with replacing(file[0], ARRAY) as stream:
                 np.save(stream, array)
         elif (file := parsing.parse_file(argument, ".npz")) and not file[1]:
-            write_dump(file[0], self._session, self._tensors.inputs)
+            self._session.dump(file[0])
             self.show_position()
         else:
             raise UsageError(
                 f"expected `save FILE.npy [TENSOR]` or `save FILE.npz`, not {argument!r}"
             )
+
+    def do_restore(self, argument: str) -> None:
+        """restore FILE.npz: Start the saved pass again, with its inputs, state and replacements."""
+        file = parsing.parse_file(argument, ".npz")
+        if not file or file[1]:
+            raise UsageError(f"expected `restore FILE.npz`, not {argument!r}")
+        load(file[0]).restore(self._session)
+        self.show_position()
+
+    def do_reset(self, argument: str) -> None:
+        """reset: Start a new pass from the model's first state, with the same inputs."""
+        no_argument(argument)
+        self._session.reset_state()
+        self.show_position()
 
     def do_time(self, argument: str) -> None:
         """time [NODE|all]: Time a node on its real inputs, or the whole graph, and stay there."""
@@ -206,51 +159,15 @@ class Shell:
 
     def do_check(self, argument: str) -> None:
         """check: Replay the whole pass, looking for kernels that misuse memory."""
-        _no_argument(argument)
+        no_argument(argument)
         click.echo(self._session.check_memory())
         self.show_position()
 
-    def do_info(self, argument: str) -> None:
-        """info [break|nodes|weights|plan|node [NODE]]: Show the cursor, or one of these."""
-        topic, _, rest = argument.partition(" ")
-        if not argument:
-            self.show_position()
-        elif argument in _INFO_TABLES:
-            click.echo(_INFO_TABLES[argument](self._model))
-        elif argument in ("b", "break", "breakpoints", "watch", "watchpoints"):
-            click.echo("\n".join(map(self._describe, self._stops)) or "Nothing is set.")
-        elif topic == "node":
-            node = parsing.parse_node(self._model, rest.strip(), self._session.cursor)
-            click.echo(views.node(self._model, node))
-        else:
-            raise UsageError(f"info knows {', '.join(_WORDS['info'])}, not {argument!r}")
+    def _cursor(self) -> int:
+        return self._session.cursor
 
-    def do_help(self, argument: str) -> None:
-        """help [COMMAND]: Explain the commands. Any unambiguous start of one will do."""
-        for name in [self._command(argument)] if argument else self._commands:
-            click.echo(paragraph(" ".join((self._commands[name].__doc__ or name).split())))
-        if not argument:
-            click.echo("\n" + paragraph(_TENSOR_HELP))
-
-    def do_quit(self, argument: str) -> None:
-        """quit: Leave."""
-        _no_argument(argument)
-        raise Quit
-
-    def _matching(self, word: str) -> list[str]:
-        word = _ALIASES.get(word, word)
-        return [name for name in self._commands if name.startswith(word)]
-
-    def _command(self, word: str) -> str:
-        names = self._matching(word)
-        if len(names) > 1:
-            raise UsageError(f"{word!r} could be {' or '.join(names)}")
-        if not names:
-            raise UsageError(f"there is no command {word!r}: try help")
-        return names[0]
-
-    def _select(self, text: str) -> parsing.Selection:
-        return parsing.parse_selection(self._model, text, self._session.cursor)
+    def _stop_lines(self) -> list[str]:
+        return [self._describe(number) for number in self._stops]
 
     def _next(self) -> int:
         cursor = self._session.cursor
@@ -297,8 +214,3 @@ def _required(argument: str, form: str) -> str:
     if not argument:
         raise UsageError(f"expected `{form}`")
     return argument
-
-
-def _no_argument(argument: str) -> None:
-    if argument:
-        raise UsageError(f"this command takes no argument, but was given {argument!r}")

@@ -98,10 +98,14 @@ def _tensor(model: Model, text: str, cursor: int) -> TensorInfo:
         if match[1] == "in":
             return model.inputs[model.input_names.index(int(match[2]))]
         return model.outputs[model.output_names.index(int(match[2]))]
+    if match := re.fullmatch(r"state([0-9]{1,9})", text):
+        return model.states[model.state_names.index(int(match[1]))]
     name, side, position = text, "output", 0
     if text not in model.node_names.keys:
         if text in model.input_names.keys:
             return model.inputs[model.input_names.index(text)]
+        if text in model.state_names.keys:
+            return model.states[model.state_names.index(text)]
         if match := re.fullmatch(r"(.*):(in)?([0-9]{1,9})", text):
             name, side, position = match[1], "input" if match[2] else "output", int(match[3])
     node = parse_node(model, name, cursor)

@@ -1,4 +1,4 @@
-"""Reads and changes any tensor of a session: an input, a weight or a node's output."""
+"""Reads and changes any tensor of a session: an input, a weight, state or a node's output."""
 
 from __future__ import annotations
 
@@ -16,16 +16,15 @@ from nodestep_proto.errors import StaleTensorError, UsageError
 
 
 class Tensors:
-    def __init__(self, session: Session, inputs: list[Array]) -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
-        self.inputs = list(inputs)
-        for index, value in enumerate(inputs):
-            session.set_input(index, value)
 
     def read(self, tensor: TensorInfo) -> Array:
         """Never executes."""
         if tensor.kind == "input":
-            return self.inputs[self._session.inputs.index(tensor)]
+            return self._session.remote.get_inputs()[self._session.inputs.index(tensor)]
+        if tensor.kind == "state":
+            return self._session.remote.get_state()[tensor.index]
         if tensor.kind == "weight" and tensor.producer is None:
             suffixed = f"{tensor.name}#{tensor.index}"
             return self._weights[suffixed if suffixed in self._weights else tensor.name]
@@ -41,10 +40,12 @@ class Tensors:
         # Checked before anything executes, so that a mistake does not move the cursor.
         _assigned(selection, np.empty(tensor.shape, tensor.dtype), value)
         if tensor.kind == "input":
-            index = session.inputs.index(tensor)
-            changed = _assigned(selection, self.inputs[index], value)
-            session.set_input(index, changed)
-            self.inputs[index] = changed
+            changed = _assigned(selection, self.read(tensor), value)
+            session.set_input(session.inputs.index(tensor), changed)
+            return
+        if tensor.kind == "state":
+            session.set_state({})  # The new pass comes first, so that a slice is set in its state.
+            session.remote.set_state({tensor.index: _assigned(selection, self.read(tensor), value)})
             return
         with self._as_output(tensor) as (node, output):
             changed = _assigned(selection, session.debug_get_output(node, output), value)

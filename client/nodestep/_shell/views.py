@@ -65,6 +65,11 @@ def node(model: Model, shown: Node) -> str:
     return "\n".join(map(paragraph, lines))
 
 
+def state(model: Model) -> str:
+    lines = [f"state{index} {_heading(tensor)}" for index, tensor in enumerate(model.states)]
+    return "\n".join(map(paragraph, lines)) or "There is no state."
+
+
 def cost(timing: Timing) -> str:
     if timing.clock.virtual:
         return f"{format_cost(timing.median, timing.clock)} instructions. {EMULATOR_CAVEAT}"

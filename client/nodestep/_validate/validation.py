@@ -95,25 +95,33 @@ def validate(
         inputs = sample.inputs
         expected = against[1](index, inputs) if against else None
         outputs, seconds = _infer(session, sample.name, inputs)
-        agrees = max_error = lead = None
-        if expected is not None:
-            pairs = list(zip(session.outputs, outputs, expected, strict=True))
-            agrees = all(_agree(rules, *pair) for pair in pairs)
-            max_error = max(_max_error(found, wanted) for _, found, wanted in pairs)
-            for total, (_, found, wanted) in zip(sums, pairs, strict=True):
-                total.add(found, wanted)
+        for total, found, wanted in zip(sums, outputs, expected or (), strict=False):
+            total.add(found, wanted)
         label = None if labels is None else labels[index]
-        if label is not None:
-            lead = _max_error(outputs[0].max(), outputs[0].ravel()[label])
-        expected_top = None if expected is None else _top(expected[0])
-        outcomes.append(
-            Outcome(
-                sample.name, seconds, _top(outputs[0]), agrees, max_error, expected_top, label, lead
-            )
-        )
+        outcomes.append(outcome_of(session, sample.name, outputs, seconds, expected, label, rules))
         report_progress("validating", index + 1, len(samples))
     deviations = [total.result() for total in sums]
     return Validation(against[0] if against else None, session.target.clock, outcomes, deviations)
+
+
+def outcome_of(
+    session: Session,
+    name: str,
+    outputs: Sequence[Array],
+    seconds: float | None,
+    expected: Sequence[Array] | None,
+    label: int | None,
+    rules: Rules,
+) -> Outcome:
+    agrees = max_error = expected_top = lead = None
+    if expected is not None:
+        pairs = list(zip(session.outputs, outputs, expected, strict=True))
+        agrees = all(_agree(rules, *pair) for pair in pairs)
+        max_error = max(_max_error(found, wanted) for _, found, wanted in pairs)
+        expected_top = _top(expected[0])
+    if label is not None:
+        lead = _max_error(outputs[0].max(), outputs[0].ravel()[label])
+    return Outcome(name, seconds, _top(outputs[0]), agrees, max_error, expected_top, label, lead)
 
 
 def _infer(
@@ -157,14 +165,8 @@ def validation_as_text(validation: Validation, worst: int) -> str:
         ("Top-1 accuracy", validation.correct),
     ):
         if count is not None:
-            percent = share(count, len(outcomes)) if count else "0%"
-            lines.append(f"{title}: {count:,} of {len(outcomes):,} ({percent})")
-    for index, each in enumerate(validation.deviations):
-        if each and each.max:
-            lines.append(
-                f"Error of output {index}: max {number(each.max)}, mean {each.mean:.3g}, "
-                f"cosine {each.cosine:.6f}, SQNR {each.sqnr_db:.1f} dB"
-            )
+            lines.append(count_line(title, count, len(outcomes)))
+    lines += error_lines(validation.deviations)
     times = [each.seconds for each in outcomes if each.seconds is not None]
     if clock and times:
         low, median, high = (format_cost(f(times), clock) for f in (min, statistics.median, max))
@@ -177,6 +179,19 @@ def validation_as_text(validation: Validation, worst: int) -> str:
         failed = sum(each.has_failed for each in outcomes)
         lines += ["", f"The worst of {counted(failed, 'failed sample')}:", _table(shown)]
     return "\n".join(lines)
+
+
+def count_line(title: str, count: int, total: int) -> str:
+    return f"{title}: {count:,} of {total:,} ({share(count, total) if count else '0%'})"
+
+
+def error_lines(deviations: Sequence[Deviation | None]) -> list[str]:
+    return [
+        f"Error of output {index}: max {number(each.max)}, mean {each.mean:.3g}, "
+        f"cosine {each.cosine:.6f}, SQNR {each.sqnr_db:.1f} dB"
+        for index, each in enumerate(deviations)
+        if each and each.max
+    ]
 
 
 def _cell(value: float) -> str:
@@ -215,16 +230,17 @@ def validation_as_json(validation: Validation, worst: int) -> dict[str, Any]:
         "errors": [deviation_as_json(each) for each in validation.deviations],
         "clock": validation.clock and clock_as_json(validation.clock),
         "worst": [each.name for each in validation.worst(worst)],
-        "samples": [
-            {
-                "name": each.name,
-                "seconds": each.seconds,
-                "agrees": each.agrees,
-                "max_error": "inf" if each.max_error == math.inf else each.max_error,
-                "top": each.top,
-                "expected_top": each.expected_top,
-                "label": each.label,
-            }
-            for each in validation.outcomes
-        ],
+        "samples": [outcome_as_json(each) for each in validation.outcomes],
+    }
+
+
+def outcome_as_json(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "name": outcome.name,
+        "seconds": outcome.seconds,
+        "agrees": outcome.agrees,
+        "max_error": "inf" if outcome.max_error == math.inf else outcome.max_error,
+        "top": outcome.top,
+        "expected_top": outcome.expected_top,
+        "label": outcome.label,
     }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -10,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from nodestep_proto.generated import inspection_pb2 as pb
+from nodestep_proto.support.statistics import summarize
 from nodestep_server.model.graph import Tensor
 
 Condition = Literal["non_finite", "range", "saturation"]
@@ -46,24 +46,7 @@ def scale_and_zero_point(tensor: Tensor) -> tuple[float, int]:
 
 
 def statistics_of(tensor: Tensor, data: bytes) -> pb.TensorStatistics:
-    values = np.frombuffer(data, tensor.dtype).astype(np.float64)
-    finite = values[np.isfinite(values)]
-    _, zero_point = scale_and_zero_point(tensor)
-    found = pb.TensorStatistics(
-        count=values.size,
-        nans=int(np.isnan(values).sum()),
-        infinities=int(np.isinf(values).sum()),
-        zeros=int((values == zero_point).sum()),
-    )
-    if tensor.dtype.kind in "iu":
-        limits = np.iinfo(tensor.dtype)
-        at_limit = (values == float(limits.min)) | (values == float(limits.max))
-        found.saturated = int((at_limit & (values != zero_point)).sum())
-    figures = [math.nan] * 4
-    if finite.size:
-        figures = [finite.min(), finite.max(), finite.mean(), finite.std()]
-    found.minimum, found.maximum, found.mean, found.standard_deviation = figures
-    return found
+    return summarize(np.frombuffer(data, tensor.dtype), scale_and_zero_point(tensor)[1])
 
 
 def find_hit(

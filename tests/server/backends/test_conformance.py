@@ -17,6 +17,7 @@ from nodestep._timing import TimingOptions
 from support.backends import BACKENDS, OPTIONAL, Backend
 from support.graphs import ToyGraph, random_graph
 from support.onnx_models import OnnxBuilder
+from support.running_total import running_total
 from support.servers import running_server
 from support.session_rules import RuleChecker
 from support.tflite_builder import ModelBuilder
@@ -105,23 +106,6 @@ def test_errors_name_their_input_or_node_and_the_session_survives(backend, open_
         with pytest.raises(nodestep.StaleTensorError):
             session.get_output()
         assert_array_equal(session.run({1: np.int32([3])})[0], [8])
-
-
-def running_total():
-    """The output is the sum of x over all finished passes, and this one."""
-    builder = ModelBuilder()
-    x, handle = builder.input("x", (1, 4)), builder.tensor("total", (), "RESOURCE")
-    before, after = builder.tensor("before", (1, 4)), builder.tensor("after", (1, 4))
-    first = ModelBuilder()
-    its_handle = first.tensor("total", (), "RESOURCE")
-    first.node("VAR_HANDLE", [], [its_handle], shared_name="total", container="")
-    first.node("ASSIGN_VARIABLE", [its_handle, first.constant("zeros", 0 * X)], [])
-    builder.node("CALL_ONCE", [], [], init_subgraph_index=builder.subgraph(first, []))
-    builder.node("VAR_HANDLE", [], [handle], shared_name="total", container="")
-    builder.node("READ_VARIABLE", [handle], [before])
-    builder.node("ADD", [before, x], [after])
-    builder.node("ASSIGN_VARIABLE", [handle, after], [])
-    return builder.build([after])
 
 
 @pytest.mark.parametrize(

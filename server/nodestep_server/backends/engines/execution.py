@@ -88,6 +88,12 @@ class EngineExecution(Execution):
                 return self._run(self._shipped, self.cursor).read(tensor, offset, length)
         return self._read_stepped(tensor, offset, length)
 
+    def state(self, *, at_start: bool) -> Mapping[Tensor, bytes]:
+        """An engine does not show its state, so only the first is known."""
+        if self._pass.before or not at_start:
+            raise self.lacks("state")
+        return {tensor: tensor.first_bytes() for tensor in self.graph.states}
+
     def save(self) -> object:
         return _Saved(self._pass, self._history_bytes, self.cursor, self._complete)
 
