@@ -6,9 +6,9 @@ import os
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from nodestep._cli._options import InputOptions
-from nodestep._open_options import OpenOptions
 from nodestep_proto.support.text import printable
 
 if TYPE_CHECKING:
@@ -19,16 +19,18 @@ if TYPE_CHECKING:
     from nodestep._session import Session
 
 
-def in_place_of_model(
-    model: str | None, target: str, opening: OpenOptions, inputs: InputOptions | None = None
-) -> Dump | None:
+def in_place_of_model(model: str | None, *options: str) -> Dump | None:
+    """`options` names those of the command's parameters that apply to a dump."""
     if not model or not model.lower().endswith(".npz"):
         return None
-    if target != "local" or opening != OpenOptions() or inputs not in (None, InputOptions((), 0)):
-        raise click.UsageError(
-            "a dump is only read, so it takes no target, inputs or options of a model. To run its "
-            f"pass, give the model and -i {printable(model)}."
-        )
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        is_given = context.get_parameter_source(parameter.name or "") == ParameterSource.COMMANDLINE
+        if is_given and parameter.name not in ("model", *options):
+            raise click.UsageError(
+                f"{parameter.opts[-1]} does not apply to a dump, which is only read. To run its "
+                f"pass, give the model and -i {printable(model)}."
+            )
     from nodestep._recordings.loading import load
 
     return load(model)

@@ -20,7 +20,7 @@ def command(
 ) -> None:
     """Show a model's nodes, weights and memory plan, without running it. MODEL may be a dump."""
     _options.require_model(model, target)
-    dump = _dumps.in_place_of_model(model, target, opening)
+    dump = _dumps.in_place_of_model(model, "html", "as_json")
     described = dump.model if dump else describe(model, target, **opening.keywords())
     target = _dumps.origin(dump) if dump else target
 

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 import click
 
 import nodestep
-from nodestep._cli import _files, _options, _own_inputs
+from nodestep._cli import (
+    _comparing,
+    _dumps,
+    _files,
+    _options,
+    _other_comparisons,
+    _own_inputs,
+    _streaming,
+)
 from nodestep._file_kinds import DUMP
 from nodestep._open_options import OpenOptions
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
@@ -23,9 +31,13 @@ if TYPE_CHECKING:
 @click.command("run")
 @_options.model_argument
 @_options.input_options
+@_comparing.samples_option
+@_streaming.stream_options
 @_options.target_option
 @_options.open_options
-@click.option("--dump", type=Writes(DUMP), metavar="FILE.npz", help="Save every tensor.")
+@click.option(
+    "--dump", type=Writes(DUMP), metavar="FILE.npz", help="Save every tensor."
+)
 @click.option("--repeat", type=click.IntRange(1), help="Timed runs per node.  [default: 10]")
 @click.option("--sort", is_flag=True, help="List the slowest nodes first.")
 @click.option("--costs", is_flag=True, help="List each node's multiply-accumulates and bytes.")
@@ -43,6 +55,8 @@ if TYPE_CHECKING:
 def command(
     model: str | None,
     inputs: _options.InputOptions,
+    samples: int | None,
+    streaming: _streaming.StreamOptions,
     target: str,
     opening: OpenOptions,
     dump: str | None,
@@ -57,11 +71,31 @@ def command(
 ) -> int:
     """Run a model, and print its outputs and the time of each node."""
     _options.require_model(model, target)
+    if model and model.lower().endswith(".npz"):
+        raise click.UsageError("a dump has no weights, so it cannot run: give MODEL -i DUMP.")
+    has_frames = streaming != _streaming.StreamOptions()
+    if has_frames:
+        _other_comparisons.refuse(
+            "to several frames: save one with --dump, and run that with -i",
+            repeat=repeat,
+            sort=sort,
+            costs=costs,
+            collect=collectors or None,
+            check_memory=check_memory,
+            **vars(reports),
+        )
+    elif samples:
+        raise click.UsageError("--samples needs --stream or --no-stream.")
     with nodestep.open(model, target, **opening.keywords()) as session:
+        if has_frames:
+            from nodestep._cli._run_frames import run_frames
+
+            run_frames(session, target, inputs, samples, streaming, dequantize, as_json)
+            if dump:
+                session.dump(dump)
+            return 0
         described, inputs = session.model, _own_inputs.for_session(inputs, session)
-        values = inputs.load(described)
-        for index, value in enumerate(values):
-            session.set_input(index, value)
+        _dumps.begin_pass(session, inputs)
         memory = None
         if check_memory:
             # Check first: a plain run might crash on the fault that the check would report.
@@ -72,7 +106,7 @@ def command(
         if dump:
             from nodestep._recordings.dump import write_dump
 
-            write_dump(dump, session, values)
+            write_dump(dump, session, list(session.remote.get_inputs().values()))
         outputs = session.run()
         needs_times = any((repeat, sort, costs, collectors, reports.csv, reports.chrome_trace))
         profile = _take_profile(session, collectors, repeat, needs_times)

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import signal
 import sys
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 import nodestep
-from nodestep._cli import _options, _own_inputs
+from nodestep._cli import _dumps, _options, _own_inputs
 from nodestep._open_options import OpenOptions
+
+if TYPE_CHECKING:
+    from nodestep._shell.reader import Reader
 
 
 @click.command("shell")
@@ -23,22 +26,34 @@ def command(
 ) -> None:
     """Step through a model as gdb steps through a program. Commands can be piped in."""
     _options.require_model(model, target)
+    if dump := _dumps.in_place_of_model(model):
+        from nodestep._reports.summary import headline
+        from nodestep._shell.dumps import DumpShell
+
+        click.echo(headline(dump.model, _dumps.origin(dump)))
+        _interact(DumpShell(dump))
+        return
     with nodestep.open(model, target, **opening.keywords()) as session:
         from nodestep._reports.summary import headline
         from nodestep._reports.table import paragraph
-        from nodestep._shell import converse, run_script
         from nodestep._shell.commands import Shell
 
         inputs = _own_inputs.for_session(inputs, session)
-        shell = Shell(session, inputs.load(session.model))
+        _dumps.begin_pass(session, inputs)
         click.echo(headline(session.model, target))
         click.echo(paragraph(f"Inputs: {inputs.describe()}"))
-        if sys.stdin and sys.stdin.isatty():
-            # Ctrl-C only cancels a command, so SIGTERM must not look like it.
-            signal.signal(signal.SIGTERM, _abort)
-            converse(shell)
-        else:
-            run_script(shell, sys.stdin.buffer if sys.stdin else [])
+        _interact(Shell(session))
+
+
+def _interact(shell: Reader) -> None:
+    from nodestep._shell import converse, run_script
+
+    if sys.stdin and sys.stdin.isatty():
+        # Ctrl-C only cancels a command, so SIGTERM must not look like it.
+        signal.signal(signal.SIGTERM, _abort)
+        converse(shell)
+    else:
+        run_script(shell, sys.stdin.buffer if sys.stdin else [])
 
 
 def _abort(*_: object) -> NoReturn:

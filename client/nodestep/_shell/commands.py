@@ -10,7 +10,6 @@ import numpy as np
 
 from nodestep._file_kinds import ARRAY
 from nodestep._inspection import Watchpoint
-from nodestep._model import Array
 from nodestep._recordings.loading import load
 from nodestep._reports.table import paragraph
 from nodestep._session import Session
@@ -29,9 +28,8 @@ class _Stop:
 
 
 class Shell(Reader):
-    def __init__(self, session: Session, inputs: list[Array]) -> None:
-        for index, value in enumerate(inputs):
-            session.set_input(index, value)
+    def __init__(self, session: Session) -> None:
+        """The session's inputs are set."""
         self._session, self._tensors = session, Tensors(session)
         super().__init__(session.model, self._tensors)
         self._last = len(session.nodes) - 1

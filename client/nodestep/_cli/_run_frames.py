@@ -1,0 +1,85 @@
+"""`nodestep run` over several samples: a line of outputs for each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import click
+import numpy as np
+
+from nodestep._cli._options import InputOptions
+from nodestep._cli._streaming import StreamOptions, echo_json_frames
+from nodestep._inputs.carrying import Carry
+from nodestep._inputs.data_set import Sample
+from nodestep._model import Array
+from nodestep._reports import cells, summary
+from nodestep._reports.table import paragraph
+from nodestep._reports.values import values_as_json
+from nodestep._session import Session
+from nodestep_proto.errors import TargetError
+
+_MAX_SHOWN = 16
+
+
+def run_frames(
+    session: Session,
+    target: str,
+    inputs: InputOptions,
+    count: int | None,
+    streaming: StreamOptions,
+    dequantize: bool,
+    as_json: bool,
+) -> None:
+    """Leaves the session in the pass of the last frame."""
+    model, carry = session.model, streaming.carried(session.model)
+    samples = inputs.samples(carry.fed_model, count)
+    frames = _outputs(session, samples, carry, streaming.is_on, dequantize)
+    if as_json:
+        rest = {
+            "model": summary.model_as_json(model),
+            "inputs": inputs.as_json(),
+            "stream": streaming.is_on,
+            "dequantized": dequantize,
+            "outputs": [cells.tensor_as_json(info) for info in model.outputs],
+        }
+        echo_json_frames(([*map(values_as_json, each)] for each in frames), lambda: rest)
+        return
+    click.echo(summary.headline(model, target))
+    click.echo(paragraph(f"Inputs: {inputs.describe()}"))
+    for index, info in enumerate(model.outputs):
+        line = summary.dequantized_line if dequantize and info.quantization else summary.tensor_line
+        click.echo(line("Output", index, info))
+    click.echo()
+    word, digits = "frame" if streaming.is_on else "sample", len(str(len(samples) - 1))
+    for index, outputs in enumerate(frames):
+        click.echo(f"{word} {index:{digits}}: {'  '.join(map(_in_brief, outputs))}")
+
+
+def _outputs(
+    session: Session, samples: Sequence[Sample], carry: Carry, is_stream: bool, dequantize: bool
+) -> Iterator[list[Array]]:
+    outputs = None
+    for index, sample in enumerate(samples):
+        values = carry.inputs(sample.inputs, outputs)
+        try:
+            if not is_stream:
+                session.reset_state()
+            if not values:
+                session.remote.set_inputs({})  # Without inputs, `run` starts no new pass.
+            outputs = session.run(values)
+        except TargetError as error:
+            message = f"in frame {index} ({sample.name}): {error}"
+            raise TargetError(message, error.node, reason=error.reason) from error
+        yield [
+            info.quantization.dequantize(array) if dequantize and info.quantization else array
+            for info, array in zip(session.outputs, outputs, strict=True)
+        ]
+
+
+def _in_brief(array: Array) -> str:
+    flat = array.ravel()
+    shown = flat if flat.size <= _MAX_SHOWN else np.concatenate([flat[:3], flat[-3:]])
+    words = [f"{each:.6g}" if array.dtype.kind == "f" else str(each) for each in shown.tolist()]
+    if shown.size < flat.size:
+        words.insert(3, "...")
+    return f"[{' '.join(words)}]"
