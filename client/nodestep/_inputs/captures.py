@@ -15,6 +15,8 @@ from nodestep._inputs.text import parse_number
 from nodestep_proto.errors import UsageError
 
 _DESCRIBES = re.compile(r"shape|dim|size", re.IGNORECASE)
+_GARBLED = re.compile(r"(?!.*[A-Za-z]{3})[-+.]?\d.*|n/?a|null|none|ovf", re.IGNORECASE)
+"""A line of values with a bad cell, unlike a message. Arduino prints ovf for a large float."""
 _MARKER = re.compile(r"\*|0[0-9a-f]{5,7}")
 """hexdump's sign for repeated lines, and the length that it ends with."""
 
@@ -44,17 +46,19 @@ def has_tool_marks(head: Sequence[str]) -> bool:
 class Capture(Content):
     arrays: dict[str, list[Block]]
     """A name that was printed several times has a block for each time."""
+    garbled: list[Line]
 
     @classmethod
     def of(cls, lines: Iterable[str]) -> Capture:
         arrays: dict[str, list[Block]] = {}
-        items = (item for each in enumerate(lines, 1) for item in parse_line(*each))
+        items = [item for each in enumerate(lines, 1) for item in parse_line(*each)]
         for block in _blocks(items):
             arrays.setdefault(block.name or "unnamed", []).append(block)
-        return cls(arrays)
+        texts = (item for item in items if item.form is Form.TEXT)
+        return cls(arrays, [item for item in texts if _GARBLED.fullmatch(item.text)])
 
     def part(self, name: str) -> Content | None:
-        return Capture({name: self.arrays[name]}) if name in self.arrays else None
+        return Capture({name: self.arrays[name]}, self.garbled) if name in self.arrays else None
 
     @property
     def holds_packed_pixels(self) -> bool:
@@ -65,6 +69,7 @@ class Capture(Content):
             raise UsageError(f"{wanted.where}: expected lines of numbers, but found only text")
         name = self._choose(wanted)
         blocks = self.arrays[name]
+        self._refuse_garbled(blocks, wanted)
         batches = [block.batch(wanted) for block in blocks]
         label = "the values" if name == "unnamed" else repr(name)
         others = ", ".join(repr(other) for other in list(self.arrays)[:9] if other != name)
@@ -74,6 +79,18 @@ class Capture(Content):
         )
         samples = [(batch, index) for batch in batches for index in range(batch.count(None))]
         return Batch.of(len(samples), lambda index: samples[index][0].read(samples[index][1]))
+
+    def _refuse_garbled(self, blocks: list[Block], wanted: Wanted) -> None:
+        """A lost line could be a whole sample, which no count would show."""
+        is_one_sample = len(blocks) == 1 and blocks[0].length == wanted.size
+        if blocks[0].form is not Form.VALUES or is_one_sample:
+            return
+        for line in self.garbled:
+            if blocks[0].first - 1 <= line.number <= blocks[-1].last + 1:
+                raise UsageError(
+                    f"{wanted.where}, line {line.number}: expected numbers, but found "
+                    f"{line.text[:40]!r}. Correct or remove that line"
+                )
 
     def _choose(self, wanted: Wanted) -> str:
         """The longest array is meant, unless another would fit the input too."""

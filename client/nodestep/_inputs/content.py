@@ -171,6 +171,8 @@ class Wanted:
             )
         if are_bytes(values) and (self.takes_image or not remedies):
             remedies.append(f"if they are pixels, add {self.pixels_option()}")
+        if are_bytes(values) and self.info.dtype == np.int8 and values.dtype != np.uint8:
+            remedies.append("if they are int8 values printed without a sign, print them with %d")
         return "; ".join(remedies) or (
             f"they lie from {values.min():.4g} to {values.max():.4g}, and its real range is "
             f"{real_range(self.info)}. Scale them as in training, and then add --quantize"

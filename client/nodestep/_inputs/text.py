@@ -15,7 +15,7 @@ from nodestep_proto.errors import UsageError
 
 _HEAD_LINES, _HEAD_CHARACTERS = 16, 1 << 16
 _INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
-_REAL = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?|nan)", re.I)
+_REAL = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?|nan)", re.I)
 _TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\ufeff": None})
 
 

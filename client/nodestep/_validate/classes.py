@@ -20,7 +20,7 @@ from nodestep._validate.labels import count_classes, read_labels
 from nodestep_proto.errors import UsageError
 from nodestep_proto.tensors import describe
 
-_WHOLE = re.compile(r"[0-9]{1,9}(\.0*)?")
+_WHOLE = re.compile(r"[0-9]{1,9}(\.0*)?([eE]\+?0+)?")
 _LIST_ADVICE = "Add --labels FILE, with the model's classes in order, one name on each line"
 
 
@@ -73,6 +73,12 @@ def _numbered(
         notice("took the data set's labels as class numbers")
         return [numbers[label] for label in labels]
 
+    words = [label for label in found if not _WHOLE.fullmatch(label)]
+    if names is None and not is_folder and 0 < len(words) < len(found):
+        raise UsageError(
+            f"the labels are class numbers, but one is {words[0]!r}. Correct it, unless all are "
+            "names, which --labels FILE must then list in the model's order"
+        )
     how = "as --labels lists them"
     if names is None:
         names, how = found, "in sorted order, as Keras and torchvision do"

@@ -80,6 +80,7 @@ def test_a_list_of_files_and_labels(open_model, tmp_path):
         ("a/1.npy,0\nd/1.npy,1", "line 2: there is no file"),
         ("a/1.npy,0\nc/1.npy,\nc/2.npy,2", "line 2: expected 2 columns"),
         ("a/1.npy,0,1", "no single column"),
+        ("a/1.npy,0\na/2.npy,n/a\nc/1.npy,2", "one is 'n/a'"),
         ("a/1.npy,3", "the classes are 0 to 2"),
     ]:
         path.write_text(text)

@@ -120,6 +120,7 @@ def test_damaged_and_ambiguous_captures(model, read):
         (without_line_3(rows("0x20{at:06x}:\t{}")), "expected address 0x20000020"),
         (without_line_3(rows("10:15:00.007 -> {}")), "128 values where it takes 144"),
         (rows("in: {}", width=144) + "Again\nin: 1 2 3\n", "line 3: .* 3 values"),
+        (rows("00> {}", width=144) + "00> 1 2?3\n" + rows("00> {}"), "line 2: expected numbers"),
         (rows("I (1) main: {}", [80] * 144), "decimal or hexadecimal"),
         (rows("10:15:00.007 -> {at} {}", width=1), "no index column"),
         (rows("{}", ["8a89"] * 72), "bytes in either order"),
