@@ -1,0 +1,115 @@
+"""What nodestep adds to an engine that is called directly. Run: python benchmarks/engines.py"""
+
+import re
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from ai_edge_litert.interpreter import Interpreter
+from rows import MODELS, Row, show
+from tflite_micro import runtime
+
+import nodestep
+from nodestep._inputs.random_values import random_inputs
+from support.onnx_models import LIGHT_NETWORKS
+from support.servers import engine_processes, running_server
+
+RESNET = LIGHT_NETWORKS / "light_resnet50.onnx"
+KEYWORDS = MODELS / "kws_ref_model.tflite"
+TURNS = 41
+TURN_S = 0.002
+"""Shorter than a scheduler's time slice, so that most turns are undisturbed on a busy machine."""
+
+_ENGINE_ALONE = """
+import sys, numpy, onnxruntime
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads, options.log_severity_level = 1, 3
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+session.run(None, {session.get_inputs()[0].name: numpy.ones((1, 3, 224, 224), "float32")})
+print(open("/proc/self/status").read())
+"""
+
+
+def direct(engine: str, path: Path, x: np.ndarray) -> Callable[[], object]:
+    if engine == "litert":
+        interpreter = Interpreter(str(path), num_threads=1)
+        interpreter.allocate_tensors()
+        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], x)
+        return interpreter.invoke
+    if engine == "tflite-micro":
+        micro = runtime.Interpreter.from_file(path)
+        return lambda: (micro.set_input(x, 0), micro.invoke())
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    session = onnxruntime.InferenceSession(path, options)
+    feeds = {session.get_inputs()[0].name: x}
+    return lambda: session.run(None, feeds)
+
+
+def seconds(work: Callable[[], object], number: int = 1) -> float:
+    started = time.perf_counter()
+    for _ in range(number):
+        work()
+    return (time.perf_counter() - started) / number
+
+
+def whole_run(url: str, engine: str, path: Path) -> Row:
+    with nodestep.open(path, url, engine=engine) as session:
+        session.run(inputs := random_inputs(session.model, 0))
+        call = direct(engine, path, inputs[0])
+        number = max(round(TURN_S / min(seconds(call) for _ in range(5))), 1)
+        turns = [(session.benchmark(number, 1).median, seconds(call, number)) for _ in range(TURNS)]
+    ours, theirs = map(statistics.median, zip(*turns, strict=True))
+    return Row(
+        f"{path.stem}, --engine {engine} / direct", ours / theirs, 1.1, f"{ours * 1e3:.3g} ms"
+    )
+
+
+def peak_bytes(status: str) -> int:
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) << 10
+
+
+def stepping(url: str, server_pid: int) -> Iterator[Row]:
+    with nodestep.open(RESNET, url, engine="onnxruntime") as session:
+        inputs = random_inputs(session.model, 0)
+
+        def step() -> None:
+            session.set_input(0, inputs[0])
+            for node in session.nodes:
+                session.execute_node(node.index)
+
+        def trace() -> None:
+            for _ in session.trace(inputs):
+                pass
+
+        first = seconds(step)
+        turns = [(seconds(step), session.benchmark(1, 1).median) for _ in range(5)]
+        later, whole = map(statistics.median, zip(*turns, strict=True))
+        yield Row("ResNet-50, a step to each node / whole run", later / whole, 5, "")
+        yield Row("the same the first time, with loading", first / whole, 5, "")
+        trace()
+        (engine,) = engine_processes(server_pid)
+        used = peak_bytes(Path(f"/proc/{engine}/status").read_text())
+        tensors = sum(each.nbytes for each in session.model.tensors)
+    alone = subprocess.check_output([sys.executable, "-c", _ENGINE_ALONE, RESNET], text=True)
+    detail = f"{used >> 20} MiB, against {peak_bytes(alone) >> 20} and {tensors >> 20}"
+    yield Row(
+        "its memory / the engine's and each tensor", used / (peak_bytes(alone) + tensors), 1, detail
+    )
+
+
+def measure() -> Iterator[Row]:
+    with running_server() as server:
+        yield whole_run(server.url, "litert", KEYWORDS)
+        yield whole_run(server.url, "tflite-micro", KEYWORDS)
+        yield whole_run(server.url, "onnxruntime", RESNET)
+        yield from stepping(server.url, server.process.pid)
+
+
+if __name__ == "__main__":
+    show(measure())
