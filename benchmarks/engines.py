@@ -1,11 +1,13 @@
 """What nodestep adds to an engine that is called directly. Run: python benchmarks/engines.py"""
 
+import os
 import re
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,11 @@ from tflite_micro import runtime
 
 import nodestep
 from nodestep._inputs.random_values import random_inputs
+from nodestep_server.backends import open_engine
+from nodestep_server.backends.base import Caller, TargetSettings
+from nodestep_server.model.bundle import Bundle
+from nodestep_server.model.importers import import_model
+from nodestep_server.model.options import ModelOptions
 from support.onnx_models import LIGHT_NETWORKS
 from support.servers import engine_processes, running_server
 
@@ -64,7 +71,7 @@ def whole_run(url: str, engine: str, path: Path) -> Row:
         call = direct(engine, path, inputs[0])
         number = max(round(TURN_S / min(seconds(call) for _ in range(5))), 1)
         turns = [(session.benchmark(number, 1).median, seconds(call, number)) for _ in range(TURNS)]
-    ours, theirs = map(statistics.median, zip(*turns, strict=True))
+    ours, theirs = map(min, zip(*turns, strict=True))  # Noise only ever adds time.
     return Row(
         f"{path.stem}, --engine {engine} / direct", ours / theirs, 1.1, f"{ours * 1e3:.3g} ms"
     )
@@ -74,33 +81,41 @@ def peak_bytes(status: str) -> int:
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) << 10
 
 
-def stepping(url: str, server_pid: int) -> Iterator[Row]:
-    with nodestep.open(RESNET, url, engine="onnxruntime") as session:
-        inputs = random_inputs(session.model, 0)
+def stepping(path: Path) -> Iterator[Row]:
+    """Without gRPC, which is the transfer. In CPU time, this process's and the engine's."""
+    bundle, options = Bundle.read(path), ModelOptions()
+    target = open_engine("onnxruntime", TargetSettings())
+    with closing(target.open(bundle, import_model(bundle, options), options, Caller())) as run:
+        (engine,) = engine_processes(os.getpid())
+        graph = run.graph
+        inputs = {each: np.ones(each.shape, each.dtype).tobytes() for each in graph.inputs}
 
-        def step() -> None:
-            session.set_input(0, inputs[0])
-            for node in session.nodes:
-                session.execute_node(node.index)
+        def cpu_seconds() -> float:
+            engine_ns = int(Path(f"/proc/{engine}/schedstat").read_text().split()[0])
+            return time.process_time() + engine_ns / 1e9
 
-        def trace() -> None:
-            for _ in session.trace(inputs):
-                pass
+        def cost(nodes: range) -> float:
+            started = cpu_seconds()
+            run.begin_pass(inputs)
+            for node in nodes:
+                run.execute(node)
+            return cpu_seconds() - started
 
-        first = seconds(step)
-        turns = [(seconds(step), session.benchmark(1, 1).median) for _ in range(5)]
+        every_node = range(len(graph.nodes))
+        first = cost(every_node)
+        turns = [(cost(every_node), cost(every_node[-1:])) for _ in range(5)]
         later, whole = map(statistics.median, zip(*turns, strict=True))
         yield Row("ResNet-50, a step to each node / whole run", later / whole, 5, "")
         yield Row("the same the first time, with loading", first / whole, 5, "")
-        trace()
-        (engine,) = engine_processes(server_pid)
+        for _ in run.trace(0, every_node[-1]):
+            pass
         used = peak_bytes(Path(f"/proc/{engine}/status").read_text())
-        tensors = sum(each.nbytes for each in session.model.tensors)
-    alone = subprocess.check_output([sys.executable, "-c", _ENGINE_ALONE, RESNET], text=True)
-    detail = f"{used >> 20} MiB, against {peak_bytes(alone) >> 20} and {tensors >> 20}"
-    yield Row(
-        "its memory / the engine's and each tensor", used / (peak_bytes(alone) + tensors), 1, detail
+    alone = peak_bytes(
+        subprocess.check_output([sys.executable, "-c", _ENGINE_ALONE, path], text=True)
     )
+    tensors = sum(each.nbytes for each in graph.tensors)
+    detail = f"{used >> 20} MiB, against {alone >> 20} and {tensors >> 20}"
+    yield Row("its memory / the engine's and each tensor's", used / (alone + tensors), 1, detail)
 
 
 def measure() -> Iterator[Row]:
@@ -108,7 +123,7 @@ def measure() -> Iterator[Row]:
         yield whole_run(server.url, "litert", KEYWORDS)
         yield whole_run(server.url, "tflite-micro", KEYWORDS)
         yield whole_run(server.url, "onnxruntime", RESNET)
-        yield from stepping(server.url, server.process.pid)
+    yield from stepping(RESNET)
 
 
 if __name__ == "__main__":

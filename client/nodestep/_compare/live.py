@@ -106,6 +106,8 @@ class Live(Side):
     def replace(self, node: int, output: int, value: Array) -> bool:
         if not self.can_replace or self._first_unsupplied() < node:
             return False
+        if not self.nodes[node].outputs[output].is_known:
+            return False
         with self._naming_errors():
             try:
                 self.session.set_node_output(node, output, value)

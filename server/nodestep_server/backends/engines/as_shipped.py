@@ -11,6 +11,7 @@ from __future__ import annotations
 import bisect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,14 @@ class ShippedCheck:
         self._settings, self._pass = shipped.settings, current
         self._stepped_value, self._rules = stepped_value, rules
         computed = self._cutter.producers
+        # A fusion may skip the rounding to float16 between nodes, which float32 results then show.
+        halves = [
+            tensor
+            for tensor, node in computed.items()
+            if tensor.known_dtype == np.float16 and node not in self._cutter.weight_nodes
+        ]
+        if halves and not rules.exact:
+            self._rules = replace(rules, tolerance=rules.float_tolerance(halves[0]))
         readable = [each for each in self._graph.outputs if each in computed and each.is_known]
         self._outputs = {each: shipped.read(each, 0, each.nbytes) for each in readable}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 from contextlib import closing
 
 from nodestep_proto.errors import Error, ModelError, TargetError
@@ -15,24 +16,46 @@ from nodestep_server.backends.engines.process import EngineError, EngineHangErro
 def locate(host: Host, settings: Settings, failing: Pass, error: EngineError) -> int | None:
     """None if the failure does not happen again."""
 
-    def fails(last: int) -> bool:
-        part = host.cutter.part(range(last + 1))
-        if not settings.optimizes:
-            part = part._replace(outputs=tuple(host.cutter.results(part.nodes)))
-        try:
-            with closing(Instance(host, part, settings)) as instance:
-                if part.nodes:
-                    instance.run(failing)
-        except EngineError:
-            return True
-        return False
-
+    fails = functools.partial(_fails, host, settings, failing)
     nodes = range(len(host.graph.nodes))
     if isinstance(error, EngineHangError):
         # Going node by node waits for the time-out only once more.
         return next(filter(fails, nodes), None)
     node = bisect.bisect_left(nodes, True, key=fails)
     return node if node in nodes else None
+
+
+def _fails(host: Host, settings: Settings, inputs: Pass | None, last: int) -> bool:
+    """Whether the nodes up to `last` fail to run or, without inputs, to load."""
+    part = host.cutter.part(range(last + 1))
+    if not part.nodes:
+        return False
+    if not settings.optimizes:
+        part = part._replace(outputs=tuple(host.cutter.results(part.nodes)))
+    try:
+        with closing(Instance(host, part, settings)) as instance:
+            instance.load()
+            if inputs:
+                instance.run(inputs)
+    except EngineError:
+        return True
+    return False
+
+
+def explain_load(host: Host, settings: Settings, error: EngineError) -> ModelError:
+    reason = f"{host.engine.name} cannot run {host.bundle.name}: {error}"
+    fails = functools.partial(_fails, host, settings, None)
+    working = [
+        each for each in range(len(host.graph.nodes)) if each not in host.cutter.weight_nodes
+    ]
+    # If the first node fails too, the cause may as well be an option or the engine's installation.
+    if isinstance(error, EngineHangError) or not working or fails(working[0]):
+        return ModelError(reason)
+    place = bisect.bisect_left(working, True, lo=1, key=fails)
+    if place == len(working):
+        return ModelError(reason)
+    node = working[place]
+    return ModelError(f"{_label(host, node)} cannot be loaded: {reason}", node, reason=reason)
 
 
 def explain(host: Host, settings: Settings, node: int | None, error: EngineError) -> Error:

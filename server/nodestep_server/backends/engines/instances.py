@@ -34,6 +34,12 @@ class Pass:
     """The pass whose state this one starts from. None is the model's first state."""
 
 
+def fits(tensor: Tensor, layout: Layout) -> bool:
+    dtype, shape = layout
+    # TFLite's engines do not keep scalars apart from tensors of one element.
+    return dtype == tensor.dtype and (shape == tensor.shape or {*shape, *tensor.shape} <= {1})
+
+
 class Host:
     """A session's model and its engine's process, which is started again if it has died."""
 
@@ -154,9 +160,7 @@ class Instance:
         """An output of the last run."""
         position = self.positions[tensor]
         dtype, shape = self.layouts[position]
-        # TFLite's engines do not keep scalars apart from tensors of one element.
-        is_single = {*shape, *tensor.shape} <= {1}
-        if dtype != tensor.dtype or (shape != tensor.shape and not is_single):
+        if not fits(tensor, self.layouts[position]):
             raise ModelError(
                 f"{self._host.engine.name} makes {tensor.name!r} {describe(dtype, shape)}, where "
                 f"{tensor} is expected. Only tensors of a fixed shape can be read"

@@ -112,4 +112,5 @@ class EngineProcess:
     def _with_log(self, problem: str) -> str:
         self._log.seek(0)
         lines = self._log.read().decode(errors="replace").splitlines()
+        lines = [line for line in lines if not line.startswith("INFO:")]
         return "\n  ".join([problem, *lines[-_LOG_LINES_SHOWN:]])

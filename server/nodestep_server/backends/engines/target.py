@@ -14,7 +14,7 @@ from nodestep_proto.support.extras import require_module
 from nodestep_server import limits
 from nodestep_server.backends import checks
 from nodestep_server.backends.base import Caller, Execution, Plan, Target, TargetSettings
-from nodestep_server.backends.engines import parts
+from nodestep_server.backends.engines import failures, parts
 from nodestep_server.backends.engines.catalog import ENGINES
 from nodestep_server.backends.engines.drivers.base import Settings
 from nodestep_server.backends.engines.execution import EngineExecution
@@ -86,10 +86,10 @@ class EngineTarget(Target):
         with ExitStack() as undo, caller.cpu_turn():
             undo.callback(host.close)
             try:
-                fill_in_shapes(host, settings._replace(optimizes=False))
+                fill_in_shapes(host, settings)
                 execution = EngineExecution(host, settings, info, plan, caller)
             except EngineError as error:
-                raise ModelError(f"{info.name} cannot run {bundle.name}: {error}") from error
+                raise failures.explain_load(host, settings, error) from error
             undo.pop_all()
         return execution
 

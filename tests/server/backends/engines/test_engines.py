@@ -131,7 +131,9 @@ def test_a_delegate_is_native_code_and_gets_its_options(tmp_path, open_model):
     with pytest.raises(nodestep.AccessError, match="allow-native-code"):
         open_model(chain(2), engine="litert", engine_options=options)
     with running_server("--allow-native-code") as server:
-        with nodestep.open(chain(2), server.url, engine="litert", engine_options=options) as session:
+        with nodestep.open(
+            chain(2), server.url, engine="litert", engine_options=options
+        ) as session:
             assert_array_equal(session.run([x])[0], x + 2)
         options["delegate.refuse"] = "no such device"
         with pytest.raises(nodestep.ModelError, match="no such device"):
