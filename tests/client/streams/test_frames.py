@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+import nodestep
 from support.tools import M4
 
 FRAMES = "-i", "ones.npy"
@@ -45,8 +46,10 @@ def test_validate_shows_each_frame_and_the_first_wrong_one(total, command, tmp_p
 def test_a_hundred_frames_equal_tflite_micro(shared, command, tmp_path, name, target):
     from tflite_micro.python.tflite_micro import runtime
 
-    model = shared / "models" / f"{name}.tflite"
-    micro = runtime.Interpreter.from_file(str(model), arena_size=1 << 20)
+    model, config = shared / "models" / f"{name}.tflite", runtime.InterpreterConfig
+    micro = runtime.Interpreter.from_file(
+        str(model), arena_size=1 << 20, intrepreter_config=config.kPreserveAllTensors
+    )
     details = micro.get_input_details(0)
     limits = np.iinfo(details["dtype"])
     shape = 100, *details["shape"]
@@ -57,6 +60,11 @@ def test_a_hundred_frames_equal_tflite_micro(shared, command, tmp_path, name, ta
         micro.set_input(frame, 0)
         micro.invoke()
         expected.append([micro.get_output(0).tolist()])
-    result = command("run", model, "-i", "frames.npy", "--stream", "--json", target=target)
+    options = "-i", "frames.npy", "--stream", "--json"
+    result = command("run", model, *options, "--dump", "last.npz", target=target)
     assert json.loads(result.stdout)["frames"] == expected
-    assert len({str(each) for each in expected}) > 1
+    # The keyword model's output is saturated, so only its other tensors show the state.
+    last = nodestep.load(tmp_path / "last.npz")
+    for node in last.nodes:
+        theirs = micro.GetTensor(node.outputs[0].index, 0)["tensor_data"]
+        np.testing.assert_array_equal(last.get_node_output(node), theirs)
