@@ -10,6 +10,7 @@ import pytest
 
 from support.boards import EMULATED, build_firmware, running_board
 from support.link_proxy import LinkProxy
+from support.micro_process import running_micro
 
 HAS_TFLITE_MICRO_WHEEL = sys.platform == "linux" and platform.machine() == "x86_64"
 OPTIONAL = frozenset(
@@ -36,6 +37,9 @@ class Backend:
     model_format: str = "tflite"
     target: Callable | None = None
     """Given a folder, a context manager that gives the server's target. The default is local."""
+    program: Callable | None = None
+    """In place of `target`: a context manager that gives a program with its own inputs, to which
+    the server attaches. It has a `url` and an `elf`, and can `load` a model."""
     is_ours: bool = True
     """Our runtime executes exactly the nodes asked for, and a reshape shares its input's bytes."""
     walks: int = 6
@@ -74,11 +78,21 @@ def _engine(name, model_format="tflite"):
     )
 
 
+_ATTACHED = Backend(
+    "attached",
+    frozenset({"replace", "state", "check_memory", "damaged_weights"}),
+    program=running_micro,
+    is_ours=False,
+    walks=3,
+    slow=True,
+)
+
 BACKENDS = [
     Backend("local", walks=40),
     _engine("litert"),
     _engine("onnxruntime", "onnx"),
     *([_engine("tflite-micro")] if HAS_TFLITE_MICRO_WHEEL else []),
+    *([_ATTACHED] if HAS_TFLITE_MICRO_WHEEL else []),
     Backend("tcp", target=_posix_board(), slow=True),
     Backend("serial", target=_posix_board("--frame-bytes", 64, pty=True), slow=True),
     Backend("noisy", target=_posix_board("--frame-bytes", 64, error_rate=1 / 2000), slow=True),

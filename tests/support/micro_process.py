@@ -93,7 +93,10 @@ def running_micro(model=None, samples=None, **options):
     environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
     with (
         tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as child,
+        # gdbserver interrupts a process by signalling the group that it leads.
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, env=environment, start_new_session=True
+        ) as child,
         _gdbserver(child.pid) as url,
     ):
         try:

@@ -35,9 +35,7 @@ if TYPE_CHECKING:
 @_streaming.stream_options
 @_options.target_option
 @_options.open_options
-@click.option(
-    "--dump", type=Writes(DUMP), metavar="FILE.npz", help="Save every tensor."
-)
+@click.option("--dump", type=Writes(DUMP), metavar="FILE.npz", help="Save every tensor.")
 @click.option("--repeat", type=click.IntRange(1), help="Timed runs per node.  [default: 10]")
 @click.option("--sort", is_flag=True, help="List the slowest nodes first.")
 @click.option("--costs", is_flag=True, help="List each node's multiply-accumulates and bytes.")

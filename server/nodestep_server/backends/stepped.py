@@ -16,6 +16,7 @@ from dataclasses import dataclass, field, replace
 from nodestep_proto.errors import Error, StaleTensorError
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.names import node_label
+from nodestep_proto.support.digests import mpeg2_crc
 from nodestep_proto.tensors import wire_bytes
 from nodestep_server.backends.base import Caller, Cancelled, Execution, Plan, TracedNode
 from nodestep_server.model.graph import Graph, Tensor
@@ -84,6 +85,7 @@ class SteppedExecution(Execution):
         self._pass = _Pass(driver.own_inputs, driver.own_state)
         self._position: int | None = -1
         """The last node that the target has run of this pass. None if it holds another pass."""
+        self._digested: dict[Tensor, tuple[int, int]] = {}
 
     # The core
 
@@ -136,7 +138,7 @@ class SteppedExecution(Execution):
     def digests(self, tensors: Sequence[Tensor]) -> list[int]:
         """Of what is there, so that a comparison can tell when a plan lets tensors collide."""
         with self._visiting(self.cursor):
-            return [zlib.crc32(self._value(each)) for each in tensors]
+            return [self._digest(each) for each in tensors]
 
     def execute_expecting(self, first: int, expected: Sequence[Sequence[int]]) -> int | None:
         for node, digests in enumerate(expected, first):
@@ -321,6 +323,14 @@ class SteppedExecution(Execution):
     def _read_now(self, place: range) -> bytes:
         with self._visiting(self.cursor):
             return self.driver.read(place)
+
+    def _digest(self, tensor: Tensor) -> int:
+        """A tensor that has not changed since it was last digested need not travel again."""
+        known = None if tensor.is_constant else self._digested.get(tensor)
+        if not (known and self.driver.has_digest(self._place(tensor), known[0])):
+            value = self._value(tensor)
+            known = self._digested[tensor] = mpeg2_crc(value), zlib.crc32(value)
+        return known[1]
 
     def _value(self, tensor: Tensor) -> bytes:
         if tensor.is_constant:

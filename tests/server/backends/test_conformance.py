@@ -43,7 +43,17 @@ def open_on_backend(backend, server, tmp_path_factory):
         if backend.target:
             target = stack.enter_context(backend.target(tmp_path_factory.mktemp("backend")))
             server = stack.enter_context(running_server("--target", target))
-        yield lambda model: nodestep.open(model, server.url, **backend.options)
+        if backend.program:
+            program = stack.enter_context(backend.program())
+            arguments = "--target", program.url, "--elf", program.elf
+            server = stack.enter_context(running_server(*arguments))
+
+        def open_model(model):
+            if backend.program:
+                program.load(model)
+            return nodestep.open(model, server.url, **backend.options)
+
+        yield open_model
 
 
 def walk(session, graph, random, backend):
@@ -91,7 +101,9 @@ def lookup(model_format):
 def test_errors_name_their_input_or_node_and_the_session_survives(backend, open_on_backend):
     with open_on_backend(lookup(backend.model_format)) as session:
         session.set_input(0, X[0])
-        for call in (session.run, session.trace, lambda: session.execute_node(0)):
+        # A program that we attach to has given every input a value.
+        calls = session.run, session.trace, lambda: session.execute_node(0)
+        for call in () if backend.program else calls:
             with pytest.raises(
                 nodestep.UsageError, match=r"input 1 \('index', int32\[1\]\) is not"
             ):

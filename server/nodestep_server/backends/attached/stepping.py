@@ -94,7 +94,9 @@ class Stepper:
     def confirm(self) -> None:
         if self.place not in (Place.BEFORE, Place.AFTER):
             raise self._lost("it is not between two nodes")
-        self._check_index(self._read_index())
+        # A chip can be reset while it is halted. A process cannot.
+        if not (self._is_confirmed and self._debuggee.stub.is_process):
+            self._check_index(self._read_index())
 
     def settle(self, seconds: float | None = None) -> None:
         """Goes to the end of a kernel from wherever the program is, and makes it a success."""

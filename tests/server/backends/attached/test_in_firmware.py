@@ -1,0 +1,123 @@
+"""examples/firmware, which has TFLite Micro's structures, on the emulated 32-bit boards."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import nodestep
+from support.micro_firmware import SEVEN, build_micro_firmware, running_micro_firmware
+from support.servers import ROOT, run_command, running_server
+
+M4, RV32 = BOARDS = "mps2-an386", "riscv32-virt"
+FLIPPED = SEVEN[:, ::-1].copy()
+on_boards = pytest.mark.parametrize("board", BOARDS, scope="module")
+
+
+@pytest.fixture(scope="module")
+def boot(board, tmp_path_factory):
+    """Builds the firmware anew, as a user does while the server keeps running."""
+    elf = build_micro_firmware(board, tmp_path_factory.mktemp("firmware") / "firmware.elf")
+    with running_server("--target", f"qemu:{board}", "--elf", elf) as server:
+        yield lambda **bugs: nodestep.open(build_micro_firmware(board, elf, **bugs), server.url)
+
+
+@on_boards
+def test_a_stripped_file_is_enough_and_the_firmware_goes_on(board, tmp_path, open_model, digits):
+    samples, reference = [SEVEN, FLIPPED], open_model(digits)
+    elf = build_micro_firmware(board, tmp_path / "firmware.elf", samples=samples, strip=True)
+    with running_micro_firmware(board, elf) as firmware:
+        with nodestep.open(None, firmware.url, elf=elf) as session:
+            assert {each.verdict for each in nodestep.compare(session).nodes} == {"exact"}
+            assert_array_equal(session.run([~SEVEN])[0], reference.run([~SEVEN])[0])
+            session.set_node_output(2, 0, 0 * session.debug_get_output(2))
+        firmware.next_result()
+        for number, (sample, output) in enumerate(firmware.results()):
+            assert sample == number % 2
+            assert_array_equal(output, reference.run([samples[sample]])[0].ravel())
+
+
+@on_boards
+def test_planted_bugs_are_blamed_on_their_nodes(boot):
+    with boot(wrong_kernel=2, stray_write=5) as session:
+        assert session.nodes[2].kernel == "firmware/bugs.c:vendor_eval"
+        assert [node.index for node in nodestep.compare(session).wrong] == [2]
+        assert [(each.node, each.kind) for each in session.check_memory().findings] == [
+            (5, "stray_write")
+        ]
+
+
+@on_boards
+def test_a_fault_names_its_node_function_and_line(boot):
+    source = (ROOT / "examples" / "firmware" / "bugs.c").read_text().splitlines()
+    line = next(n for n, text in enumerate(source, 1) if "*)UNMAPPED" in text)
+    with boot(fault=3) as session:
+        before = session.debug_get_output(2)
+        place = rf"at address 0x(60000000|00f00000), PC 0x\w+ in faulting_eval \(bugs\.c:{line}\)"
+        with pytest.raises(nodestep.TargetError, match=f"node 3 .* {place}") as error:
+            session.run()
+        assert (error.value.node, session.cursor) == (3, -1)
+        assert_array_equal(session.debug_get_output(2), before)
+
+
+@on_boards
+@pytest.mark.parametrize("node", [0, 4])
+def test_a_reset_is_named_and_gives_no_tensor(boot, node):
+    with boot(reset=node) as session:
+        with pytest.raises(nodestep.TargetError, match=r"was reset.*watchdog") as error:
+            session.debug_get_output(node)
+        assert error.value.node == node
+
+
+@on_boards
+def test_times_come_from_the_targets_counter_or_not_at_all(board, boot):
+    with boot() as session:
+        if board == M4:
+            with pytest.raises(nodestep.UsageError, match="DWT's cycle counter does not run"):
+                session.run_individual_node(0)
+            return
+        profile = session.profile(repeat=2)
+    assert profile.whole.clock.virtual
+    counts = [each.instructions for each in profile.timings]
+    assert all(each.min == each.max for each in profile.timings)
+    assert counts[0] > profile.macs[0]
+    # All that the whole adds is the interpreter's loop.
+    assert 0 < profile.whole.instructions - sum(counts) < 30 * len(counts)
+
+
+@pytest.mark.needs(M4)
+def test_the_commands(tmp_path, digits):
+    elf = build_micro_firmware(M4, tmp_path / "firmware.elf", samples=[FLIPPED], wrong_kernel=3)
+    target, saved = ("-t", f"qemu:{M4}", "--elf", elf), tmp_path / "input.npy"
+
+    compared = run_command("compare", *target, "--save-input", saved)
+    assert compared.returncode == 1
+    assert "Inputs: the program's own" in compared.stdout
+    assert re.findall(r"^ *(\d+) .* WRONG", compared.stdout, re.MULTILINE) == ["3"]
+    assert_array_equal(np.load(saved), FLIPPED, strict=True)
+
+    ran = run_command("run", *target, "--dump", tmp_path / "dump.npz")
+    assert (ran.returncode, "were not timed" in ran.stderr) == (0, True)
+    assert_array_equal(np.load(tmp_path / "dump.npz")["input:0"], FLIPPED)
+
+    tensors = json.loads(run_command("info", *target, "--json").stdout)["tensors"]
+    assert all((each["arena_offset"] is None) == (each["kind"] == "weight") for each in tensors)
+
+    checks = json.loads(run_command("doctor", *target, "--json").stdout)["checks"]
+    assert {each["name"] for each in checks if each["outcome"] != "ok"} == {"digests", "clock"}
+
+
+@pytest.mark.needs(M4)
+def test_the_wrong_file_or_model_is_refused_and_the_firmware_goes_on(tmp_path, open_model, digits):
+    elf = build_micro_firmware(M4, tmp_path / "firmware.elf")
+    other = build_micro_firmware(M4, tmp_path / "other.elf", wrong_kernel=1)
+    name, weight = max(open_model(digits).get_graph_params().items(), key=lambda each: each[1].size)
+    retrained = digits.read_bytes().replace(weight.tobytes(), (~weight).tobytes())
+    with running_micro_firmware(M4, elf) as firmware:
+        with pytest.raises(nodestep.UsageError, match=r"other\.elf is not what gdb:.* runs"):
+            nodestep.open(None, firmware.url, elf=other)
+        with pytest.raises(nodestep.UsageError, match=re.escape(f"other values in {name!r}")):
+            nodestep.open(retrained, firmware.url, elf=elf)
+        firmware.next_result()
