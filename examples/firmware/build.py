@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-import nodestep
 from nodestep_server.firmware.boards import emulated_board
 
 FOLDER = Path(__file__).resolve().parent
@@ -26,7 +25,6 @@ BUGS = {
 def build(board_name, elf, model, samples, *, strip=False, **bugs):
     """`samples` holds the bytes of one input or more. Each of `bugs` is the index of a node."""
     board = emulated_board(board_name)
-    board.require_compiler()
     command = [*board.compiler, *board.flags, *board.link_flags, "-O2", "-s" if strip else "-g"]
     command += [f"-D{bug.upper()}={bugs.get(bug, -1)}" for bug in BUGS]
     command += ["-DARENA_BYTES=65536", "-I", RUNTIME / "kernels", "-Wall", "-Wextra", "-Werror"]
@@ -51,12 +49,13 @@ def main():
         parser.add_argument(option, type=int, default=-1, metavar="NODE", help=f"NODE {effect}")
     options = vars(parser.parse_args())
     board, elf = options.pop("board"), options.pop("elf")
-    samples = np.load(DIGITS / "seven.npy").tobytes()
-    try:
-        emulated_board(board).require_emulator()
-        build(board, elf, DIGITS / "digits.tflite", samples, **options)
-    except nodestep.TargetError as error:
-        sys.exit(str(error))
+    tools = emulated_board(board)
+    if not (shutil.which(tools.compiler[0]) and shutil.which(tools.emulator[0])):
+        sys.exit(
+            f"The emulated board needs {tools.compiler[0]} and {tools.emulator[0]}. On Debian or "
+            f"Ubuntu: sudo apt-get install {tools.compiler_packages} {tools.emulator_package}"
+        )
+    build(board, elf, DIGITS / "digits.tflite", np.load(DIGITS / "seven.npy").tobytes(), **options)
 
 
 if __name__ == "__main__":

@@ -103,7 +103,9 @@ class CortexM(Chip):
         return Fault(cause, frame[6], frame[5]) if frame else Fault(cause, None)
 
     def count(self) -> int | None:
-        return self._system(self._DWT_CYCCNT) if self._system(self._DWT_CTRL) & 1 else None
+        if not self._system(self._DWT_CTRL) & 1:
+            return None
+        return int.from_bytes(self.stub.read(self._DWT_CYCCNT, 4), "little")
 
     def has_data_cache_on(self) -> bool:
         return bool(self._system(self._CCR) & 1 << 16)

@@ -133,9 +133,11 @@ class Connection:
                 self._complaints.seek(0)
                 said = self._complaints.read().decode(errors="replace").strip()
                 raise TargetError(f"{self.address.name} did not start: {said or error}") from error
-            if self.stub.has_answered:
+            # Connecting has halted the program, whatever went wrong after that.
+            if self.stub.packets.has_heard:
                 with suppress(Error):
                     self._release(None, is_link_doubtful=True)
+            if self.stub.has_answered:
                 raise
             advice = "Is this a GDB server's port, with no other debugger connected to it?"
             raise LinkError(f"{error}. {advice}", reason=error.reason) from error

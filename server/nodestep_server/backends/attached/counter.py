@@ -48,7 +48,9 @@ class Counter:
 
     def measure(self, run: Callable[[], None]) -> int:
         assert self.description
-        first, resumes, started = self._chip.count() or 0, self._stub.resumes, time.monotonic()
+        first, resumes, started = self._chip.count(), self._stub.resumes, time.monotonic()
+        if first is None:
+            raise TargetError(f"{self.description.name} can no longer be read")
         run()
         ticks, elapsed_s = self._since(first), time.monotonic() - started
         hz = self.description.frequency_hz

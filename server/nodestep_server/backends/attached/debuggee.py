@@ -107,14 +107,19 @@ class Debuggee:
                     self._spares.pop()
 
     def clear_breakpoints(self) -> None:
-        """A refusal is no matter here: a reset, or a request that was cut off, may have done it."""
-        with suppress(RefusedError):
-            self._lift()
-        self._breakpoint = None
+        if self._breakpoint:
+            self._clear(self._breakpoint, hardware=self._uses_hardware)
+            self._breakpoint = None
         while self._spares:
-            with suppress(RefusedError):
-                self.stub.clear_breakpoint(*self._spares[-1], hardware=True)
+            self._clear(self._spares[-1], hardware=True)
             self._spares.pop()
+
+    def _clear(self, breakpoint: tuple[int, int], *, hardware: bool) -> None:
+        """A second refusal means that a reset, or a request that was cut off, has done it."""
+        for _ in range(2):
+            with suppress(RefusedError):
+                self.stub.clear_breakpoint(*breakpoint, hardware=hardware)
+                return
 
     def _place(self, wanted: tuple[int, int]) -> None:
         self._breakpoint = wanted  # First, so that it is cleared even if the reply is lost.

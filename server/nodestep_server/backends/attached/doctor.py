@@ -37,9 +37,12 @@ def chip(connection: Connection) -> Iterator[pb.Check]:
     yield ok("build", f"the target runs the code of {connection.program.name}, {how}")
     if has_crc:
         yield ok("digests", "the stub's qCRC is right, so only suspect tensors travel")
+    elif not connection.stub.may_use_crc():
+        summary = "OpenOCD's qCRC would overwrite the program's RAM, so every tensor travels"
+        advice = "Start it with -c '[target current] configure -work-area-backup 1'"
+        yield skipped("digests", summary, advice)
     else:
-        advice = "OpenOCD and gdbserver have it"
-        yield skipped("digests", "the stub has no qCRC that works, so every tensor travels", advice)
+        yield skipped("digests", "the stub has no qCRC that works, so every tensor travels", "")
     if connection.debuggee.chip.has_data_cache_on():
         advice = "If the stub reads past it, put the arena in DTCM, or turn the cache off"
         yield warning("cache", "the data cache is on, so a probe may see old values", advice)

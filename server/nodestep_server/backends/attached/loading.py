@@ -29,6 +29,9 @@ def load(stub: Stub, program: Program, models: Sequence[bytes]) -> Memory:
             memory.test_crc(range(pieces[0][0], pieces[0][0] + len(pieces[0][1])))
             address = _first_difference(memory, [*pieces, *_build_id(program)], stub.is_process)
         except RefusedError as refusal:
+            if not stub.is_process:
+                advice = f"Is {program.name} the build that is running, on this kind of chip?"
+                raise RefusedError(f"{refusal}. {advice}", reason=refusal.reason) from refusal
             difference = refusal.reason
             continue
         if address is None:

@@ -55,6 +55,8 @@ class Memory:
 
     def test_crc(self, known: range) -> None:
         """Trusts qCRC only if it is right about bytes that we have also read."""
+        if not self._stub.may_use_crc():
+            return
         size = min(len(known), _CRC_TEST_BYTES)
         expected = mpeg2_crc(self.read(known.start, size))
         self.has_crc = self._stub.passes_crc_test(known.start, size, expected)

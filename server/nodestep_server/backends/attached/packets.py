@@ -27,6 +27,7 @@ class Packets:
         self.name, self.timeout_s = name, timeout_s
         self.uses_acks = True
         self.sent = 0
+        self.has_heard = False
         self._connection, self._log = connection, log
         self._pending = self._last = b""
         self._resends = 0
@@ -39,9 +40,23 @@ class Packets:
             raise LinkError(f"{self.name} did not answer {text[:24]!r} in {self.timeout_s:g} s")
         return reply
 
+    def console_text(self, text: str) -> str:
+        """What the stub prints for a request, which is then not logged."""
+        lines: list[str] = []
+        log, self._log = self._log, lines.append
+        try:
+            reply = self.request(text)
+        finally:
+            self._log = log
+        # Some stubs give the text as their reply.
+        if re.fullmatch(rb"([0-9a-fA-F]{2})+", reply):
+            lines.append(bytes.fromhex(reply.decode()).decode(errors="replace"))
+        return "\n".join(lines).strip()
+
     def send(self, text: str) -> None:
-        # A reply that nobody asked for would be taken for the answer to this request.
-        if (extra := self.receive(0)) is not None:
+        # A reply that nobody asked for would be taken for the answer to this request. Before the
+        # first, a stub may say that it has halted the program.
+        if self.sent and (extra := self.receive(0)) is not None:
             raise LinkError(f"{self.name} sent {extra[:24]!r}, which answers no request")
         body = text.encode()
         self._last, self._resends = b"$%s#%02x" % (body, sum(body) % 256), 0
@@ -111,7 +126,7 @@ class Packets:
             raise LinkError(f"the link to {self.name} was lost: {error}") from error
         if not data:
             raise LinkError(f"{self.name} closed the connection")
-        self._pending += data
+        self._pending, self.has_heard = self._pending + data, True
         return True
 
     def _write(self, data: bytes) -> None:

@@ -36,6 +36,7 @@ class Stub:
         self.packets, self.name = packets, packets.name
         self.features: set[str] = set()
         self.is_running = self.has_answered = False
+        self.is_openocd = False
         self.stop = Stop(SIGTRAP, "")
         self.resumes = 0
         self._transfer_bytes = (_DEFAULT_PACKET_BYTES - _HEADER_BYTES) // 2
@@ -54,6 +55,8 @@ class Stub:
             self.packets.uses_acks = False
         self._stopped(self.packets.request("?"))
         self.select_thread(self.stop.thread)
+        if not self.is_process:
+            self.is_openocd = "Open On-Chip Debugger" in self._monitor_text("version")
 
     @property
     def is_process(self) -> bool:
@@ -62,6 +65,12 @@ class Stub:
 
     def is_qemu(self) -> bool:
         return self.packets.request("qqemu.sstepbits").startswith(b"ENABLE=")
+
+    def may_use_crc(self) -> bool:
+        """OpenOCD runs its CRC on the chip, in a work area that is most often the start of the
+        program's own RAM. Unless it is told to, it does not put back what was there."""
+        question = "[target current] cget -work-area-backup"
+        return not self.is_openocd or self._monitor_text(question) == "1"
 
     def resynchronise(self) -> None:
         """Gets past any late or extra replies, and leaves the program halted."""
@@ -83,7 +92,11 @@ class Stub:
         for start in range(address, address + size, self._transfer_bytes):
             count = min(self._transfer_bytes, address + size - start)
             what = f"read {count:,} B at {start:#x}"
-            reply = self._ask(f"m{start:x},{count:x}", rb"%s{%d}" % (_HEX, 2 * count), what)
+            request, form = f"m{start:x},{count:x}", rb"%s{%d}" % (_HEX, 2 * count)
+            reply = self._ask(request, form, what)
+            # OpenOCD answers a read that failed with zeros.
+            if self.is_openocd and not reply.strip("0"):
+                reply = self._ask(request, form, what)
             pieces.append(bytes.fromhex(reply))
         return b"".join(pieces)
 
@@ -165,11 +178,15 @@ class Stub:
         """Lets the program go on. A step first makes the stub forget the signal of a fault."""
         if step_first:
             self.step()
-        if self.is_process or self.is_qemu():
+        # Of the stubs for chips, pyOCD lists QNonStop. It serves nobody else while it runs for us.
+        if self.is_process or "QNonStop" in self.features or self.is_qemu():
             self._command("D", "detach")
         else:
             # OpenOCD leaves a core halted on detaching, and stubs leave a running one alone.
             self.resume()
+
+    def _monitor_text(self, command: str) -> str:
+        return self.packets.console_text(f"qRcmd,{command.encode().hex()}")
 
     def _start(self, request: str) -> None:
         self.packets.send(request)
