@@ -13,6 +13,10 @@ from support.onnx_models import ints
 from support.resize_formula import ROUNDINGS, nearest_pixels
 
 GENERATORS = {}
+NEVER_FOLDED = {
+    *("MaxPool", "Resize", "Upsample", "If", "NonMaxSuppression", "TopK"),
+    *("ConvInteger", "DynamicQuantizeLinear", "MatMulInteger", "QLinearConv", "QLinearMatMul"),
+}
 TYPES = (
     *("float32", "float64", "bool", "int8", "uint8", "int16", "uint16"),
     *("int32", "uint32", "int64", "uint64"),
@@ -33,6 +37,8 @@ class Case:
     magnitude: float = 1
     expected: list = field(default_factory=list)
     """Given where ONNX Runtime departs from the specification."""
+    rows: int = 0
+    """The bound of a NonMaxSuppression."""
 
 
 class Draw:
@@ -498,7 +504,8 @@ def pool(draw):
     x = draw.values([draw.number(1, 2), draw.number(1, 9), *sizes], finite="Max" not in draw.op)
     options = {} if "Global" in draw.op else options | draw.options(count_include_pad=(0, 1))
     if "Max" in draw.op:
-        x[x == -np.inf] = -1e38  # ONNX Runtime starts from the lowest finite value.
+        if draw.is_float:
+            x[x == -np.inf] = -1e38  # ONNX Runtime starts from the lowest finite value.
         return draw.case(x, **options)
     return draw.case(x, tolerance=1e-5, magnitude=peak(x), **options)
 

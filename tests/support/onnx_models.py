@@ -54,6 +54,7 @@ class OnnxBuilder:
         outputs = [onnx.ValueInfoProto(name=name) for name in names]
         graph = helper.make_graph(self.nodes, "test", self.inputs, outputs, self.weights)
         opsets = [helper.make_opsetid("", self.opset)]
+        opsets += [helper.make_opsetid(name, 1) for name in {n.domain for n in self.nodes} - {""}]
         return helper.make_model(graph, ir_version=10, opset_imports=opsets)
 
     def build(self):
@@ -85,6 +86,11 @@ def onnxruntime_tensors(data, inputs):
     options.log_severity_level = 3
     oracle = onnxruntime.InferenceSession(model.SerializeToString(), options)
     return dict(zip(names, oracle.run(names, inputs), strict=True))
+
+
+def with_spare_rows(selected, rows):
+    """The output of a NonMaxSuppression, filled up to its bound."""
+    return np.pad(selected, [(0, rows - len(selected)), (0, 0)], constant_values=-1)
 
 
 def error_of(found, expected):

@@ -152,6 +152,9 @@ def one_node_per_kernel():
     """Tiny models for the kernels that only ONNX uses."""
     four, image = np.float32([1, 2, 3, 4]), [2, 4, 3, 5]
     window = {"kernel_shape": [2, 3], "pads": [1, 0, 1, 1], "strides": [1, 2]}
+    byte, filters = (np.float32(0.25), np.int8(3)), np.arange(48, dtype=np.int8).reshape(4, 2, 2, 3)
+    types = dict.fromkeys(["DequantizeLinear", "MatMulInteger", "QLinearConv"], np.int8)
+    types |= {"CumSum": np.int64, "Relu": np.float16}
     for op, shape, constants, options in [
         ("Conv", image, [(4, 2, 2, 3), four], {"group": 2, **window}),
         ("Conv", [1, 2, 40], [(3, 2, 3)], {"dilations": [2]}),
@@ -177,11 +180,19 @@ def one_node_per_kernel():
         ("ScatterND", image, [ints([1, -1], [0, 2]), (2, 3, 5)], {}),
         ("QuantizeLinear", image, [four / 64, four.astype(np.int8)], {}),
         ("DequantizeLinear", image, [four, four.astype(np.int8)], {}),
+        ("DynamicQuantizeLinear", image, [], {"outputs": 3}),
+        ("QLinearConv", image, [*byte, filters, *byte, *byte], {"group": 2, **window}),
+        ("MatMulInteger", [3, 4], [filters.reshape(4, 12), byte[1]], {}),
+        ("Mod", image, [four], {"fmod": 1}),
+        ("TopK", image, [ints(2)], {"axis": 1, "outputs": 2}),
+        ("NonMaxSuppression", [1, 9, 4], [(1, 2, 9), ints(1), four[:1] / 2], {}),
+        ("LSTM", [3, 2, 5], [(1, 8, 5), (1, 8, 2), (1, 16)], {"hidden_size": 2, "outputs": 3}),
+        ("GRU", [3, 2, 5], [(1, 6, 5), (1, 6, 2)], {"hidden_size": 2, "direction": "reverse"}),
+        ("Attention", image, [(2, 2, 6, 5), (2, 2, 6, 3), (3, 6)], {}),
+        ("Relu", image, [], {}),
     ]:
-        model = OnnxBuilder(opset=18)
-        x = model.input(
-            shape, {"DequantizeLinear": np.int8, "CumSum": np.int64}.get(op, np.float32)
-        )
+        model = OnnxBuilder(opset=23)
+        x = model.input(shape, types.get(op, np.float32))
         values = [model.random(*each) if isinstance(each, tuple) else each for each in constants]
         model.node(op, x, *values, **options)
         yield model

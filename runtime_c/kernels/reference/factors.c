@@ -17,12 +17,17 @@ static bool factor_is_valid(const ns_tensor *factor, const ns_walk *batches, uin
            ns_has_count(output, (uint32_t)count, params->rows, params->columns);
 }
 
+bool ns_factors_fit(const ns_matmul_params *params, const ns_tensor *a, const ns_tensor *b,
+                    const ns_tensor *output) {
+    return factor_is_valid(a, &params->a_batches, params->rows, params->depth, params, output) &&
+           factor_is_valid(b, &params->b_batches, params->depth, params->columns, params, output);
+}
+
 static bool shapes_are_valid(const ns_call *call, const ns_matmul_params *params) {
     const ns_tensor a = ns_input(call, 0);
     const ns_tensor b = ns_input(call, 1);
     const ns_tensor output = ns_output(call, 0);
-    return factor_is_valid(&a, &params->a_batches, params->rows, params->depth, params, &output) &&
-           factor_is_valid(&b, &params->b_batches, params->depth, params->columns, params, &output);
+    return ns_factors_fit(params, &a, &b, &output);
 }
 
 ns_factors ns_factors_of(const ns_matmul_params *params, uint32_t row) {

@@ -17,6 +17,10 @@ typedef struct {
 /* Rows are numbered across batches. */
 ns_factors ns_factors_of(const ns_matmul_params *params, uint32_t row);
 
+/* Whether the parameters suit these tensors, which have one type. */
+bool ns_factors_fit(const ns_matmul_params *params, const ns_tensor *a, const ns_tensor *b,
+                    const ns_tensor *output);
+
 bool ns_matmul_f32_is_valid(const ns_call *call);
 bool ns_matmul_quantized_is_valid(const ns_call *call);
 

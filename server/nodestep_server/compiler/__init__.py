@@ -13,6 +13,7 @@ from nodestep_proto.names import node_label
 from nodestep_server.compiler.image_reader import ImageTables, read_tables
 from nodestep_server.compiler.image_writer import write_image
 from nodestep_server.compiler.planner import plan_arena
+from nodestep_server.compiler.through_float32 import compute_in_float32
 from nodestep_server.compiler.tvm_operators import adopt_operators
 from nodestep_server.compiler.widening import widen_weights
 from nodestep_server.lowering import bind
@@ -61,6 +62,8 @@ def compile_graph(
     graph = imported.copy()
     if graph.format == "tflite":
         widen_weights(graph)
+    if graph.format == "onnx":
+        compute_in_float32(graph)
     if graph.tvm_export:
         adopt_operators(graph, graph.tvm_export, options)
     bindings = bind(replace(graph, nodes=graph.all_nodes, nested=[]), options, machine)

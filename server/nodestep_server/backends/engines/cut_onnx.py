@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import onnx
 
 from nodestep_server.backends.engines.parts import Part, whole
-from nodestep_server.model.graph import Graph
+from nodestep_server.model.graph import Graph, Tensor
 from nodestep_server.model.importers.onnx.ordering import execution_order
 
 
 def cut_onnx(file: bytes, graph: Graph, part: Part) -> bytes:
-    if part == whole(graph):
+    padded = [graph.nodes[index] for index in part.nodes if graph.nodes[index].attrs.get("padded")]
+    if part == whole(graph) and not padded:
         return file
     model = onnx.ModelProto.FromString(file)
     source = model.graph
@@ -33,7 +35,21 @@ def cut_onnx(file: bytes, graph: Graph, part: Part) -> bytes:
     del source.output[:]
     for tensor in part.outputs:
         source.output.add(name=tensor.name)
+    for node in padded:
+        _pad_rows(source, node.outputs[0])
     return bytes(model.SerializeToString())
+
+
+def _pad_rows(source: onnx.GraphProto, rows: Tensor) -> None:
+    """Fills up the output of a NonMaxSuppression with -1, as the importer has promised."""
+    position = next(k for k, node in enumerate(source.node) if rows.name in node.output)
+    selected, spare, joined, start, end = (f"{rows.name} (padding {k})" for k in range(5))
+    source.node[position].output[0] = selected
+    for name, value in ((spare, np.full(rows.shape, -1)), (start, [0]), (end, rows.shape[:1])):
+        source.initializer.append(onnx.numpy_helper.from_array(np.array(value, np.int64), name))
+    make_node = onnx.helper.make_node
+    source.node.insert(position + 1, make_node("Concat", [selected, spare], [joined], axis=0))
+    source.node.insert(position + 2, make_node("Slice", [joined, start, end], [rows.name]))
 
 
 def _keep(items: Any, is_kept: Callable[[int, Any], bool]) -> None:

@@ -57,6 +57,14 @@ def lower_binary(node: Node) -> Binding:
     return elementwise.bind_binary(_BINARY[node.op], a, b, node.outputs[0])
 
 
+@lowers_onnx("Mod", types=_ARITHMETIC_TYPES)
+def lower_mod(node: Node) -> Binding:
+    a, b = required_inputs(node, 2)
+    if node.attrs["fmod"]:
+        return Binding("reference/remainder", [a, b])
+    return elementwise.bind_binary("floor_mod", a, b, node.outputs[0])
+
+
 @lowers_onnx("Pow", types=FLOAT, note="a float32 exponent")
 def lower_pow(node: Node) -> Binding:
     x, exponent = required_inputs(node, 2)
@@ -140,6 +148,9 @@ def lower_clip(node: Node) -> Binding:
     return elementwise.bind_clamp(x, node.outputs[0], min(low, high), high)
 
 
-@lowers_onnx("Cast", "CastLike", types=NUMBERS, note="to the same types")
+@lowers_onnx("Cast", "CastLike", types=f"float16 {NUMBERS}", note="to the same types")
 def lower_cast(node: Node) -> Binding:
-    return elementwise.bind_cast(required_inputs(node, 1, optional=1)[0], node.outputs[0])
+    x, output = required_inputs(node, 1, optional=1)[0], node.outputs[0]
+    if {x.dtype.name, output.dtype.name} == {"float16", "float32"}:
+        return Binding("reference/cast_half", [x])
+    return elementwise.bind_cast(x, output)

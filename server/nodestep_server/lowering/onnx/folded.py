@@ -10,7 +10,7 @@ _ON_CONSTANTS = "on constants only: folded at import"
 
 
 @lowers_onnx("Shape", "Size", note="folded at import")
-@lowers_onnx("Constant", "ConstantOfShape", "Mod", "Trilu", note=_ON_CONSTANTS)
+@lowers_onnx("Constant", "ConstantOfShape", "Trilu", note=_ON_CONSTANTS)
 @lowers_onnx("Range", types="float32 int32 int64", note=_ON_CONSTANTS)
 def refuse_unfolded(node: Node) -> Binding:
     raise Unsupported("it is supported only on constants and shapes, not on values of a run")

@@ -9,7 +9,7 @@ from nodestep_server.lowering.elementwise import broadcast_shape
 from nodestep_server.lowering.matmul import bind_matmul
 from nodestep_server.lowering.onnx.registry import FLOAT, lowers_onnx
 from nodestep_server.lowering.operands import expect_filled, required_inputs
-from nodestep_server.model.graph import Node
+from nodestep_server.model.graph import Node, Tensor
 
 
 @lowers_onnx("Gemm", types=FLOAT, note="factors of two axes")
@@ -34,12 +34,15 @@ def lower_gemm(node: Node) -> Binding:
 
 @lowers_onnx("MatMul", types=FLOAT)
 def lower_matmul(node: Node) -> Binding:
-    left, right = a, b = required_inputs(node, 2)
-    shape = node.outputs[0].shape
-    # A vector is a matrix of one column on the right, and of one row on the left.
+    a, b = required_inputs(node, 2)
+    return replace(bind_matmul(*as_matrices(a, b, node.outputs[0])), inputs=[a, b])
+
+
+def as_matrices(a: Tensor, b: Tensor, output: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """A vector is a matrix of one column on the right, and of one row on the left."""
+    shape = output.shape
     if len(b.shape) == 1:
-        right, shape = replace(b, known_shape=(*b.shape, 1)), (*shape, 1)
+        b, shape = replace(b, known_shape=(*b.shape, 1)), (*shape, 1)
     if len(a.shape) == 1:
-        left, shape = replace(a, known_shape=(1, *a.shape)), (*shape[:-1], 1, shape[-1])
-    binding = bind_matmul(left, right, replace(node.outputs[0], known_shape=shape))
-    return replace(binding, inputs=[a, b])
+        a, shape = replace(a, known_shape=(1, *a.shape)), (*shape[:-1], 1, shape[-1])
+    return a, b, replace(output, known_shape=shape)

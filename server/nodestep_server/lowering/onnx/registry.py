@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from nodestep_server.lowering.binding import ANY_TYPE, Binding, Lowering, lowers
+from nodestep_server.lowering.binding import ANY_TYPE, Binding, Lowering, Params, lowers
 from nodestep_server.lowering.operands import shared_type
 from nodestep_server.model.graph import Node
 
@@ -18,6 +18,8 @@ def lowers_onnx(*ops: str, types: str = ANY_TYPE, note: str = "") -> Callable[[L
         def lower(node: Node) -> Binding:
             if all(output.is_constant for output in node.outputs):
                 return Binding(None)
+            if len(node.runs) == 1:
+                return _bind_nested(node)
             if types != ANY_TYPE and (first := node.input(0)):
                 shared_type(types, first)
             return lowering(node)
@@ -26,3 +28,11 @@ def lowers_onnx(*ops: str, types: str = ANY_TYPE, note: str = "") -> Callable[[L
         return lowering
 
     return register
+
+
+def _bind_nested(node: Node) -> Binding:
+    """Constants are left out, since the nested nodes may hold them in another form."""
+    (body,) = node.runs
+    computed = [tensor for tensor in node.inputs if tensor and not tensor.is_constant]
+    params = Params("ns_node_range", {"first": body.start, "count": len(body)})
+    return Binding("reference/nested", computed, params)

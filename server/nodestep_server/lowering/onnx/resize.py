@@ -28,7 +28,7 @@ from nodestep_server.model.graph import Array, Node, Tensor
 @lowers_onnx(
     "Resize",
     "Upsample",
-    note="two adjacent axes; nearest, or linear and cubic in float32; "
+    note="two adjacent axes; nearest, linear in floats or 8 bits, or cubic in floats; "
     "no antialiasing or extrapolation",
 )
 def lower_resize(node: Node) -> Binding:

@@ -19,22 +19,31 @@ _LIMITS = "one or two spatial axes"
 
 @lowers_onnx("Conv", types=FLOAT, note=_LIMITS)
 def lower_conv(node: Node) -> Binding:
-    x, weights = _conv_operands(node)
-    if weights.shape[1] * node.attrs["group"] != x.shape[1]:
-        raise Unsupported(f"the weights {weights} do not fit the groups of its input {x}")
-    window, _ = _window(node, x, weights.shape[2:])
+    x, weights = required_inputs(node, 2, optional=1)
+    params = conv_params(node, x, weights)
+    expect_floats(node.input(2), node.outputs[0].shape[1:2], "a bias")
     return Binding(
         "reference/conv_nchw_f32",
         [x, weights, node.input(2)],
-        Params("ns_conv_nchw_params", {"window": window}),
+        params,
         scratch_bytes=4 * lib.NS_CONV_NCHW_TAPS * lib.NS_CONV_NCHW_PIXELS,
     )
 
 
+def conv_params(node: Node, x: Tensor, weights: Tensor) -> Params:
+    _expect_filters(node, x, weights)
+    if weights.shape[1] * node.attrs["group"] != x.shape[1]:
+        raise Unsupported(f"the weights {weights} do not fit the groups of its input {x}")
+    window, _ = _window(node, x, weights.shape[2:])
+    return Params("ns_conv_nchw_params", {"window": window})
+
+
 @lowers_onnx("ConvTranspose", types=FLOAT, note=f"{_LIMITS}; no SAME output beyond the windows")
 def lower_conv_transpose(node: Node) -> Binding:
-    x, weights = _conv_operands(node)
+    x, weights = required_inputs(node, 2, optional=1)
     output, kernel = node.outputs[0], weights.shape[2:]
+    _expect_filters(node, x, weights)
+    expect_floats(node.input(2), output.shape[1:2], "a bias")
     if weights.shape[0] != x.shape[1]:
         raise Unsupported(f"the weights {weights} do not fit the channels of its input {x}")
     mode, pads = _padding(node, len(kernel))
@@ -62,7 +71,7 @@ def lower_conv_transpose(node: Node) -> Binding:
 
 
 @lowers_onnx("AveragePool", "GlobalAveragePool", "GlobalMaxPool", types=FLOAT, note=_LIMITS)
-@lowers_onnx("MaxPool", types=FLOAT, note=f"{_LIMITS}; no indices")
+@lowers_onnx("MaxPool", types="float32 int8 uint8", note=f"{_LIMITS}; no indices")
 def lower_pool(node: Node) -> Binding:
     (x,) = required_inputs(node, 1)
     if len(node.outputs) > 1:
@@ -79,8 +88,7 @@ def lower_pool(node: Node) -> Binding:
     return Binding(f"reference/{kernel}", [x], Params("ns_pool_nchw_params", fields))
 
 
-def _conv_operands(node: Node) -> tuple[Tensor, Tensor]:
-    x, weights = required_inputs(node, 2, optional=1)
+def _expect_filters(node: Node, x: Tensor, weights: Tensor) -> None:
     output, groups, kernel = node.outputs[0], node.attrs["group"], weights.shape[2:]
     _expect_image(x, output)
     expect_filled(weights, len(x.shape), "weights")
@@ -88,8 +96,6 @@ def _conv_operands(node: Node) -> tuple[Tensor, Tensor]:
         raise Unsupported(f"the weights {weights} do not make {groups} groups")
     if tuple(node.attrs.get("kernel_shape", kernel)) != kernel:
         raise Unsupported(f"its kernel_shape is not that of the weights {weights}")
-    expect_floats(node.input(2), output.shape[1:2], "a bias")
-    return x, weights
 
 
 def _expect_image(x: Tensor, output: Tensor) -> None:

@@ -17,16 +17,19 @@ from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.importers import import_model
 from nodestep_server.model.importers.onnx.folding import FOLDED_OPERATORS
 from nodestep_server.model.options import ModelOptions
+from support.onnx_draws import NEVER_FOLDED
+from support.onnx_models import with_spare_rows
 
 load_lowerings("onnx")
-OPERATORS = {op: support for (source, op), support in SUPPORT.items() if source == "onnx"}
+OPERATORS = {op: row for (source, op), row in SUPPORT.items() if source == "onnx" and "." not in op}
 
 # The first of an operator's inputs that must be constant. The node tests feed them at run time.
 FIRST_CONSTANT = {
-    **dict.fromkeys(["ConstantOfShape", "Mod", "Range", "Trilu"], 0),
+    **dict.fromkeys(["ConstantOfShape", "Range", "Trilu"], 0),
     **dict.fromkeys(["Clip", "CumSum", "Dropout", "Expand", "Pad", "Reshape", "Resize"], 1),
-    **dict.fromkeys(["Slice", "Split", "Squeeze", "Tile", "Unsqueeze", "Upsample"], 1),
+    **dict.fromkeys(["Slice", "Split", "Squeeze", "Tile", "TopK", "Unsqueeze", "Upsample"], 1),
     **dict.fromkeys([op for op in OPERATORS if op.startswith("Reduce")], 1),
+    "NonMaxSuppression": 2,
 }
 
 # The tests that exceed a documented limit, and what their refusal must say.
@@ -41,10 +44,8 @@ BEYOND_LIMITS = {
     r"resize.*(antialias|extrapolation)": "antialias|extrapolation",
     r"scatternd_(add|batched_token_add|multiply|max|min|mean)": "its reduction is",
     r"quantizelinear_blocked": "blocked quantization",
+    r"qlinearmatmul.*float16": "of float32",
 }
-
-# ONNX tests these only in types that are not listed. test_operators.py covers them.
-WITHOUT_NODE_TESTS = {"Cast", "CastLike"}
 
 
 def array_of(value):
@@ -112,7 +113,7 @@ def limit_of(case):
 @pytest.mark.parametrize("op", sorted(OPERATORS))
 @pytest.mark.slow
 def test_on_the_target(server, cases, op):
-    assert op in WITHOUT_NODE_TESTS or not all(limit_of(case) for case, _, _ in cases[op])
+    assert not all(limit_of(case) for case, _, _ in cases[op])
     for case, inputs, expected in cases[op]:
         data, values = with_constants(case, inputs, FIRST_CONSTANT.get(op, 99))
         if reason := limit_of(case):
@@ -120,10 +121,13 @@ def test_on_the_target(server, cases, op):
                 nodestep.open(data, server.url)
         else:
             with nodestep.open(data, server.url) as session:
-                expect_outputs(case, session.run(values), expected)
+                outputs = session.run(values)
+            if op == "NonMaxSuppression":
+                expected = [with_spare_rows(expected[0], len(outputs[0]))]
+            expect_outputs(case, outputs, expected)
 
 
-@pytest.mark.parametrize("op", sorted(OPERATORS.keys() - {"MaxPool", "Resize", "Upsample"}))
+@pytest.mark.parametrize("op", sorted(OPERATORS.keys() - NEVER_FOLDED))
 def test_folded(cases, op):
     for case, inputs, expected in cases[op]:
         if op not in FOLDED_OPERATORS and any(each.dtype.kind == "f" for each in expected):

@@ -15,13 +15,16 @@ import nodestep
 from nodestep_server.lowering import load_lowerings
 from nodestep_server.lowering.binding import SUPPORT
 from nodestep_server.model.importers.onnx.folding import FOLDED_OPERATORS
-from support.onnx_draws import GENERATORS, Draw, allowed_types
-from support.onnx_models import OnnxBuilder, onnxruntime_tensors
+from support import onnx_layer_draws  # noqa: F401 - registers its generators
+from support.onnx_draws import GENERATORS, NEVER_FOLDED, Draw, allowed_types
+from support.onnx_models import OnnxBuilder, onnxruntime_tensors, with_spare_rows
 
 load_lowerings("onnx")
-LISTED_TYPES = {op: row.types for (source, op), row in SUPPORT.items() if source == "onnx"}
-ONLY_FOLDED = ("Constant", "ConstantOfShape", "Mod", "Range", "Trilu")
-ON_IMAGES = ("MaxPool", "Resize", "Upsample")
+# test_quantized_models.py has the operators of other domains, for which ONNX has no schemas.
+LISTED_TYPES = {
+    op: row.types for (source, op), row in SUPPORT.items() if source == "onnx" and "." not in op
+}
+ONLY_FOLDED = ("Constant", "ConstantOfShape", "Range", "Trilu")
 SEEDS = range(int(os.environ.get("NODESTEP_TEST_SEEDS", "1")))
 DRAWS = 4
 
@@ -31,7 +34,7 @@ def has_kernel(op, dtype):
 
 
 def is_only_folded(op, dtype):
-    folds = op in FOLDED_OPERATORS or (np.dtype(dtype).kind != "f" and op not in ON_IMAGES)
+    folds = op in FOLDED_OPERATORS or (np.dtype(dtype).kind != "f" and op not in NEVER_FOLDED)
     return folds and not has_kernel(op, dtype)
 
 
@@ -64,7 +67,8 @@ def expected_outputs(opset, case):
     model, inputs = build(opset, [case], fed=9)
     try:
         if not onnxruntime_is_wrong(case):
-            return list(onnxruntime_tensors(model.build(), inputs).values())
+            outputs = list(onnxruntime_tensors(model.build(), inputs).values())
+            return [with_spare_rows(outputs[0], case.rows)] if case.rows else outputs
     except NoSuchKernel:
         pass
     with np.errstate(all="ignore"):

@@ -12,6 +12,7 @@ from support.tools import M4
 @pytest.mark.needs(M4)
 def test_every_kernel_and_an_encoder_match_onnxruntime():
     whole = bert().proto()
+    whole.opset_import[0].version = 23  # That of the other nodes.
     for index, model in enumerate(one_node_per_kernel()):
         whole.graph.MergeFrom(onnx.compose.add_prefix_graph(model.proto().graph, f"{index}/"))
     data = whole.SerializeToString()

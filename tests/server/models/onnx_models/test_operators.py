@@ -258,6 +258,14 @@ def typed_nodes(model, op, dtype):
         model.node(op, model.input([3, 4], dtype), np.int64(1))
     elif op == "DequantizeLinear":
         model.node(op, model.input([3, 4], dtype), model.random(4), np.arange(4, dtype=dtype))
+    elif op == "MaxPool":
+        model.node(op, model.input([1, 3, 4], dtype), kernel_shape=[2])
+    elif op == "TopK":
+        model.node(op, model.input([3, 4], dtype), ints(2), outputs=2)
+    elif op.endswith("Integer") or op.startswith("QLinear"):
+        encoding = [np.float32(0.125), np.zeros((), dtype)] if op.startswith("QLinear") else []
+        x, weights = model.input([1, 2, 2, 2], dtype), np.ones((1, 2, 2, 2), dtype)
+        model.node(op, x, *encoding, weights, *encoding, *encoding)
     else:
         count = onnx.defs.get_schema(op).min_input + (op in ("Min", "Max"))
         model.node(op, *(model.input([3, 4], dtype) for _ in range(count)))
@@ -268,7 +276,7 @@ def typed_nodes(model, op, dtype):
     [
         op
         for (source, op), row in SUPPORT.items()
-        if source == "onnx" and len(row.types) > 1 and op != "Range"
+        if source == "onnx" and len(row.types) > 1 and op not in ("Range", "com.microsoft.QGemm")
     ],
 )
 def test_every_listed_type(open_model, op):

@@ -51,6 +51,9 @@ def isolate(node: Node, proto: onnx.NodeProto, output_count: int, opset: int) ->
         opset, attributes = 13, []  # Earlier inference gives up on negative or unsorted values.
         names = [name for name in ("starts", "ends", "axes") if name in node.attrs]
         inputs += [constant(name, np.array(node.attrs[name], np.int64)) for name in names]
+    elif node.op in ("GRU", "LSTM", "RNN"):
+        if "hidden_size" not in node.attrs and (weights := node.input(2)) and weights.shape:
+            attributes.append(helper.make_attribute("hidden_size", weights.shape[-1]))
     elif node.op == "Pad" and (axes := node.input(3)) and axes.data is not None:
         inputs[3] = constant(axes.name, axes.data.astype(np.int64))  # It reads no int32.
     lone = onnx.NodeProto(op_type=node.op, attribute=attributes)
@@ -86,10 +89,51 @@ def infer_outputs(lone: LoneNode, names: list[str]) -> list[Tensor]:
         raise NodeError(f"it is not valid for inputs of {found}: {reason}") from error
     if lone.proto.op_type == "Dropout" and lone.opset < 10:
         inferred["output 1"] = inferred["output 0"]  # Those schemas say nothing of the mask.
+    if lone.proto.op_type == "Attention":
+        return _attention_outputs(lone, names)
+    if lone.proto.op_type == "NonMaxSuppression":
+        return [Tensor(names[0], (_most_boxes(lone), 3), np.dtype(np.int64))]
     return [
         _tensor_of(name, inferred.get(key, onnx.TypeProto()).tensor_type, lone)
         for name, key in zip(names, lone.proto.output, strict=True)
     ]
+
+
+def _most_boxes(lone: LoneNode) -> int:
+    scores, bound = lone.inputs["input 1"], lone.inputs.get("input 2")
+    if bound and bound.data is None:
+        raise OpenShapeError("its max_output_boxes_per_class sizes its output, so must be constant")
+    if len(scores.shape) != 3 or (bound and bound.size != 1):
+        raise NodeError("expected scores with 3 dimensions, and one bound")
+    batches, classes, boxes = scores.shape
+    most = int(bound.data.item()) if bound and bound.data is not None else 0
+    return batches * classes * min(max(most, 0), boxes)
+
+
+def _attention_outputs(lone: LoneNode, names: list[str]) -> list[Tensor]:
+    """Inference gives the keys and values a shape only if there are past ones."""
+    q, k, v = (lone.inputs[f"input {index}"] for index in range(3))
+    given = {each.name: each.i for each in lone.proto.attribute}
+    heads, key_heads = given.get("q_num_heads", 0), given.get("kv_num_heads", 0)
+    past, ranks = lone.inputs.get("input 4"), {len(each.shape) for each in (q, k, v)}
+    is_split = ranks == {4}
+    if not (is_split or (ranks == {3} and min(heads, key_heads) > 0)):
+        raise NodeError(
+            f"expected 4 dimensions, or 3 and the numbers of heads, found {q}, {k}, {v}"
+        )
+    if past and len(past.shape) != 4:
+        raise NodeError(f"expected past keys with 4 dimensions, found {past}")
+    if is_split:
+        heads, key_heads = q.shape[1], k.shape[1]
+    depth, value_depth = (each.shape[-1] // (1 if is_split else key_heads) for each in (k, v))
+    batches, keys = q.shape[0], k.shape[-2] + (past.shape[2] if past else 0)
+    shapes = [
+        (*q.shape[:-1], value_depth if is_split else heads * value_depth),
+        (batches, key_heads, keys, depth),
+        (batches, key_heads, keys, value_depth),
+        (batches, heads, q.shape[-2], keys),
+    ]
+    return list(map(Tensor, names, shapes, (q.dtype, q.dtype, v.dtype, q.dtype)))
 
 
 def _tensor_of(name: str, inferred: onnx.TypeProto.Tensor, lone: LoneNode) -> Tensor:

@@ -15,18 +15,16 @@ from nodestep_proto.errors import ModelError
 from nodestep_server import limits
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.graph import Graph, Node, Tensor
-from nodestep_server.model.importers.onnx import operators
-from nodestep_server.model.importers.onnx.folding import Folder
-from nodestep_server.model.importers.onnx.inference import OpenShapeError, infer_outputs, isolate
+from nodestep_server.model.importers.onnx import nesting, operators
+from nodestep_server.model.importers.onnx.bounds import mark_padded
 from nodestep_server.model.importers.onnx.inputs import Inputs, declared_shape
 from nodestep_server.model.importers.onnx.ordering import execution_order
 from nodestep_server.model.importers.onnx.quantization import attach_quantization
+from nodestep_server.model.importers.onnx.resolving import CONTRIB_OPERATORS, Resolver
 from nodestep_server.model.importers.onnx.tensors import (
     NodeError,
-    constant,
     damaged,
     dtype_of,
-    read_value,
     text,
 )
 from nodestep_server.model.options import ModelOptions
@@ -44,7 +42,8 @@ def import_onnx(bundle: Bundle, options: ModelOptions) -> Graph:
     if not model.HasField("graph"):
         raise ModelError("the file is truncated or not an ONNX model: it has no graph")
     limits.require_graph_size(nodes=len(model.graph.node))
-    return _GraphReader(model.graph, _standard_opset(model), bundle.files, options).read()
+    resolver = Resolver(_standard_opset(model), bundle.files)
+    return _GraphReader(model.graph, resolver, options.shapes).read()
 
 
 def _standard_opset(model: onnx.ModelProto) -> int:
@@ -67,18 +66,23 @@ def _standard_opset(model: onnx.ModelProto) -> int:
 
 class _GraphReader:
     def __init__(
-        self, graph: onnx.GraphProto, opset: int, files: Mapping[str, bytes], options: ModelOptions
+        self,
+        graph: onnx.GraphProto,
+        resolver: Resolver,
+        shapes: Mapping[str, tuple[int, ...]],
+        outer: _GraphReader | None = None,
     ) -> None:
-        self._graph, self._opset, self._files = graph, opset, files
+        """`outer` reads the graph of which this one is a branch."""
+        self._graph, self._resolver, self._outer = graph, resolver, outer
+        self.depth: int = outer.depth + 1 if outer else 0
         self._stored = {text(each.name): each for each in graph.initializer}
         if graph.sparse_initializer:
             raise ModelError("it has sparse weights, which are not supported")
         # Old files list their weights among the inputs too.
         given = [each for each in graph.input if text(each.name) not in self._stored]
-        self._inputs = Inputs(given, options.shapes)
+        self._inputs = Inputs(given, shapes)
         self._declared = {text(each.name): each for each in (*graph.value_info, *graph.output)}
         limits.require_graph_size(rank=max(self._declared_ranks(), default=0))
-        self._folder = Folder()
         self._tensors: list[Tensor] = []
         self._named: dict[str, Tensor] = {}
 
@@ -90,16 +94,26 @@ class _GraphReader:
     def read(self) -> Graph:
         for tensor in self._inputs.tensors:
             self._define(tensor, "the list of inputs")
-        protos, notes = self._graph.node, self._inputs.notes
+        nodes, outputs = self.read_nodes()
+        nested = nesting.lay_out(nodes, self._resolver.bodies)
+        limits.require_graph_size(nodes=len(nodes) + len(nested))
+        # The nested nodes' own tensors come last, so that the ids of the others stay as they were.
+        inner = (each for node in nested for each in (*node.inputs, *node.outputs) if each)
+        tensors = list(dict.fromkeys([*self._tensors, *inner]))
+        attach_quantization([*nodes, *nested])
+        notes = [*self._inputs.notes, *self._resolver.notes, *mark_padded(nodes)]
+        return Graph("onnx", tensors, nodes, self._inputs.tensors, outputs, notes, nested=nested)
+
+    def read_nodes(self) -> nesting.Branch:
+        protos = self._graph.node
         order = execution_order(protos)
         if order != sorted(order):
-            notes.append("the file's nodes are out of order, and are numbered as they run")
+            self._inputs.notes.append(
+                "the file's nodes are out of order, and are numbered as they run"
+            )
         nodes = [self._read_node(index, protos[place]) for index, place in enumerate(order)]
-        outputs = [
-            self._find(text(each.name), "the list of outputs") for each in self._graph.output
-        ]
-        attach_quantization(nodes)
-        return Graph("onnx", self._tensors, nodes, self._inputs.tensors, outputs, notes)
+        outputs = [self.find(text(each.name), "the list of outputs") for each in self._graph.output]
+        return nodes, outputs
 
     def _define(self, tensor: Tensor, writer: str) -> Tensor:
         limits.require_graph_size(rank=len(tensor.known_shape or ()))
@@ -110,22 +124,14 @@ class _GraphReader:
         self._tensors.append(tensor)
         return tensor
 
-    def _find(self, name: str, reader: str) -> Tensor:
+    def find(self, name: str, reader: str) -> Tensor:
         if name in self._named:
             return self._named[name]
+        if name not in self._stored and self._outer:
+            return self._outer.find(name, reader)
         if name not in self._stored:
             raise damaged(f"{reader} needs {name!r}, which no earlier node writes")
-        try:
-            tensor = constant(name, read_value(self._stored[name], self._files))
-        except NodeError as error:
-            tensor = Tensor(
-                name,
-                tuple(self._stored[name].dims),
-                None,
-                problem=str(error),
-                is_unread_weight=True,
-            )
-        return self._define(tensor, reader)
+        return self._define(self._resolver.weight(self._stored[name]), reader)
 
     def _read_node(self, index: int, proto: onnx.NodeProto) -> Node:
         op = text(proto.op_type)
@@ -136,52 +142,49 @@ class _GraphReader:
         names = operators.output_names(proto)
         if overwritten := self._stored.keys() & names:
             raise damaged(f"{label} writes the weight {min(overwritten)!r}")
-        inputs = [self._find(text(name), label) if name else None for name in proto.input]
+        inputs = [self.find(text(name), label) if name else None for name in proto.input]
+        captured = [self.find(name, label) for name in operators.captured_names(proto)]
         node = Node(text(proto.name) or next(iter(names), ""), op, inputs, [])
         try:
-            if is_standard:
-                self._resolve(node, proto, names)
+            if op == "If":
+                self._read_if(node, proto, names)
+            elif is_standard:
+                self._resolver.resolve(node, proto, names)
             else:
-                node.attrs = operators.read_attributes(proto, None, self._files)
+                self._resolver.resolve_custom(node, proto, names)
         except NodeError as error:
-            node.problem = self._explain(node, error)
-        node.inputs += [self._find(name, label) for name in operators.captured_names(proto)]
+            node.problem = self._resolver.explain(node, error)
+        node.inputs += captured
         node.outputs = node.outputs or [self._as_declared(name) for name in names]
-        if not is_standard and not all(tensor.is_known for tensor in node.outputs):
+        is_known = all(tensor.is_known for tensor in node.outputs)
+        if op in CONTRIB_OPERATORS:
+            node.problem = "" if is_known else node.problem  # A user's kernel may still run it.
+        elif not is_standard and not is_known:
             node.problem = "a kernel of yours needs the file to state its outputs' shapes"
         for tensor in node.outputs:
             self._define(tensor, label)
-        self._folder.note_missed(node, label)
+        self._resolver.folder.note_missed(node, label)
         return node
 
-    def _explain(self, node: Node, error: NodeError) -> str:
-        # An operator that also takes data has it first, and only the rest decide the shape.
-        shaping = node.inputs if node.op in ("ConstantOfShape", "Range") else node.inputs[1:]
-        if isinstance(error, OpenShapeError) and (cause := self._folder.missed_among(shaping)):
-            return (
-                f"the shape of its output depends on {cause}, which has constant inputs but is not "
-                "computed at import: fold the model's constants when you export it"
-            )
-        return str(error)
-
-    def _resolve(self, node: Node, proto: onnx.NodeProto, names: list[str]) -> None:
-        schema = operators.find_schema(node.op, self._opset)
-        node.attrs = operators.read_attributes(proto, schema, self._files)
-        node.attrs.pop("opset", None)
-        for tensor in filter(None, node.inputs):
-            if tensor.problem:
-                raise NodeError(tensor.problem)
-        if not names:
-            raise NodeError("it has no output")
-        if node.unknown_operand:
-            return
-        if node.op == "Constant" and len(names) == 1:
-            node.outputs = [constant(names[0], operators.constant_value(node))]
-        else:
-            lone = isolate(node, proto, len(names), self._opset)
-            node.outputs = infer_outputs(lone, names)
-            self._folder.fold(node, lone)
-        node.attrs["opset"] = self._opset
+    def _read_if(self, node: Node, proto: onnx.NodeProto, names: list[str]) -> None:
+        graphs = {each.name: each.g for each in proto.attribute if each.HasField("g")}
+        condition = node.input(0)
+        if graphs.keys() != {"then_branch", "else_branch"} or len(node.inputs) != 1:
+            raise NodeError("expected a condition, a then_branch and an else_branch")
+        if not condition or not condition.is_known:
+            raise NodeError("the shape or type of its condition is unknown")
+        if condition.dtype != bool or condition.size != 1:
+            raise NodeError(f"expected one bool as the condition, found {condition}")
+        if self.depth == nesting.MAX_DEPTH:
+            raise NodeError(f"branches are nested more than {nesting.MAX_DEPTH} deep")
+        # A branch that is never taken need not suit these shapes.
+        branches = [
+            _GraphReader(graphs[name], self._resolver, {}, self).read_nodes()
+            if condition.data is None or condition.data.item() == value
+            else None
+            for name, value in (("then_branch", True), ("else_branch", False))
+        ]
+        self._resolver.bodies |= nesting.join_branches(node, names, branches)
 
     def _as_declared(self, name: str) -> Tensor:
         """Where inference cannot tell, the file may state an output's shape, its type or both."""

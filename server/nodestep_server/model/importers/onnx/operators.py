@@ -45,6 +45,8 @@ def read_attributes(
             values[name] = helper.get_attribute_value(each)
         elif each.type == kinds.STRING:
             values[name] = text(each.s)
+        elif each.type == kinds.STRINGS and name == "activations":
+            values[name] = " ".join(map(text, each.strings))
         elif each.type == kinds.TENSOR:
             values[name] = read_value(each.t, files)
     return values

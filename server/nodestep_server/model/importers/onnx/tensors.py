@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,8 @@ _DTYPES = {
     number: helper.tensor_dtype_to_np_dtype(number)
     for number in map(onnx.TensorProto.DataType.Value, _TYPE_NAMES)
 }
+FOUR_BIT_TYPES: dict[int, Any] = {onnx.TensorProto.INT4: np.int8, onnx.TensorProto.UINT4: np.uint8}
+"""Weights of these types are read into a byte for each element."""
 
 
 class NodeError(Exception):
@@ -52,6 +56,20 @@ def type_of(tensor: Tensor) -> onnx.TypeProto:
 
 def constant(name: str, value: Array) -> Tensor:
     return Tensor(name, value.shape, value.dtype, data=value)
+
+
+def read_weight(stored: onnx.TensorProto, files: Mapping[str, bytes]) -> Array:
+    """As `read_value`, which refuses 4-bit types."""
+    if stored.data_type not in FOUR_BIT_TYPES:
+        return read_value(stored, files)
+    if any(size < 0 for size in stored.dims):
+        raise damaged(f"{text(stored.name)!r} has the shape {list(stored.dims)}")
+    count, pairs = math.prod(stored.dims), copy(stored)
+    pairs.data_type, pairs.dims[:] = onnx.TensorProto.UINT8, [min((count + 1) // 2, 2**62)]
+    packed = read_value(pairs, files)
+    # Each goes to the high half of a byte, so that shifting it down extends its sign.
+    high = np.stack([packed << 4, packed], axis=1).ravel()[:count]
+    return np.reshape(high.view(FOUR_BIT_TYPES[stored.data_type]) >> 4, tuple(stored.dims))
 
 
 def read_value(stored: onnx.TensorProto, files: Mapping[str, bytes]) -> Array:

@@ -1,0 +1,150 @@
+"""What ONNX Runtime's quantizers and its float16 converter write, against ONNX Runtime."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper
+
+import nodestep
+from nodestep_server.lowering import load_lowerings
+from nodestep_server.lowering.binding import SUPPORT
+from support.onnx_layer_draws import small_weights, stored
+from support.onnx_models import OnnxBuilder, onnxruntime_tensors
+
+load_lowerings("onnx")
+MICROSOFT = "com.microsoft"
+LISTED = {op.split(".")[-1] for _, op in SUPPORT if op.startswith(MICROSOFT)}
+
+
+def contrib_nodes(model, dtype):
+    """Yields each node's operator, its first input's value, its other inputs and its attributes."""
+
+    def values(*shape):
+        return stored(model, shape, dtype)
+
+    def encoding(scale, zero_point=3):
+        return np.float32(scale), np.array(zero_point + 128 * (dtype == np.uint8), dtype)
+
+    image, a, b, y = values(2, 3, 5, 4), encoding(0.031), encoding(0.017, -9), encoding(0.043, 7)
+    share = encoding(1 / 256, -128)
+    yield "QuantizeLinear", model.random(2, 9), a, {}
+    yield "DequantizeLinear", image, a, {}
+    yield "QLinearAdd", image, (*a, values(3, 1, 4), *b, *y), {}
+    yield "QLinearMul", image, (*a, values(4), *b, y[0]), {}
+    yield "QLinearSigmoid", image, (*a, *share), {}
+    yield "QLinearLeakyRelu", image, (*a, *y), {"alpha": 0.2}
+    yield "QLinearGlobalAveragePool", image, (*a, *b), {"channels_last": 0}
+    yield "QLinearAveragePool", image, (*a, *b), {"kernel_shape": [3, 2], "pads": [1, 0, 1, 1]}
+    for opset in (11, 13):
+        yield "QLinearSoftmax", image, (*a, *share), {"axis": 2, "opset": opset}
+    yield "QLinearConcat", y[0], (y[1], image, *a, values(2, 1, 5, 4), *b), {"axis": 1}
+    yield "QLinearWhere", image > 9, (image, *a, values(4), *b, *y), {}
+    weights = small_weights(model, (4, 6)), np.float32([1, 2, 3, 4]) / 999, np.zeros(4, np.int8)
+    bias = np.int32([900, -4000, 0, 77])
+    yield "QGemm", values(3, 6), (*a, *weights, bias, *y), {"transB": 1}
+    yield "QGemm", values(6, 3), (*a, *weights), {"transA": 1, "transB": 1, "alpha": 0.5}
+    for shape in ((2,), (2, 12)):
+        scales = np.abs(model.random(*shape)) / 200, np.zeros(shape, np.int8)
+        factors = small_weights(model, (2, 5, 12)), small_weights(model, (2, 3, 12))
+        others = model.random(2, 24), None, model.random(2, 2, 3), None, None
+        options = {"hidden_size": 3, "direction": "bidirectional", "outputs": 3}
+        yield (
+            "DynamicQuantizeLSTM",
+            model.random(4, 2, 5),
+            (*factors, *others, *scales * 2),
+            options,
+        )
+    packed = stored(model, (5, 3, 8), np.uint8), model.random(5, 3)
+    for others in ((), (stored(model, (5, 2), np.uint8), None, model.random(5))):
+        options = {"K": 40, "N": 5, "block_size": 16, "bits": 4}
+        yield "MatMulNBits", model.random(2, 40), (*packed, *others), options
+
+
+def opened_and_expected(open_model, data, inputs):
+    expected = onnxruntime_tensors(data, inputs)
+    for node, outputs in open_model(data).trace(inputs):
+        for info, found in zip(node.outputs, outputs, strict=True):
+            assert (found.dtype, found.shape) == (
+                expected[info.name].dtype,
+                expected[info.name].shape,
+            )
+            yield node.op, found, expected[info.name]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_every_listed_operator_of_microsoft(open_model, dtype):
+    model, inputs, tested = OnnxBuilder(opset=20), {}, set()
+    for op, x, others, attributes in contrib_nodes(model, dtype):
+        inputs[name := model.input(x.shape, x.dtype)] = np.asarray(x)
+        model.node(op, name, *others, domain=MICROSOFT, **attributes)
+        tested.add(op)
+    assert tested == LISTED
+    for op, found, expected in opened_and_expected(open_model, model.build(), inputs):
+        if found.dtype.kind == "f":
+            np.testing.assert_allclose(found, expected, 1e-4, 1e-4, err_msg=op)
+        else:  # Only a value at a tie may round the other way.
+            steps = np.abs(found.astype(int) - expected)
+            assert steps.max() <= 1 and steps.mean() < 0.05, op
+
+
+def four_bits(model, kind, shape, values):
+    name = f"w{len(model.weights)}"
+    model.weights.append(helper.make_tensor(name, kind, shape, values))
+    return name
+
+
+@pytest.mark.parametrize(("kind", "least"), [(TensorProto.INT4, -8), (TensorProto.UINT4, 0)])
+def test_weights_of_four_bits(open_model, kind, least):
+    model, x = OnnxBuilder(opset=21), np.float32([[1, -2, 3, 0.5, 7]])
+    weights = four_bits(model, kind, [5, 3], range(least + 1, least + 16))
+    zero_points = four_bits(model, kind, [3, 3], range(least, least + 9))
+    real = model.node(
+        "DequantizeLinear", weights, model.random(3, 3), zero_points, axis=0, block_size=2
+    )
+    model.node("MatMul", model.input(x.shape), real)
+    for _, found, expected in opened_and_expected(open_model, model.build(), {"input0": x}):
+        np.testing.assert_allclose(found, expected, 1e-5)
+
+
+def test_activations_of_four_bits_are_not_taken_for_eight(open_model):
+    model = OnnxBuilder(opset=21)
+    encoding = np.float32(1), four_bits(model, TensorProto.INT4, [], [0])
+    model.node(
+        "DequantizeLinear", model.node("QuantizeLinear", model.input([2]), *encoding), *encoding
+    )
+    with pytest.raises(nodestep.ModelError, match="quantize the activations to 8 or 16 bits"):
+        open_model(model.build())
+
+
+def test_every_float16_is_widened_and_every_tie_is_narrowed_as_by_numpy(open_model):
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    finite = np.unique(halves[np.isfinite(halves)]).astype(np.float32)
+    ties = np.append((finite[1:] + finite[:-1]) / 2, np.float32([65520, -1e30, 1e-40, np.nan]))
+    singles = np.concatenate(
+        [finite, ties, *(np.nextafter(ties, np.float32(k)) for k in (-1e9, 1e9))]
+    )
+    model = OnnxBuilder()
+    model.node("Cast", model.input(halves.shape, np.float16), to=TensorProto.FLOAT)
+    model.node("Cast", model.input(singles.shape), to=TensorProto.FLOAT16)
+    widened, narrowed = open_model(model.build()).run([halves, singles])
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(widened, halves.astype(np.float32), strict=True)
+        np.testing.assert_array_equal(narrowed, singles.astype(np.float16), strict=True)
+
+
+def test_float16_nodes_round_a_float32_result(open_model):
+    model, x = OnnxBuilder(), np.float16([[1, 2048, 1, -0.5]])
+    product = model.node("MatMul", model.input(x.shape, x.dtype), np.ones((4, 1), np.float16))
+    model.node("Cast", product, to=onnx.TensorProto.INT32)
+    # A sum in float16 would lose each of the ones.
+    assert open_model(model.build()).run([x])[0].tolist() == [[2050]]
+
+
+def test_linear_resize_of_bytes(open_model):
+    model = OnnxBuilder()
+    x = stored(model, (1, 2, 4, 5), np.uint8)
+    model.node(
+        "Resize", model.input(x.shape, x.dtype), None, np.float32([1, 1, 2, 2]), mode="linear"
+    )
+    ((_, found, expected),) = opened_and_expected(open_model, model.build(), {"input0": x})
+    np.testing.assert_array_equal(found, expected)
