@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import click
 import numpy as np
 
+from nodestep._cli import _own_inputs
 from nodestep._cli._options import InputOptions
 from nodestep._cli._streaming import StreamOptions, echo_json_frames
 from nodestep._inputs.carrying import Carry
@@ -32,6 +33,7 @@ def run_frames(
 ) -> None:
     """Leaves the session in the pass of the last frame."""
     model, carry = session.model, streaming.carried(session.model)
+    inputs = _own_inputs.for_session(inputs, session, count)
     samples = inputs.samples(carry.fed_model, count)
     frames = _outputs(session, samples, carry, streaming.is_on, dequantize)
     if as_json:

@@ -45,7 +45,7 @@ def _parse_limits(_context: object, _option: object, given: tuple[str, ...]) -> 
     type=_SECONDS,
     help="Seconds to keep an unused session.",
 )
-@click.option("--elf", metavar="FILE", help="The board's firmware, to give faults a source line.")
+@click.option("--elf", metavar="FILE", help="The board's firmware. gdb:// and qemu: attach to it.")
 @click.option("--allow-native-code", is_flag=True, help="Run clients' kernels and libraries.")
 @click.option(
     "--limit", multiple=True, metavar="NAME=N", callback=_parse_limits, help="Change a limit."

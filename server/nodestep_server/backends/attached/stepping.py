@@ -104,9 +104,12 @@ class Stepper:
         if self.place in (Place.BEFORE, Place.INSIDE):
             try:
                 self._run_to_return(time.monotonic() + (seconds or self._timeout_s))
-            except (OverdueError, FaultError):
-                if not debuggee.stub.is_process:
-                    raise
+            except (OverdueError, FaultError) as error:
+                if not debuggee.stub.is_process or self.place == Place.LOST:
+                    raise TargetError(
+                        f"the program cannot go back, as its kernel does not return: {error}. "
+                        "Restart it, and open a new session"
+                    ) from error
                 self.place = Place.CRASHED
         if self.place == Place.CRASHED:
             # The loop keeps nothing in registers that differs from node to node, or we could not
