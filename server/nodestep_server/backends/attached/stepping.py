@@ -105,7 +105,8 @@ class Stepper:
             try:
                 self._run_to_return(time.monotonic() + (seconds or self._timeout_s))
             except (OverdueError, FaultError) as error:
-                if not debuggee.stub.is_process or self.place == Place.LOST:
+                is_hang = isinstance(error, OverdueError)
+                if not (debuggee.stub.is_process if is_hang else self._can_unwind()):
                     raise TargetError(
                         f"the program cannot go back, as its kernel does not return: {error}. "
                         "Restart it, and open a new session"
@@ -190,12 +191,16 @@ class Stepper:
                 raise OverdueError(f"it is at {debuggee.program.describe(debuggee.registers.pc)}")
             return debuggee.run_to(pointer, left, departure)
         except FaultError:
-            is_ours = debuggee.stub.is_process and debuggee.stub.stop.thread == self._thread
-            self.place = Place.CRASHED if is_ours else Place.LOST
+            self.place = Place.CRASHED if self._can_unwind() else Place.LOST
             raise
         except ResetError:
             self.place = Place.LOST
             raise
+
+    def _can_unwind(self) -> bool:
+        """After a fault. A chip is in its handler, and another thread's frames are not ours."""
+        stub = self._debuggee.stub
+        return stub.is_process and stub.stop.thread == self._thread
 
     def _require_confirmed(self) -> None:
         if not self._is_confirmed:
