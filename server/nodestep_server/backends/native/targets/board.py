@@ -14,6 +14,7 @@ from nodestep_server.backends.base import TargetSettings
 from nodestep_server.backends.native.agent import Agent, Greeting, Refused
 from nodestep_server.backends.native.constant_names import describe_constant
 from nodestep_server.backends.native.link.channel import LinkChannel
+from nodestep_server.backends.native.outdated import outdated_constants
 from nodestep_server.backends.native.targets.base import Hold
 from nodestep_server.c_runtime import ffi, lib, unpack
 from nodestep_server.compiler import Program
@@ -38,6 +39,7 @@ class BoardHold(Hold):
         self.abandoned: Callable[[], bool] = lambda: False
         self._was_loaded = False
         self._flashed: ImageTables | None = None
+        self._outdated = ""
 
     @abstractmethod
     def connect(self, program: Program | None) -> LinkChannel:
@@ -66,6 +68,11 @@ class BoardHold(Hold):
                 )
             if damage := _damage(agent, program):
                 self.damage = f"the board's flash has damage to {damage}. Flash it again"
+            elif self._outdated:
+                self.damage = (
+                    f"the firmware was built by a release that worked out other values for "
+                    f"{self._outdated}. Rebuild it with this one, and flash it"
+                )
         elif not (held and self._is_intact(agent, held[0], program)):
             self._upload(agent, greeting, program)
         self._was_loaded = True
@@ -135,6 +142,8 @@ class BoardHold(Hold):
         if zlib.crc32(data[ffi.offsetof("ns_image_header", "tables_bytes") :]) != header.tables_crc:
             raise TargetError("the image in the board's flash is damaged. Flash it again")
         self._flashed = read_tables(data)
+        outdated = outdated_constants(agent, self._flashed, program)
+        self._outdated = ", ".join(describe_constant(program, each) for each in outdated)
 
     def as_flashed(self, program: Program, options: ModelOptions) -> Program:
         """The program with the plan that `read_flash` found, if it found one."""
