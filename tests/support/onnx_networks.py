@@ -183,7 +183,7 @@ def one_node_per_kernel():
         ("DynamicQuantizeLinear", image, [], {"outputs": 3}),
         ("QLinearConv", image, [*byte, filters, *byte, *byte], {"group": 2, **window}),
         ("MatMulInteger", [3, 4], [filters.reshape(4, 12), byte[1]], {}),
-        ("Mod", image, [four], {"fmod": 1}),
+        ("Mod", [3, 4], [four], {"fmod": 1}),
         ("TopK", image, [ints(2)], {"axis": 1, "outputs": 2}),
         ("NonMaxSuppression", [1, 9, 4], [(1, 2, 9), ints(1), four[:1] / 2], {}),
         ("LSTM", [3, 2, 5], [(1, 8, 5), (1, 8, 2), (1, 16)], {"hidden_size": 2, "outputs": 3}),

@@ -35,12 +35,10 @@ def _stays_visible(rows: Tensor, readers: dict[Tensor | None, list[Node]]) -> bo
 
 
 def _keeps_rows(node: Node) -> bool:
-    """Whether each row of its output is a part of the same row of its input."""
+    """Whether each row of its output is a part of one row of its input."""
     x, y = node.input(0), node.outputs[0]
     if x is None or x.shape[:1] != y.shape[:1] or y.dtype.kind not in "if":
         return False
     if node.op == "Gather":
         return bool(node.attrs["axis"] == 1)
-    if node.op == "Slice":
-        return node.input(4) is None or x.shape != y.shape  # Else it may reverse the rows.
-    return node.op in ("Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze")
+    return node.op in ("Cast", "Identity", "Reshape", "Slice", "Squeeze", "Unsqueeze")

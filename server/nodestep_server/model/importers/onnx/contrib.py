@@ -98,7 +98,13 @@ def _product_with_packed_weights(node: Node, apply: Apply) -> Tensor:
     return apply("Add", result, bias) if (bias := node.input(5)) else result
 
 
+def _expect_float(node: Node, name: str) -> None:
+    if not isinstance(node.attrs.get(name, 0.0), float):
+        raise NodeError(f"expected a float as its {name}, found {node.attrs[name]!r}")
+
+
 def _gemm_outputs(node: Node) -> list[Tensor]:
+    _expect_float(node, "alpha")
     rows = _given(node, 0).shape[1 if node.attrs.get("transA") else 0]
     columns = _given(node, 3).shape[0 if node.attrs.get("transB") else 1]
     zero_point = node.input(8)
@@ -106,6 +112,7 @@ def _gemm_outputs(node: Node) -> list[Tensor]:
 
 
 def _lstm_outputs(node: Node) -> list[Tensor]:
+    _expect_float(node, "clip")
     x, (directions, units, _) = _given(node, 0), _given(node, 2).shape
     state = (directions, x.shape[1], units)
     return [Tensor("", shape, x.dtype) for shape in ((x.shape[0], *state), state, state)]
