@@ -9,7 +9,9 @@
 #define UNMAPPED 0x00F00000u
 #endif
 
-static registration spoiled[4];
+enum { BUGS = 6 };
+
+static registration spoiled[BUGS];
 
 static tensor *run_rightly(context *where, node *self) {
     find_kernel(((node_and_registration *)self)->registration->builtin_code)->invoke(where, self);
@@ -33,6 +35,24 @@ static int straying_eval(context *where, node *self) {
     return 0;
 }
 
+static uint8_t *last_byte(const context *where, const node *producer) {
+    const tensor *output = &where->owner->allocations->tensors[producer->outputs->data[0]];
+    return (uint8_t *)output->data + element_count(output) - 1;
+}
+
+static int stopping_short_eval(context *where, node *self) {
+    const uint8_t before = *last_byte(where, self);
+    run_rightly(where, self);
+    *last_byte(where, self) = before;
+    return 0;
+}
+
+static int stale_reading_eval(context *where, node *self) {
+    run_rightly(where, self);
+    *last_byte(where, self) ^= *last_byte(where, &where->owner->allocations->nodes[0].node);
+    return 0;
+}
+
 /* The board has nothing at this address. */
 static int faulting_eval(context *where, node *self) {
     run_rightly(where, self);
@@ -46,10 +66,11 @@ static int resetting_eval(context *where, node *self) {
 }
 
 void plant_bugs(graph *self) {
-    const int nodes[] = {WRONG_KERNEL, STRAY_WRITE, FAULT, RESET};
-    int (*const kernels[])(context *, node *) = {vendor_eval, straying_eval, faulting_eval,
-                                                 resetting_eval};
-    for (int i = 0; i < 4; i++) {
+    const int nodes[] = {WRONG_KERNEL, STRAY_WRITE, UNWRITTEN_OUTPUT, STALE_READ, FAULT, RESET};
+    int (*const kernels[])(context *, node *) = {vendor_eval,         straying_eval,
+                                                 stopping_short_eval, stale_reading_eval,
+                                                 faulting_eval,       resetting_eval};
+    for (int i = 0; i < BUGS; i++) {
         if (nodes[i] >= 0) {
             node_and_registration *victim = &self->allocations->nodes[nodes[i]];
             spoiled[i] = *victim->registration;

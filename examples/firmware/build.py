@@ -17,6 +17,8 @@ RUNTIME = FOLDER.parents[1] / "runtime_c"
 BUGS = {
     "wrong_kernel": "computes its last channel wrongly",
     "stray_write": "also writes to its first input",
+    "unwritten_output": "leaves its last value unwritten",
+    "stale_read": "also reads memory that holds no tensor any more",
     "fault": "reads from an address where there is nothing",
     "reset": "resets the board",
 }

@@ -22,9 +22,13 @@ _TARGETS = {
 _ATTACHED = "attached.target:AttachedTarget"
 
 
+def attaches(url: str, settings: TargetSettings) -> bool:
+    """Without an ELF file, an emulator runs our own firmware."""
+    return url.startswith("gdb://") or (url.startswith("qemu:") and bool(settings.elf))
+
+
 def open_target(url: str, settings: TargetSettings) -> Target:
-    # Without --elf, an emulator runs our own firmware.
-    if url.startswith("gdb://") or (url.startswith("qemu:") and settings.elf):
+    if attaches(url, settings):
         return _open(_ATTACHED, url, settings)
     for scheme, opener in _TARGETS.items():
         if url == scheme or (":" in scheme and url.startswith(scheme)):

@@ -7,13 +7,13 @@ import os
 import stat
 import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from nodestep_proto.errors import UsageError
+from nodestep_proto.errors import Error, UsageError
 from nodestep_proto.model_files.command_options import lib_option, params_option
 from nodestep_proto.support.file_options import Reads
 from nodestep_proto.support.sizes import parse_size
@@ -81,6 +81,7 @@ def command(
     server's token by themselves, or through an SSH tunnel take the second URL printed.
     """
     from nodestep_server import limits
+    from nodestep_server.backends import attaches
     from nodestep_server.backends.base import Caller, TargetSettings
     from nodestep_server.limits import require_room
     from nodestep_server.model.bundle import Bundle
@@ -102,8 +103,13 @@ def command(
         raise click.UsageError("--params and --lib go with a MODEL.")
     bundle = Bundle.read(model, params, lib) if model else None
     settings = TargetSettings(arena, node_timeout, elf)
+    is_attached = attaches(target, settings)
+    if is_attached and elf and not bundle:
+        with suppress(Error):  # The file holds several models or none, so clients bring theirs.
+            embedded = Bundle.read(Path(elf))
+            bundle = embedded if embedded.main[4:8] == b"TFL3" else None
     state = ServerState(target, settings, bundle, session_timeout, allow_native_code)
-    if bundle:
+    if bundle and not is_attached:
         # On the server's CPU, since a board may not be there yet.
         options = ModelOptions(partial=True)
         graph = import_model(bundle, options)

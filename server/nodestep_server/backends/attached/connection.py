@@ -30,6 +30,7 @@ class Connection:
     def __init__(self, address: Address, program: Program, wait_s: float, caller: Caller) -> None:
         """Halts the program. Call `leave` however the rest goes."""
         self.address, self.program, self._caller = address, program, caller
+        self.notice = caller.events.notice
         self.search = Search(wait_s or _DEFAULT_WAIT_S, address.interpreter, bool(address.board))
         self.after_leaving: Callable[[], None] = lambda: None
         self._resources = ExitStack()
@@ -81,7 +82,7 @@ class Connection:
                     self._release(put_back, is_link_doubtful=True)
                 except Error as error:
                     left = "with inputs and state that are not its own" if put_back else "halted"
-                    self._caller.events.notice(f"the program may have been left {left}: {error}")
+                    self.notice(f"the program may have been left {left}: {error}")
 
     def _release(self, put_back: Callable[[], bool] | None, is_link_doubtful: bool) -> None:
         if is_link_doubtful or self.stub.is_running:

@@ -135,6 +135,11 @@ class MicroDriver(Driver):
         with self._in_use:
             self._debuggee.abandoned = lambda: False
             stepper = self._stepper
+            if self._undo and stepper.place == Place.LOST and not self.connection.address.board:
+                self.connection.notice(
+                    "the program faulted or was reset in a pass that was not its own, so it could "
+                    "not be put back. Reset it, unless it has restarted by itself"
+                )
             self.connection.leave(
                 self._put_back if self._undo and stepper.place != Place.LOST else None,
                 is_link_doubtful=self._link_failure is not None,

@@ -169,7 +169,8 @@ class Stub:
 
     def interrupt(self) -> Stop:
         self.packets.interrupt()
-        return self._wait_for("halt the program")
+        advice = ". gdbserver can halt a process only if it leads its group: start it with setsid"
+        return self._wait_for("halt the program", advice if self.is_process else "")
 
     def monitor(self, command: str) -> None:
         self._command(f"qRcmd,{command.encode().hex()}", f"run {command!r}")
@@ -193,10 +194,10 @@ class Stub:
         self.is_running = True
         self.resumes += 1
 
-    def _wait_for(self, what: str) -> Stop:
+    def _wait_for(self, what: str, advice: str = "") -> Stop:
         if stop := self.wait(self.packets.timeout_s):
             return stop
-        raise LinkError(f"{self.name} did not {what} in {self.packets.timeout_s:g} s")
+        raise LinkError(f"{self.name} did not {what} in {self.packets.timeout_s:g} s{advice}")
 
     def _stopped(self, reply: bytes) -> Stop:
         found = _STOP.fullmatch(reply)

@@ -18,7 +18,6 @@ def damaged_weights(driver: MicroDriver, graph: Graph) -> list[comparison_pb2.Da
             content: bytes | None = driver.memory.read(driver.model, len(file.content))
         else:
             content = driver.memory.differing(driver.model, file.content)
-    driver.confirm()
     if content is None:
         return []
     differs = np.frombuffer(content, np.uint8) != np.frombuffer(file.content, np.uint8)

@@ -21,7 +21,12 @@ def boot(board, tmp_path_factory):
     """Builds the firmware anew, as a user does while the server keeps running."""
     elf = build_micro_firmware(board, tmp_path_factory.mktemp("firmware") / "firmware.elf")
     with running_server("--target", f"qemu:{board}", "--elf", elf) as server:
-        yield lambda **bugs: nodestep.open(build_micro_firmware(board, elf, **bugs), server.url)
+
+        def open_session(**bugs):
+            build_micro_firmware(board, elf, **bugs)
+            return nodestep.open(None, server.url)
+
+        yield open_session
 
 
 @on_boards
@@ -40,13 +45,19 @@ def test_a_stripped_file_is_enough_and_the_firmware_goes_on(board, tmp_path, ope
 
 
 @on_boards
-def test_planted_bugs_are_blamed_on_their_nodes(boot):
-    with boot(wrong_kernel=2, stray_write=5) as session:
+def test_a_wrong_kernel_is_named_and_blamed(boot):
+    with boot(wrong_kernel=2) as session:
         assert session.nodes[2].kernel == "firmware/bugs.c:vendor_eval"
         assert [node.index for node in nodestep.compare(session).wrong] == [2]
-        assert [(each.node, each.kind) for each in session.check_memory().findings] == [
-            (5, "stray_write")
-        ]
+
+
+@on_boards
+def test_each_misuse_of_memory_is_found_at_its_node(boot):
+    with boot(stray_write=2, unwritten_output=4, stale_read=7) as session:
+        findings = session.check_memory().findings
+    found = [(each.node, each.kind) for each in findings]
+    assert found == [(2, "stray_write"), (4, "unwritten_output"), (7, "stray_read")]
+    assert "never writes 1 of" in findings[1].message
 
 
 @on_boards
@@ -60,6 +71,8 @@ def test_a_fault_names_its_node_function_and_line(boot):
             session.run()
         assert (error.value.node, session.cursor) == (3, -1)
         assert_array_equal(session.debug_get_output(2), before)
+    with boot(fault=3) as session:
+        assert [node.index for node in nodestep.compare(session).wrong] == [3]
 
 
 @on_boards
