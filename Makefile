@@ -12,9 +12,12 @@ STRICT := -std=c99 -pedantic -O2 -Wall -Wextra -Wconversion -Wcast-qual -Wshadow
 
 .PHONY: demo test test-slow build lint format strict-c stubs check-stubs check-packages clean
 
+# compare exits with 1 when it finds the planted bug. Without the emulator, build.py says what to install.
 demo: build
 	$(BIN)/nodestep run examples/digits/digits.tflite -i examples/digits/seven.npy
 	$(BIN)/python examples/step_through.py
+	if $(BIN)/python examples/firmware/build.py build/firmware.elf --wrong-kernel 2; then \
+		$(BIN)/nodestep compare -t qemu:mps2-an386 --elf build/firmware.elf; test $$? = 1; fi
 
 test: build $(VENV)/.has-test
 	$(BIN)/python -m pytest -n auto -m "not slow" $(PYTEST_ARGS)
