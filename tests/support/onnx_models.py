@@ -98,7 +98,7 @@ def error_of(found, expected):
     assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
     if expected.dtype.kind != "f":
         return 0.0 if np.array_equal(found, expected) else np.inf
-    ordinary = np.isfinite(expected) & (expected > -1e38)
+    ordinary = np.isfinite(expected) & (expected > np.float32(-1e38))
     if not np.array_equal(found[~ordinary], expected[~ordinary], equal_nan=True):
         return np.inf
     difference = np.abs(found[ordinary] - expected[ordinary]).max(initial=0)

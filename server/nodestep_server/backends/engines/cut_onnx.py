@@ -21,6 +21,7 @@ def cut_onnx(file: bytes, graph: Graph, part: Part) -> bytes:
     source = model.graph
     order = execution_order(source.node)
     kept = {order[index] for index in part.nodes}
+    invented = _name_left_out_outputs(source, order, graph, part)
     _keep(source.node, lambda position, _: position in kept)
 
     operands = [tensor for index in part.nodes for tensor in graph.nodes[index].inputs if tensor]
@@ -34,10 +35,23 @@ def cut_onnx(file: bytes, graph: Graph, part: Part) -> bytes:
         source.input.append(onnx.helper.make_tensor_value_info(name, kind, tensor.shape))
     del source.output[:]
     for tensor in part.outputs:
-        source.output.add(name=tensor.name)
+        source.output.add(name=invented.get(tensor, tensor.name))
     for node in padded:
         _pad_rows(source, node.outputs[0])
     return bytes(model.SerializeToString())
+
+
+def _name_left_out_outputs(
+    source: onnx.GraphProto, order: list[int], graph: Graph, part: Part
+) -> dict[Tensor, str]:
+    """A node may leave an output out and use a later one, as an LSTM does for its last state."""
+    invented = {}
+    for index in part.nodes:
+        for place, tensor in enumerate(graph.nodes[index].outputs):
+            if not tensor.name and tensor in part.outputs:
+                invented[tensor] = f"(output {place} of node {index})"
+                source.node[order[index]].output[place] = invented[tensor]
+    return invented
 
 
 def _pad_rows(source: onnx.GraphProto, rows: Tensor) -> None:

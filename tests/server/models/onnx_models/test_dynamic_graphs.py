@@ -1,4 +1,4 @@
-"""If and NonMaxSuppression, whose work depends on the data while their memory must not."""
+"""If and NonMaxSuppression, whose work depends on the data, and outputs that are left out."""
 
 import numpy as np
 import onnx
@@ -73,3 +73,12 @@ def test_spare_rows_are_never_taken_for_boxes(open_model):
     np.testing.assert_array_equal(run(2), BOXES[:, 1:])
     with pytest.raises(nodestep.Error, match="fewer boxes than its bound"):
         run(3)
+
+
+def test_an_output_that_is_left_out_is_compared_too(open_model):
+    model = OnnxBuilder()
+    weights = model.random(1, 8, 5), model.random(1, 8, 2)
+    model.node("LSTM", model.input([3, 1, 5]), *weights, None, hidden_size=2, outputs=2)
+    model.nodes[0].output[0] = ""
+    data = model.build()
+    assert not nodestep.compare(open_model(data), open_model(data, engine="onnxruntime")).wrong
