@@ -31,6 +31,8 @@ _OPTIONS_TABLES = {
     "REDUCE_MAX": "ReducerOptions",
     "REDUCE_MIN": "ReducerOptions",
     "REDUCE_ALL": "ReducerOptions",
+    "REDUCE_ANY": "ReducerOptions",
+    "REDUCE_PROD": "ReducerOptions",
 }
 _OPTION_ENUMS = {
     "padding": tflite.Padding,

@@ -12,6 +12,7 @@ from nodestep_server.lowering.binding import ANY_TYPE, SUPPORT
 from nodestep_server.lowering.operands import NUMBERS
 from support import tflite_cases
 from support.tflite_cases import ACTIVATIONS, RandomModel, broadcast_shapes
+from support.tflite_litert_cases import TYPES_ONLY_IN_LITERT
 
 Case = Callable[[RandomModel, str], None]
 
@@ -33,7 +34,8 @@ def listed_types(op: str) -> tuple[str, ...]:
     load_lowerings("tflite")
     types = SUPPORT["tflite", op].types
     if types not in ((ANY_TYPE,), tuple(NUMBERS.split())):
-        return types
+        lacking = TYPES_ONLY_IN_LITERT.get(op, (None, ""))[1].split()
+        return tuple(each for each in types if each not in lacking)
     return ("float32", "int8", *_FURTHER_TYPES.get(op, "").split())
 
 

@@ -10,6 +10,7 @@ from collections import defaultdict
 
 from nodestep_proto.errors import ModelError, UsageError
 from nodestep_server.lowering.binding import LOWERINGS, Binding, Unsupported
+from nodestep_server.lowering.blockwise import widen_blockwise_weights
 from nodestep_server.lowering.tuning import Machine, tune
 from nodestep_server.lowering.user import bind_user_kernels
 from nodestep_server.model.graph import Graph, Node
@@ -34,6 +35,7 @@ def bind(graph: Graph, options: ModelOptions, machine: Machine) -> list[Binding]
             f"there is no kernel set {options.kernel_set!r}: choose from {', '.join(KERNEL_SETS)}"
         )
     load_lowerings(graph.format)
+    widen_blockwise_weights(graph)
     if options.kernel_set == "reference":
         machine = Machine()
     for isa in machine.isas:
@@ -79,4 +81,16 @@ def _refusal(graph: Graph, bindings: list[Binding]) -> ModelError:
         lines += [f"    node {index} {graph.nodes[index].name!r}" for index in named]
         if unnamed:
             lines.append(f"    and nodes {', '.join(map(str, unnamed))}")
+    if graph.format == "tflite" and any(_is_legacy_uint8(graph.nodes[each]) for each in problems):
+        lines.append(
+            "The model uses TFLite's legacy uint8 quantization: run it with --engine litert, "
+            "or convert it again to int8."
+        )
     return ModelError("\n".join(lines), next(iter(refusals.values()))[0])
+
+
+def _is_legacy_uint8(node: Node) -> bool:
+    """Today's converter uses uint8 only at the two ends of a model."""
+    ends = node.input(0), *node.outputs[:1]
+    is_uint8 = all(each and each.quantization and each.known_dtype == "uint8" for each in ends)
+    return is_uint8 and not node.problem

@@ -9,6 +9,7 @@ import numpy as np
 
 from nodestep_server.lowering.binding import Unsupported
 from nodestep_server.model.graph import Node, Tensor
+from nodestep_server.model.tflite_tensor import value_at_load
 
 _KERNEL_SUFFIXES = {"float32": "f32", "int8": "s8", "int16": "s16"}
 
@@ -82,9 +83,9 @@ def expect_output_shape(output: Tensor, shape: Sequence[int]) -> None:
 
 
 def constant_integers(tensor: Tensor, role: str) -> list[int]:
-    if tensor.data is None or tensor.is_state or tensor.dtype.kind != "i":
+    if (values := value_at_load(tensor)) is None or tensor.dtype.kind != "i":
         raise Unsupported(f"{role} must be an integer constant, which {tensor.name!r} is not")
-    return [int(value) for value in tensor.data.flat]
+    return [int(value) for value in values.flat]
 
 
 def constant_integer(tensor: Tensor, role: str) -> int:

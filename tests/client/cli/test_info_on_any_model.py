@@ -53,7 +53,7 @@ def test_every_shared_model_is_listed(shared, server):
     models = list_every_shared_model(shared, server.url)
     refused = {name: [n.op for n in each.nodes if n.problem] for name, each in models.items()}
     assert refused["gelu"] == refused["upsampling2d"] == refused["tcn"] == []
-    assert refused["ssd"] == ["TFLite_Detection_PostProcess"]
+    assert refused["ssd"] == []
     assert "Vela" in models["vela"].nodes[0].problem
     assert "out of order" in models["ort_fp16_unsorted"].notes[0]
 

@@ -26,6 +26,7 @@ from nodestep_server.lowering.operands import (
     shared_type,
     symmetric_scale,
 )
+from nodestep_server.lowering.tflite import LITERT_NOTE
 from nodestep_server.lowering.tflite.activation import (
     activation_bounds,
     expect_no_activation,
@@ -35,6 +36,8 @@ from nodestep_server.lowering.tflite.activation import (
 from nodestep_server.model.graph import Node, Tensor
 
 _ARITHMETIC_TYPES = "float32 int8 int16 int32"
+_WITH_INT64 = f"{_ARITHMETIC_TYPES} int64"
+_FLOOR_TYPES = "float32 int32"
 _DIV_TYPES = "float32 int8 int32"
 # The fractional bits that int8 and int16 inputs get before they are brought to one scale.
 _LEFT_SHIFTS = {
@@ -53,18 +56,23 @@ _RELATIONS = {
 }
 
 
-@lowers("tflite", "SUB", "MUL", "SQUARED_DIFFERENCE", types=_ARITHMETIC_TYPES)
-@lowers("tflite", "ADD", types=_ARITHMETIC_TYPES, note="No fused activation on int32.")
+@lowers("tflite", "SQUARED_DIFFERENCE", types=_ARITHMETIC_TYPES)
+@lowers("tflite", "SUB", "MUL", types=_WITH_INT64)
+@lowers("tflite", "ADD", types=_WITH_INT64, note="No fused activation on int32 or int64.")
 @lowers("tflite", "DIV", types=_DIV_TYPES, note="An integer divisor of 0 fails the node.")
 def lower_arithmetic(node: Node) -> Binding:
     a, b = required_inputs(node, 2)
     output = only_output(node)
-    dtype = shared_type(_DIV_TYPES if node.op == "DIV" else _ARITHMETIC_TYPES, a, b, output)
+    dtype = shared_type(_DIV_TYPES if node.op == "DIV" else _WITH_INT64, a, b, output)
     if dtype == "float32":
         if node.op == "SQUARED_DIFFERENCE":  # It has no activation to make an infinity finite.
             return bind_binary("squared_difference", a, b, output)
         limits = float_range(node)
         return bind_binary(node.op.lower(), a, b, output, (limits["min"], limits["max"]))
+    if dtype == "int64":
+        if activation_bounds(node) != (-np.inf, np.inf):
+            expect_no_activation(node)
+        return bind_binary(node.op.lower(), a, b, output)
     if dtype == "int32":
         for operand in (a, b):
             expect_same_encoding(operand, output)
@@ -140,10 +148,11 @@ def _bind_quantized(node: Node, a: Tensor, b: Tensor, scaling: dict[str, Any]) -
     return Binding("reference/arithmetic_quantized", [a, b], params)
 
 
-@lowers("tflite", "FLOOR_DIV", "FLOOR_MOD", types="float32")
-def lower_floor_division(node: Node) -> Binding:
+@lowers("tflite", "FLOOR_DIV", "FLOOR_MOD", types=_FLOOR_TYPES)
+@lowers("tflite", "POW", types="float32", note=LITERT_NOTE)
+def lower_plain_arithmetic(node: Node) -> Binding:
     a, b = required_inputs(node, 2)
-    shared_type("float32", a, b)
+    shared_type(_FLOOR_TYPES, a, b)
     return bind_binary(node.op.lower(), a, b, only_output(node))
 
 
@@ -184,9 +193,12 @@ def lower_comparison(node: Node) -> Binding:
 
 
 @lowers("tflite", "SELECT_V2")
+@lowers("tflite", "SELECT", note=f"{LITERT_NOTE} The condition is one value, or one per element.")
 def lower_select(node: Node) -> Binding:
     condition, a, b = required_inputs(node, 3)
     output = only_output(node)
+    if node.op == "SELECT" and condition.size != 1 and condition.shape != output.shape:
+        raise Unsupported(f"expected one condition or one per element, found {condition}")
     for operand in (a, b):
         expect_same_encoding(operand, output)
     return bind_select(condition, a, b, output)

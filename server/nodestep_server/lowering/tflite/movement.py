@@ -23,9 +23,13 @@ from nodestep_server.lowering.operands import (
     required_inputs,
     shared_type,
 )
+from nodestep_server.lowering.tflite import LITERT_NOTE
 from nodestep_server.lowering.tflite.activation import expect_no_activation
-from nodestep_server.lowering.walk import View
+from nodestep_server.lowering.walk import View, along_axis
 from nodestep_server.model.graph import Node, Tensor
+from nodestep_server.model.tflite_tensor import value_at_load
+
+_RANGE_TYPES = "float32 int32 int64"
 
 
 def moved_to(node: Node, *sources: Tensor) -> Tensor:
@@ -36,7 +40,7 @@ def moved_to(node: Node, *sources: Tensor) -> Tensor:
     return output
 
 
-@lowers("tflite", "RESHAPE", note="The shape may be computed. The file's own is used.")
+@lowers("tflite", "RESHAPE", note="A shape that depends on the data is taken from the file.")
 def lower_reshape(node: Node) -> Binding:
     (x,) = required_inputs(node, 1, optional=1)
     output = moved_to(node, x)
@@ -128,7 +132,7 @@ def lower_broadcast(node: Node) -> Binding:
     return bind_broadcast(x, output)
 
 
-@lowers("tflite", "TILE", note="As in LiteRT. TFLite Micro lacks it.")
+@lowers("tflite", "TILE", note=LITERT_NOTE)
 def lower_tile(node: Node) -> Binding:
     x, repeats = required_inputs(node, 2)
     return bind_tile(x, moved_to(node, x), constant_integers(repeats, "the repeats"))
@@ -144,9 +148,50 @@ def lower_zeros_like(node: Node) -> Binding:
 
 
 @lowers("tflite", "SHAPE")
+@lowers("tflite", "RANK", note=LITERT_NOTE)
 def lower_shape(node: Node) -> Binding:
     (x,) = required_inputs(node, 1)
     output = only_output(node)
     shared_type("int32 int64", output)
-    expect_output_shape(output, [len(x.shape)])
-    return Binding("reference/copy", [Prepared(np.array(x.shape, output.dtype))])
+    value = np.array(x.shape if node.op == "SHAPE" else len(x.shape), output.dtype)
+    expect_output_shape(output, value.shape)
+    return Binding("reference/copy", [Prepared(value)])
+
+
+@lowers("tflite", "RANGE", types=_RANGE_TYPES, note=f"{LITERT_NOTE} Its bounds are known at load.")
+def lower_range(node: Node) -> Binding:
+    bounds, output = required_inputs(node, 3), only_output(node)
+    shared_type(_RANGE_TYPES, *bounds, output)
+    values = list(map(value_at_load, bounds))
+    known = [each.reshape(()) for each in values if each is not None and each.size == 1]
+    if len(known) != len(bounds):
+        raise Unsupported("expected three numbers that follow from constants and shapes")
+    start, limit, step = known
+    with np.errstate(all="ignore"):
+        if output.shape != (np.ceil((limit - start) / step),):
+            raise Unsupported(f"steps of {step} from {start} to {limit} do not give {output}")
+    # LiteRT adds the step again and again, which in floats is not the same as multiplying it.
+    terms = np.full(output.shape, step)
+    terms[:1] = start
+    return Binding("reference/copy", [Prepared(np.cumsum(terms, dtype=output.dtype))])
+
+
+@lowers("tflite", "ONE_HOT", note=f"{LITERT_NOTE} It copies stored values, whatever their scale.")
+def lower_one_hot(node: Node) -> Binding:
+    indices, depth, on, off = required_inputs(node, 4)
+    output = only_output(node)
+    shared_type(output.dtype.name, on, off)
+    shared_type("int32 int64", indices)
+    if on.size != 1 or off.size != 1:
+        raise Unsupported(f"expected one value for on and one for off, found {on} and {off}")
+    axis, size = axis_of(output, node.attrs["axis"]), constant_integer(depth, "the depth")
+    expect_output_shape(output, (*indices.shape[:axis], size, *indices.shape[axis:]))
+    params = Params("ns_along_axis", along_axis(output.shape, axis))
+    return Binding("reference/one_hot", [indices, on, off], params)
+
+
+@lowers("tflite", "DENSIFY", note="Done at load, so it does nothing. TFLite Micro lacks it.")
+def lower_densify(node: Node) -> Binding:
+    if not only_output(node).is_constant:
+        raise Unsupported("expected a sparse weight of the output's type and shape")
+    return Binding(None)

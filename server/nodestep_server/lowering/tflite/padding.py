@@ -13,8 +13,8 @@ def padded_window(
 ) -> dict[str, dict[str, int]]:
     """The node's ns_window, once the output is known to have the shape that it implies."""
     batches, height, width, _ = x.shape
-    rows, output_height = _padded_axis(node, "h", size[0], height)
-    columns, output_width = _padded_axis(node, "w", size[1], width)
+    rows, output_height = padded_axis(node, "h", size[0], height)
+    columns, output_width = padded_axis(node, "w", size[1], width)
     expect_output_shape(output, (batches, output_height, output_width, channels))
     return window_fields(rows, columns)
 
@@ -23,14 +23,14 @@ def transposed_window(
     node: Node, x: Tensor, output: Tensor, size: tuple[int, int]
 ) -> dict[str, dict[str, int]]:
     """The window of the convolution that would take the output to the input."""
-    rows, height = _padded_axis(node, "h", size[0], output.shape[1])
-    columns, width = _padded_axis(node, "w", size[1], output.shape[2])
+    rows, height = padded_axis(node, "h", size[0], output.shape[1])
+    columns, width = padded_axis(node, "w", size[1], output.shape[2])
     if x.shape[:3] != (output.shape[0], height, width):
         raise Unsupported(f"its window and strides do not take the input {x} to {output}")
     return window_fields(rows, columns)
 
 
-def _padded_axis(node: Node, letter: str, size: int, input_size: int) -> tuple[WindowAxis, int]:
+def padded_axis(node: Node, letter: str, size: int, input_size: int) -> tuple[WindowAxis, int]:
     dilation = node.attrs.get(f"dilation_{letter}_factor", 1)
     axis = WindowAxis(size, node.attrs[f"stride_{letter}"], dilation)
     padding = node.attrs["padding"]

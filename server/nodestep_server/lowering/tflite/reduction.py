@@ -28,11 +28,13 @@ from nodestep_server.lowering.reduction import (
     cumsum_fields,
     groups_fields,
 )
+from nodestep_server.lowering.tflite import LITERT_NOTE
 from nodestep_server.lowering.tflite.activation import unclamped_output
 from nodestep_server.model.graph import Node, Tensor
 
 _TYPES = "float32 int8 int16"
-_EXTREMES = {"REDUCE_MAX": "max", "REDUCE_MIN": "min", "REDUCE_ALL": "min"}
+_PLAIN_TYPES = "float32 int32 int64"
+_EXTREMES = {"REDUCE_MAX": "max", "REDUCE_MIN": "min", "REDUCE_ALL": "min", "REDUCE_ANY": "max"}
 _RUNNING_SUM_NOTE = "As in TFLite Micro, an int8 sum starts from minus the input's zero point."
 
 
@@ -41,10 +43,12 @@ def _operands(node: Node) -> tuple[Tensor, Tensor, list[int]]:
     return x, only_output(node), constant_integers(axes, "the axes")
 
 
-@lowers("tflite", "MEAN", "SUM", types=_TYPES)
+@lowers("tflite", "MEAN", types=_TYPES)
+@lowers("tflite", "SUM", types=f"{_TYPES} int32 int64")
 def lower_sum(node: Node) -> Binding:
     x, output, axes = _operands(node)
-    if shared_type(_TYPES, x, output) == "float32":
+    is_plain_sum = node.op == "SUM" and x.dtype.name in _PLAIN_TYPES.split()
+    if is_plain_sum or shared_type(_TYPES, x, output) == "float32":
         return bind_reduce(node.op.lower(), x, output, axes)
     expect_elements(x)
     groups = groups_fields(x, output, axes)
@@ -65,11 +69,19 @@ def lower_sum(node: Node) -> Binding:
     return Binding("reference/sum_quantized", [x], Params("ns_sum_quantized_params", fields))
 
 
+@lowers("tflite", "REDUCE_PROD", types=_PLAIN_TYPES, note=LITERT_NOTE)
+def lower_product(node: Node) -> Binding:
+    x, output, axes = _operands(node)
+    shared_type(_PLAIN_TYPES, x)
+    return bind_reduce("prod", x, output, axes)
+
+
 @lowers("tflite", "REDUCE_MAX", "REDUCE_MIN", types=NUMBERS)
 @lowers("tflite", "REDUCE_ALL", types="bool")
+@lowers("tflite", "REDUCE_ANY", types="bool", note=LITERT_NOTE)
 def lower_extreme(node: Node) -> Binding:
     x, output, axes = _operands(node)
-    if node.op == "REDUCE_ALL":
+    if node.op in ("REDUCE_ALL", "REDUCE_ANY"):
         shared_type("bool", x)
     expect_same_encoding(x, output)
     return bind_reduce(_EXTREMES[node.op], x, output, axes)
@@ -94,12 +106,12 @@ def _running_sum(x: Tensor, output: Tensor) -> dict[str, Any]:
     }
 
 
-@lowers("tflite", "CUMSUM", types="float32 int8", note=_RUNNING_SUM_NOTE)
+@lowers("tflite", "CUMSUM", types=f"{_PLAIN_TYPES} int8", note=_RUNNING_SUM_NOTE)
 def lower_cumsum(node: Node) -> Binding:
     x, axis = required_inputs(node, 2)
     output = only_output(node)
     order = constant_integer(axis, "the axis"), node.attrs["exclusive"], node.attrs["reverse"]
-    if shared_type("float32 int8", x, output) == "float32":
+    if shared_type(f"{_PLAIN_TYPES} int8", x, output) != "int8":
         return bind_cumsum(x, output, *order)
     fields = {"order": cumsum_fields(x, output, *order), "sum": _running_sum(x, output)}
     return Binding("reference/cumsum_s8", [x], Params("ns_cumsum_quantized_params", fields))

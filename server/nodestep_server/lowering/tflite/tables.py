@@ -53,6 +53,12 @@ def function_steps(x: Tensor, output: Tensor, function: Callable[[Array], Array]
     return round_half_away(np.nan_to_num(steps))
 
 
+def root_steps(x: Tensor, output: Tensor) -> Array:
+    """A negative input, on which LiteRT fails, gives 0."""
+    real = np.float32(scale_and_zero_point(x)[0]) * centred_inputs(x).clip(0).astype(np.float32)
+    return np.asarray(np.floor(np.sqrt(real) / np.float32(scale_and_zero_point(output)[0])))
+
+
 def elu_steps(x: Tensor, output: Tensor) -> Array:
     def elu(real: Array) -> Array:
         return np.where(real < 0, exp_f32(np.minimum(real, 0)) - np.float32(1), real)

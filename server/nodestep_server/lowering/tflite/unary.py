@@ -9,13 +9,18 @@ import numpy as np
 
 from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Params, Prepared, Unsupported, lowers
-from nodestep_server.lowering.elementwise import bind_cast, bind_clamp, bind_compare, bind_unary
+from nodestep_server.lowering.elementwise import (
+    bind_binary,
+    bind_cast,
+    bind_clamp,
+    bind_compare,
+    bind_unary,
+)
 from nodestep_server.lowering.fixed_point import multiplier, rescale
 from nodestep_server.lowering.operands import (
     NUMBERS,
     expect_encoding,
     expect_output_shape,
-    expect_same_encoding,
     mapped_operands,
     only_output,
     required_inputs,
@@ -23,7 +28,7 @@ from nodestep_server.lowering.operands import (
     shared_type,
     symmetric_scale,
 )
-from nodestep_server.lowering.tflite import tables
+from nodestep_server.lowering.tflite import LITERT_NOTE, tables
 from nodestep_server.lowering.tflite.activation import (
     activation_bounds,
     quantized_range,
@@ -33,12 +38,39 @@ from nodestep_server.model.graph import Array, Node, Tensor
 
 _TYPES = "float32 int8 int16"
 _QUANTIZED_TYPES = "int8 uint8 int16 int32"
-_FLOAT_FUNCTIONS = "CEIL COS EXP FLOOR LOG NEG ROUND SIN SQRT SQUARE"
+_FLOAT_FUNCTIONS = "CEIL COS FLOOR ROUND SIN SQUARE"
+_SIGNED_TYPES = "float32 int32 int64"
 
 
 @lowers("tflite", *_FLOAT_FUNCTIONS.split(), types="float32")
 def lower_function(node: Node) -> Binding:
     return bind_unary(node.op.lower(), *mapped_operands(node, "float32"))
+
+
+@lowers("tflite", "NEG", types=_SIGNED_TYPES)
+@lowers("tflite", "SIGN", types="float32 int32", note=LITERT_NOTE)
+def lower_signed(node: Node) -> Binding:
+    x, output = mapped_operands(node, _SIGNED_TYPES)
+    if x.dtype == np.float32:
+        return bind_unary(node.op.lower(), x, output)
+    if node.op == "SIGN":
+        return bind_binary("maximum", x, x, output, bounds=(-1, 1))
+    return replace(bind_binary("sub", x, x, output), inputs=[Prepared(np.zeros((), x.dtype)), x])
+
+
+@lowers("tflite", "EXP", "LOG", types="float32 int8")
+@lowers("tflite", "SQRT", types="float32 int8", note="As in LiteRT, an int8 root is rounded down.")
+def lower_curve(node: Node) -> Binding:
+    x, output = mapped_operands(node, "float32 int8")
+    if x.dtype == np.float32:
+        return bind_unary(node.op.lower(), x, output)
+    if node.op == "SQRT":
+        return tables.bind_table(x, output, tables.root_steps(x, output))
+
+    def function(real: Array) -> Array:
+        return np.asarray(getattr(np, node.op.lower())(real, dtype=np.float64), np.float32)
+
+    return tables.bind_table(x, output, tables.function_steps(x, output, function))
 
 
 @lowers("tflite", "LOGICAL_NOT", types="bool")
@@ -82,14 +114,15 @@ def _bind_lines(
 
 
 @lowers("tflite", "RELU", "RELU6", types=_TYPES)
+@lowers("tflite", "RELU_N1_TO_1", "RELU_0_TO_1", types="float32 int8", note=LITERT_NOTE)
 def lower_relu(node: Node) -> Binding:
     x, output = mapped_operands(node, _TYPES)
     if x.dtype == np.float32:
         return bind_clamp(x, output, *activation_bounds(node))
     ratio = _ratio(x, output)
-    if node.op == "RELU6":
-        # TFLite Micro clamps the stored values, and would ignore a change of scale.
-        expect_same_encoding(x, output)
+    same_zero_point = scale_and_zero_point(x)[1] == scale_and_zero_point(output)[1]
+    if node.op == "RELU6" and same_zero_point and math.isclose(ratio, 1, rel_tol=1e-5):
+        # TFLite Micro only clamps the stored values.
         return _bind_lines(x, output, 1, 1, quantized_range(node, x))
     return _bind_lines(x, output, ratio, ratio, quantized_range(node, output))
 
@@ -135,7 +168,7 @@ def lower_tabulated(node: Node) -> Binding:
     return tables.bind_table(x, output, steps_of(x, output))
 
 
-@lowers("tflite", "GELU", types=f"{_TYPES} uint8", note="As in LiteRT. TFLite Micro lacks it.")
+@lowers("tflite", "GELU", types=f"{_TYPES} uint8", note=LITERT_NOTE)
 def lower_gelu(node: Node) -> Binding:
     x, output = mapped_operands(node, f"{_TYPES} uint8")
     approximate = node.attrs["approximate"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,10 @@ from nodestep_server.lowering.operands import (
     shared_type,
     symmetric_scale,
 )
+from nodestep_server.lowering.tflite import LITERT_NOTE
 from nodestep_server.lowering.tflite.activation import float_range, quantized_output
-from nodestep_server.lowering.tflite.padding import padded_window, transposed_window
-from nodestep_server.lowering.weighted import weighted_inputs
+from nodestep_server.lowering.tflite.padding import padded_axis, padded_window, transposed_window
+from nodestep_server.lowering.weighted import expect_bias, weighted_inputs
 from nodestep_server.model.graph import Node, Tensor
 
 _TYPES = "float32 int8 int16"
@@ -57,6 +59,23 @@ def lower_depthwise(node: Node) -> Binding:
     return _bind(
         node, x, weights, node.input(2), "depthwise", "ns_conv", channel_axis=3, window=window
     )
+
+
+@lowers("tflite", "CONV_3D", types="float32", note=LITERT_NOTE)
+def lower_conv_3d(node: Node) -> Binding:
+    x, weights = required_inputs(node, 2, optional=1)
+    bias, output = node.input(2), only_output(node)
+    shared_type("float32", x, weights, output)
+    expect_filled(x, 5, "an input")
+    expect_filled(weights, 5, "weights")
+    *window, depth, channels = weights.shape
+    if depth != x.shape[4]:
+        raise Unsupported(f"the weights {weights} do not fit the channels of the input {x}")
+    expect_bias(bias, "float32", channels)
+    axes = [padded_axis(node, *each) for each in zip("dhw", window, x.shape[1:4], strict=True)]
+    expect_output_shape(output, (x.shape[0], *(size for _, size in axes), channels))
+    fields = {"axes": [asdict(axis) for axis, _ in axes], "range": float_range(node)}
+    return Binding("reference/conv_3d_f32", [x, weights, bias], Params("ns_conv_3d_params", fields))
 
 
 @lowers("tflite", "FULLY_CONNECTED", types=_TYPES, note=_NOTE)

@@ -29,7 +29,7 @@ def _is_tflite(bundle: Bundle) -> bool:
 def _load_tflite(bundle: Bundle, options: ModelOptions) -> Graph:
     from nodestep_server.model.importers.tflite import import_tflite
 
-    return import_tflite(bundle.main, options.signature)
+    return import_tflite(bundle.main, options.signature, options.shapes)
 
 
 def _is_tvm(bundle: Bundle) -> bool:
@@ -54,7 +54,7 @@ def _load_onnx(bundle: Bundle, options: ModelOptions) -> Graph:
 
 
 _FORMATS = [
-    _Format("tflite", _is_tflite, _load_tflite, ("--signature",)),
+    _Format("tflite", _is_tflite, _load_tflite, ("--signature", "--shape")),
     _Format("tvm", _is_tvm, _load_tvm, ("--params", "--lib", "--workspace-bytes")),
     _Format("onnx", _is_onnx, _load_onnx, ("--shape",)),
 ]

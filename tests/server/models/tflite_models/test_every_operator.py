@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from nodestep import TargetError
 from nodestep_server.lowering import load_lowerings
@@ -13,12 +12,13 @@ from nodestep_server.lowering.operands import INTEGERS, NUMBERS
 from nodestep_server.model.graph import COPY
 from support.tflite_builder import ModelBuilder
 from support.tflite_cases import RandomModel
+from support.tflite_litert_cases import ONLY_IN_LITERT, litert_results
 from support.tflite_micro_oracle import Oracle
 from support.tflite_more_cases import ALL_CASES, listed_types, random_model
 from support.tflite_stateful_cases import STATEFUL_OPS
 
 NODES_PER_OPERATOR = 12
-ONLY_IN_LITERT = {"GELU", "TILE"}
+WITH_TESTS_OF_THEIR_OWN = {"DENSIFY", "GELU", "TFLite_Detection_PostProcess", "TILE"}
 INT8 = np.arange(-128, 128).astype(np.int8)
 INT16 = np.arange(-32768, 32768).astype(np.int16)
 
@@ -31,8 +31,8 @@ TYPE_BLIND = [
 
 def test_every_operator_has_cases():
     lowered = {op for model_format, op in SUPPORT if model_format == "tflite"} - {COPY}
-    assert lowered == {*ALL_CASES, *STATEFUL_OPS, *ONLY_IN_LITERT}
-    assert len(lowered - ONLY_IN_LITERT) == 100
+    assert lowered == {*ALL_CASES, *STATEFUL_OPS, *ONLY_IN_LITERT, *WITH_TESTS_OF_THEIR_OWN}
+    assert len({*ALL_CASES, *STATEFUL_OPS}) == 100
 
 
 @pytest.mark.parametrize(
@@ -204,16 +204,6 @@ def test_bad_data_fails_the_node(open_model, op, second, constants, shape, cause
     model.node(op, inputs, shape, {})
     with pytest.raises(TargetError, match=cause):
         open_model(model.build()).run([np.int32([2, 3, 4, 5]), np.int32(second)])
-
-
-def litert_results(data, inputs):
-    resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    interpreter = Interpreter(model_content=data, experimental_op_resolver_type=resolver)
-    interpreter.allocate_tensors()
-    for details, value in zip(interpreter.get_input_details(), inputs, strict=True):
-        interpreter.set_tensor(details["index"], value)
-    interpreter.invoke()
-    return [interpreter.get_tensor(each["index"]) for each in interpreter.get_output_details()]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8", "uint8", "int32", "int64", "bool"])

@@ -114,10 +114,12 @@ def test_all_refused_nodes_are_listed_at_once(open_model):
     model.node("LSH_PROJECTION", [x], [hashed])
     model.node("ADD", [x, hashed], [accepted])
     model.node("MyFilter", [accepted], [filtered])
-    model.node("ADD", [filtered, model.constant("w", np.ones(4, "f4"), sparse=True)], [pruned])
+    model.node(
+        "ADD", [filtered, model.constant("w", np.ones(4, "f4"), quantization_details=1)], [pruned]
+    )
     with pytest.raises(ModelError) as refusal:
         open_model(model.build([pruned]))
-    for word in ("LSH_PROJECTION", "hashed", "MyFilter", "filtered", "sparse", "pruned"):
+    for word in ("LSH_PROJECTION", "hashed", "MyFilter", "filtered", "custom", "pruned"):
         assert word in str(refusal.value)
     assert "accepted" not in str(refusal.value)
 

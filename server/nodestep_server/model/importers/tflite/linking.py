@@ -18,13 +18,15 @@ _MAX_DEPTH = 8  # As in runtime_c/core/call.c.
 _MAX_CALLS = 1000
 
 _Key = tuple[str, str]
+_ReadSubgraph = Callable[[int, Sequence[Tensor | None]], Graph]
+"""Takes the subgraph's index, and the arguments that it is called with."""
 
 
 class _UnlinkableError(Exception):
     """Becomes the node's problem."""
 
 
-def link(graph: Graph, read_subgraph: Callable[[int], Graph]) -> None:
+def link(graph: Graph, read_subgraph: _ReadSubgraph) -> None:
     _Linker(graph, read_subgraph).link(graph.nodes, depth=0)
 
 
@@ -33,7 +35,7 @@ def _copy(source: Tensor | None, target: Tensor) -> Node:
 
 
 class _Linker:
-    def __init__(self, graph: Graph, read_subgraph: Callable[[int], Graph]) -> None:
+    def __init__(self, graph: Graph, read_subgraph: _ReadSubgraph) -> None:
         self._graph = graph
         self._read_subgraph = read_subgraph
         self._calls = 0
@@ -117,7 +119,7 @@ class _Linker:
         self._calls += 1
         if self._calls > _MAX_CALLS:
             raise ModelError(f"its control flow has more than {_MAX_CALLS:,} calls of subgraphs")
-        callee = self._read_subgraph(index)
+        callee = self._read_subgraph(index, arguments)
         if (len(callee.inputs), len(callee.outputs)) != (len(arguments), len(results)):
             raise _UnlinkableError(
                 f"expected subgraph {index} to have {len(arguments)} inputs and {len(results)} "

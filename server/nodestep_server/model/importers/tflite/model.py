@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Mapping, Sequence
 
 import tflite
 
 from nodestep_proto.errors import ModelError
-from nodestep_server.model.graph import Graph
+from nodestep_server.model.graph import Graph, Tensor
 from nodestep_server.model.importers.tflite import schema
+from nodestep_server.model.importers.tflite.inference import settle_call, settle_entry
 from nodestep_server.model.importers.tflite.linking import link
 from nodestep_server.model.importers.tflite.signatures import read_entry
 from nodestep_server.model.importers.tflite.subgraph import read_subgraph
+from nodestep_server.model.importers.tflite.tensor_lists import rewrite_list_updates
 
 _IDENTIFIER = b"TFL3"
 _SCHEMA_VERSION = 3
+_COMPRESSION_METADATA = b"COMPRESSION_METADATA"
 
 
-def import_tflite(data: bytes, signature: str = "") -> Graph:
+def import_tflite(
+    data: bytes, signature: str = "", shapes: Mapping[str, tuple[int, ...]] | None = None
+) -> Graph:
     """Constants are read-only views of `data`. A custom node's attrs hold `custom_options`."""
     if len(data) < 8:
         raise ModelError(f"the file is truncated or not a TFLite model: it has {len(data)} bytes")
@@ -26,13 +32,13 @@ def import_tflite(data: bytes, signature: str = "") -> Graph:
             f"not a TFLite model: expected {_IDENTIFIER!r} at byte 4, found {data[4:8]!r}"
         )
     try:
-        return _read_model(data, signature)
+        return _read_model(data, signature, shapes or {})
     except (struct.error, IndexError, OverflowError, TypeError, ValueError) as error:
         # flatbuffers has no verifier for Python: these are how it meets a bad offset.
         raise schema.damaged(f"it refers to data outside its {len(data):,} bytes") from error
 
 
-def _read_model(file: bytes, signature: str) -> Graph:
+def _read_model(file: bytes, signature: str, shapes: Mapping[str, tuple[int, ...]]) -> Graph:
     model = tflite.Model.GetRootAs(file)
     if model.Version() != _SCHEMA_VERSION:
         raise ModelError(
@@ -40,6 +46,20 @@ def _read_model(file: bytes, signature: str) -> Graph:
         )
     if not model.SubgraphsLength():
         raise schema.damaged("it has no subgraph")
-    graph = read_entry(model, signature, file)
-    link(graph, lambda index: read_subgraph(model, index, file))
+    metadata = map(model.Metadata, range(model.MetadataLength()))
+    if any(each.Name() == _COMPRESSION_METADATA for each in metadata):
+        raise ModelError(
+            "TFLite Micro's compression tool has packed this model's weights; "
+            "give the one from before"
+        )
+
+    def read_callee(index: int, arguments: Sequence[Tensor | None]) -> Graph:
+        callee, dynamic_shapes = read_subgraph(model, index, file)
+        rewrite_list_updates(callee)
+        settle_call(callee, dynamic_shapes, arguments)
+        return callee
+
+    graph, dynamic_shapes = read_entry(model, signature, file)
+    settle_entry(graph, dynamic_shapes, shapes)
+    link(graph, read_callee)
     return graph

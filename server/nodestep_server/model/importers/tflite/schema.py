@@ -60,6 +60,12 @@ def uint32_field(table: Any, slot: int) -> int:
     return int(table._tab.Get(number_types.Uint32Flags, table._tab.Pos + offset)) if offset else 0
 
 
+def int32_fields(table: Any, count: int) -> list[int]:
+    """The first fields of a union's table, which the `tflite` package has no class for."""
+    offsets = (table.Offset(_VTABLE_HEADER_BYTES + 2 * slot) for slot in range(count))
+    return [table.Get(number_types.Int32Flags, table.Pos + each) if each else 0 for each in offsets]
+
+
 def has_fields_from(table: Any, first_slot: int) -> bool:
     raw = table._tab
     vtable = raw.Pos - raw.Get(number_types.SOffsetTFlags, raw.Pos)

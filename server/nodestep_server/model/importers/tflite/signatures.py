@@ -7,31 +7,31 @@ from typing import Any
 from nodestep_proto.errors import UsageError
 from nodestep_server.model.graph import Graph
 from nodestep_server.model.importers.tflite import schema
-from nodestep_server.model.importers.tflite.subgraph import read_subgraph
+from nodestep_server.model.importers.tflite.subgraph import DynamicShapes, read_subgraph
 
 _KEY_SLOT = 2
 _NAME_SLOT = 0
 
 
-def read_entry(model: Any, signature: str, file: bytes) -> Graph:
+def read_entry(model: Any, signature: str, file: bytes) -> tuple[Graph, DynamicShapes]:
     """The signature's subgraph, with its names for the inputs and outputs; else the first one."""
     definitions = [model.SignatureDefs(index) for index in range(model.SignatureDefsLength())]
     by_key = {schema.text(definition, _KEY_SLOT): definition for definition in definitions}
     listed = ", ".join(map(repr, by_key))
     if not signature:
-        graph = _read_with_shapes(model, 0, file)
+        graph, dynamic_shapes = read_subgraph(model, 0, file)
         if len(by_key) > 1:
             graph.notes.append(
                 f"the model has the signatures {listed}; its first subgraph runs unless "
                 "--signature names one"
             )
-        return graph
+        return graph, dynamic_shapes
     if signature not in by_key:
         choices = f"choose from {listed}" if by_key else "it has none"
         raise UsageError(f"the model has no signature {signature!r}: {choices}")
 
     definition = by_key[signature]
-    graph = _read_with_shapes(model, definition.SubgraphIndex(), file)
+    graph, dynamic_shapes = read_subgraph(model, definition.SubgraphIndex(), file)
     outputs = [definition.Outputs(index) for index in range(definition.OutputsLength())]
     inputs = [definition.Inputs(index) for index in range(definition.InputsLength())]
     # Inputs come last, so that one which is also an output keeps the name that sets it.
@@ -39,28 +39,4 @@ def read_entry(model: Any, signature: str, file: bytes) -> Graph:
         user = f"signature {signature!r}"
         tensor = schema.element(graph.tensors, entry.TensorIndex(), user, "tensor")
         tensor.name = schema.text(entry, _NAME_SLOT)
-    return graph
-
-
-def _read_with_shapes(model: Any, index: int, file: bytes) -> Graph:
-    """A dynamic batch has the file's own size, as in every TFLite runtime. Others stay unknown."""
-    graph, subgraph = read_subgraph(model, index, file), model.Subgraphs(index)
-
-    def signature_of(tensor_index: int) -> list[int]:
-        return list(schema.vector(subgraph.Tensors(tensor_index).ShapeSignatureAsNumpy()).tolist())
-
-    is_dynamic = False
-    for position, tensor in enumerate(graph.inputs):
-        sizes = signature_of(subgraph.Inputs(position))
-        if any(size < 0 for size in sizes[1:]):
-            is_dynamic, tensor.known_shape = True, None
-            tensor.problem = (
-                f"input {tensor.name!r} has the dynamic shape {sizes}; "
-                "convert the model again with fixed shapes"
-            )
-    if is_dynamic:
-        # The file stores 1 for each size that it does not know.
-        for tensor_index, tensor in enumerate(graph.tensors):
-            if tensor.data is None and any(size < 0 for size in signature_of(tensor_index)):
-                tensor.known_shape = None
-    return graph
+    return graph, dynamic_shapes

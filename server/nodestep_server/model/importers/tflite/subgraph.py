@@ -10,13 +10,19 @@ import tflite
 from nodestep_server import limits
 from nodestep_server.model.graph import Graph, Node, Tensor
 from nodestep_server.model.importers.tflite import schema
+from nodestep_server.model.importers.tflite.custom import (
+    COMPILED_FOR_ACCELERATORS,
+    read_custom_options,
+)
 from nodestep_server.model.importers.tflite.options import read_options
-from nodestep_server.model.importers.tflite.tensors import read_tensor
+from nodestep_server.model.importers.tflite.tensors import attach_block_scales, read_tensor
 
 _CUSTOM_CODE_SLOT = 1
 _BUILTIN_CODE_SLOT = 3
 _OMITTED_INPUT = -1
-_COMPILED_FOR_ACCELERATORS = {"ethos-u": "Vela", "edgetpu-custom-op": "The Edge TPU compiler"}
+
+DynamicShapes = dict[Tensor, tuple[int, ...]]
+"""The tensors whose shapes may change, each with -1 for the sizes that may."""
 
 
 def _read_operator_code(code: Any) -> tuple[str, bool]:
@@ -29,13 +35,18 @@ def _read_operator_code(code: Any) -> tuple[str, bool]:
     return schema.enum_name(tflite.BuiltinOperator, builtin), False
 
 
-def read_subgraph(model: Any, index: int, file: bytes) -> Graph:
+def read_subgraph(model: Any, index: int, file: bytes) -> tuple[Graph, DynamicShapes]:
     """Each call gives new tensors."""
     if not 0 <= index < model.SubgraphsLength():
         raise schema.damaged(f"it refers to subgraph {index}, but has {model.SubgraphsLength()}")
     subgraph = model.Subgraphs(index)
     _require_within_limits(subgraph)
-    return _SubgraphReader(model, subgraph, file).read()
+    graph = _SubgraphReader(model, subgraph, file).read()
+    signatures = {
+        tensor: tuple(schema.vector(subgraph.Tensors(position).ShapeSignatureAsNumpy()).tolist())
+        for position, tensor in enumerate(graph.tensors)
+    }
+    return graph, {tensor: sizes for tensor, sizes in signatures.items() if -1 in sizes}
 
 
 def _require_within_limits(subgraph: Any) -> None:
@@ -58,8 +69,8 @@ class _SubgraphReader:
             read_tensor(subgraph.Tensors(index), index, buffers, file)
             for index in range(subgraph.TensorsLength())
         ]
-        for tensor in self._tensors:
-            limits.require_graph_size(rank=len(tensor.known_shape or ()))
+        for index in range(len(self._tensors)):
+            attach_block_scales(subgraph.Tensors(index), index, self._tensors)
         self._written: set[Tensor] = set()
 
     def read(self) -> Graph:
@@ -68,7 +79,7 @@ class _SubgraphReader:
         nodes = [self._read_node(index) for index in range(self._subgraph.OperatorsLength())]
         output_ids = schema.vector(self._subgraph.OutputsAsNumpy()).tolist()
         outputs = [self._read(index, "the list of outputs") for index in output_ids]
-        return Graph("tflite", self._tensors, nodes, inputs, outputs)
+        return Graph("tflite", list(self._tensors), nodes, inputs, outputs)
 
     def _read_node(self, index: int) -> Node:
         operator = self._subgraph.Operators(index)
@@ -77,7 +88,7 @@ class _SubgraphReader:
         )
         label = f"node {index} ({op})"
         input_ids = schema.vector(operator.InputsAsNumpy()).tolist()
-        if is_custom and op in _COMPILED_FOR_ACCELERATORS:
+        if is_custom and op in COMPILED_FOR_ACCELERATORS:
             self._mark_working_memory(input_ids, label)
         inputs = [None if each == _OMITTED_INPUT else self._read(each, label) for each in input_ids]
         outputs = [
@@ -85,16 +96,14 @@ class _SubgraphReader:
             for tensor in schema.vector(operator.OutputsAsNumpy()).tolist()
         ]
         if is_custom:
-            attrs = {"custom_options": self._custom_options(operator, label)}
-            is_builtin_name = op in schema.enum_names(tflite.BuiltinOperator).values()
-            problem = "it is a custom operator with a builtin's name" if is_builtin_name else ""
-            if compiler := _COMPILED_FOR_ACCELERATORS.get(op):
-                problem = (
-                    f"{compiler} compiled this model for an accelerator; give the one from before"
-                )
+            attrs, problem = read_custom_options(op, self._custom_options(operator, label))
         else:
             attrs, problem = read_options(operator, op)
         problem = problem or "; ".join(t.problem for t in (*inputs, *outputs) if t and t.problem)
+        if op == "DENSIFY" and not problem and list(map(str, inputs)) == list(map(str, outputs)):
+            # A sparse weight is expanded as it is read, so the node has nothing left to do.
+            for source, output in zip(inputs, outputs, strict=True):
+                output.data = source.data if source else None
         name = outputs[0].name if outputs else ""
         return Node(name, op, inputs, outputs, attrs, problem)
 

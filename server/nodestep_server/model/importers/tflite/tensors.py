@@ -9,12 +9,16 @@ import numpy as np
 import tflite
 
 from nodestep_proto.errors import ModelError
+from nodestep_server import limits
 from nodestep_server.model.graph import Array, Quantization, Tensor
 from nodestep_server.model.importers.tflite import schema
+from nodestep_server.model.importers.tflite.sparsity import positions_of_values
+from nodestep_server.model.tflite_tensor import TfliteTensor
 
 _NAME_SLOT = 3
 _EXTERNAL_BUFFER_SLOT = 10  # Newer than the `tflite` package's schema.
-_QUANTIZATION_DETAILS = {1: "custom", 2: "blockwise", 3: "multi-axis"}
+_BLOCKWISE = 2
+_QUANTIZATION_DETAILS = {1: "custom", 3: "multi-axis"}
 _NEWER_TYPES = {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
 _MAX_RANK = 8
 _MAX_BYTES = 2**31 - 1
@@ -30,7 +34,7 @@ _DTYPES: dict[str, np.dtype[Any]] = {
 _DTYPES |= {"INT4": np.dtype(np.int8), "RESOURCE": np.dtype(np.int32)}
 
 
-def read_tensor(table: Any, index: int, buffers: Sequence[Any], file: bytes) -> Tensor:
+def read_tensor(table: Any, index: int, buffers: Sequence[Any], file: bytes) -> TfliteTensor:
     """A tensor that has a problem has no value."""
     name = schema.text(table, _NAME_SLOT)
     label = f"tensor {index} ({name!r})"
@@ -41,12 +45,9 @@ def read_tensor(table: Any, index: int, buffers: Sequence[Any], file: bytes) -> 
         )
     type_name = _NEWER_TYPES.get(table.Type()) or schema.enum_name(tflite.TensorType, table.Type())
     shape = tuple(schema.vector(table.ShapeAsNumpy()).tolist())
-    if len(shape) > _MAX_RANK:
-        raise ModelError(f"{label} has {len(shape)} dimensions; the limit is {_MAX_RANK}")
     is_fixed = all(size >= 0 for size in shape)
-    tensor = Tensor(name, shape if is_fixed else None, _DTYPES.get(type_name))
-    if tensor.is_known and tensor.nbytes > _MAX_BYTES:
-        raise ModelError(f"{label} takes {tensor.nbytes:,} bytes; the limit is {_MAX_BYTES:,}")
+    tensor = TfliteTensor(name, shape if is_fixed else None, _DTYPES.get(type_name))
+    require_within_limits(tensor, label)
     if problem := _problem(table, shape, type_name):
         tensor.problem = f"{label} {problem}"
         buffer = (
@@ -63,11 +64,55 @@ def read_tensor(table: Any, index: int, buffers: Sequence[Any], file: bytes) -> 
         tensor.data = _initial_state(tensor)
     elif buffer_index := table.Buffer():
         buffer = schema.element(buffers, buffer_index, label, "buffer")
-        tensor.data = _read_value(buffer, tensor, label, file, packed=type_name == "INT4")
+        raw, packed = _stored_bytes(buffer, label, file), type_name == "INT4"
+        if (sparsity := table.Sparsity()) is not None:
+            positions = positions_of_values(sparsity, shape, label)
+            tensor.data = np.zeros(shape, tensor.dtype)
+            tensor.data.put(positions, _values(raw, len(positions), tensor, label, packed))
+        elif len(raw):
+            tensor.data = _values(raw, tensor.size, tensor, label, packed).reshape(shape)
     if type_name == "INT4" and not tensor.is_constant:
         tensor.problem = f"{label} has the type INT4, which only weights may have"
         tensor.known_dtype, tensor.data, tensor.is_state = None, None, False
     return tensor
+
+
+def require_within_limits(tensor: Tensor, label: str) -> None:
+    rank = len(tensor.known_shape or ())
+    if rank > _MAX_RANK:
+        raise ModelError(f"{label} has {rank} dimensions; the limit is {_MAX_RANK}")
+    if tensor.is_known and tensor.nbytes > _MAX_BYTES:
+        raise ModelError(f"{label} takes {tensor.nbytes:,} bytes; the limit is {_MAX_BYTES:,}")
+    limits.require_graph_size(rank=rank)
+
+
+def attach_block_scales(table: Any, index: int, tensors: Sequence[TfliteTensor]) -> None:
+    """Blockwise quantization keeps its scales in another tensor of the subgraph."""
+    tensor, quantization = tensors[index], table.Quantization()
+    if tensor.problem or quantization is None or quantization.DetailsType() != _BLOCKWISE:
+        return
+    label = f"tensor {index} ({tensor.name!r})"
+    if (details := quantization.Details()) is None:
+        raise schema.damaged(f"{label} has blockwise quantization without its details")
+    scales_index, zero_points_index, block = schema.int32_fields(details, 3)
+    scales = schema.element(tensors, scales_index, label, "tensor").data
+    if (
+        tensor.is_constant
+        and tensor.dtype == np.int8
+        and zero_points_index < 0
+        and scales is not None
+        and scales.dtype.kind == "f"
+        and len(tensor.shape) > 1
+        and 0 < scales.size * block == tensor.size
+        and tensor.shape[-1] % block == 0
+    ):
+        tensor.block_scales = scales.reshape(*tensor.shape[:-1], -1)
+        return
+    tensor.problem = (
+        f"{label} has a kind of blockwise quantization that is not supported; expected a weight "
+        "with blocks along its last axis, float scales and no zero points"
+    )
+    tensor.is_unread_weight, tensor.data, tensor.is_state = tensor.is_constant, None, False
 
 
 def _problem(table: Any, shape: tuple[int, ...], type_name: str) -> str:
@@ -78,10 +123,8 @@ def _problem(table: Any, shape: tuple[int, ...], type_name: str) -> str:
         )
     if type_name not in _DTYPES:
         return f"has the unsupported type {type_name}"
-    if table.Sparsity() is not None:
-        return "is sparse"
     quantization = table.Quantization()
-    if quantization is not None and (details := quantization.DetailsType()):
+    if quantization is not None and (details := quantization.DetailsType()) not in (0, _BLOCKWISE):
         return f"has {_QUANTIZATION_DETAILS.get(details, 'an unknown kind of')} quantization"
     return ""
 
@@ -115,15 +158,15 @@ def _initial_state(tensor: Tensor) -> Array:
     return np.full(tensor.shape, fill.astype(tensor.dtype)[0])
 
 
-def _read_value(buffer: Any, tensor: Tensor, label: str, file: bytes, packed: bool) -> Array | None:
+def _stored_bytes(buffer: Any, label: str, file: bytes) -> Array:
     # The schema reserves the offsets 0 and 1 to mean that there is no appended data.
     if buffer.DataIsNone() and buffer.Offset() > 1:
-        raw = schema.appended_bytes(file, buffer.Offset(), buffer.Size(), label)
-    else:
-        raw = schema.vector(buffer.DataAsNumpy())
-    if not len(raw):
-        return None
-    expected = (tensor.size + 1) // 2 if packed else tensor.nbytes
+        return schema.appended_bytes(file, buffer.Offset(), buffer.Size(), label)
+    return schema.vector(buffer.DataAsNumpy())
+
+
+def _values(raw: Array, count: int, tensor: Tensor, label: str, packed: bool) -> Array:
+    expected = (count + 1) // 2 if packed else count * tensor.dtype.itemsize
     if len(raw) < expected:
         raise schema.damaged(
             f"{label} is {tensor}, or {expected:,} bytes, but its buffer has {len(raw):,}"
@@ -131,5 +174,5 @@ def _read_value(buffer: Any, tensor: Tensor, label: str, file: bytes, packed: bo
     raw = raw[:expected]  # The runtimes accept a buffer that is padded.
     if packed:
         # Two signed values to a byte, the low half first.
-        raw = (np.stack([raw << 4, raw], axis=1).view(np.int8) >> 4).reshape(-1)[: tensor.size]
-    return raw.view(tensor.dtype).reshape(tensor.shape)
+        raw = (np.stack([raw << 4, raw], axis=1).view(np.int8) >> 4).reshape(-1)[:count]
+    return raw.view(tensor.dtype)
