@@ -5,6 +5,7 @@ import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -23,7 +24,7 @@ from nodestep_server.backends.base import Caller, TargetSettings
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.importers import import_model
 from nodestep_server.model.options import ModelOptions
-from support.onnx_models import LIGHT_NETWORKS
+from support.onnx_models import LIGHT_NETWORKS, OnnxBuilder
 from support.servers import engine_processes, running_server
 
 RESNET = LIGHT_NETWORKS / "light_resnet50.onnx"
@@ -77,6 +78,13 @@ def whole_run(url: str, engine: str, path: Path) -> Row:
     )
 
 
+def small_convolution(folder: Path) -> Path:
+    model = OnnxBuilder()
+    model.node("Relu", model.node("Conv", model.input([1, 32, 32, 32]), model.random(32, 32, 3, 3)))
+    (path := folder / "convolution.onnx").write_bytes(model.build())
+    return path
+
+
 def peak_bytes(status: str) -> int:
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) << 10
 
@@ -119,9 +127,10 @@ def stepping(path: Path) -> Iterator[Row]:
 
 
 def measure() -> Iterator[Row]:
-    with running_server() as server:
+    with running_server() as server, tempfile.TemporaryDirectory() as folder:
         yield whole_run(server.url, "litert", KEYWORDS)
         yield whole_run(server.url, "tflite-micro", KEYWORDS)
+        yield whole_run(server.url, "onnxruntime", small_convolution(Path(folder)))
         yield whole_run(server.url, "onnxruntime", RESNET)
     yield from stepping(RESNET)
 

@@ -37,7 +37,7 @@ class EngineProcess:
     def __init__(self, driver_module: str, abandoned: Callable[[], bool]) -> None:
         self.is_alive = True
         self._abandoned = abandoned
-        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - it lasts until close()
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - it lasts until close()
         self._child = Child(
             python_command(_MAIN, driver_module),
             stdin=subprocess.PIPE,
@@ -56,7 +56,8 @@ class EngineProcess:
         with self._in_use:
             if not self.is_alive:
                 raise Cancelled
-            self._log.truncate(0)
+            self._log.seek(0)  # The engine shares this position.
+            self._log.truncate()
             self._request = time.monotonic(), timeout_s
             try:
                 pickle.dump((method, arguments), self._child.stdin, pickle.HIGHEST_PROTOCOL)

@@ -18,6 +18,8 @@ from support.backends import HAS_TFLITE_MICRO_WHEEL
 from support.graphs import chain
 from support.onnx_models import OnnxBuilder
 from support.servers import run_command, running_server
+from support.tflite_builder import ModelBuilder
+from support.tflite_stateful_cases import Code, variables
 
 slow = pytest.mark.slow
 
@@ -160,3 +162,45 @@ def test_bench_sets_engines_side_by_side_and_the_gate_keeps_them_apart(server, t
     (result,) = json.loads(again.stdout)["results"]
     assert result["whole"]["change"]["baseline_seconds"] == theirs["whole"]["median_seconds"]
     assert any("(xnnpack=off)" in note for note in result["baseline"]["notes"])
+
+
+TFLITE_ENGINES = ["litert", *(["tflite-micro"] if HAS_TFLITE_MICRO_WHEEL else [])]
+
+
+@slow
+@pytest.mark.parametrize("engine", TFLITE_ENGINES)
+def test_a_signature_is_run_and_timed(engine, open_model):
+    main, other = Code("float32"), Code("float32")
+    x, a, b = main.argument(), other.argument(), other.argument()
+    y, result = main.apply("NEG", x), other.apply("NEG", other.apply("SUB", a, b))
+    index = main.subgraph(other, [result])
+    main.signatures = [("subtract", index, {"b": b, "a": a}, {"result": result})]
+    session = open_model(main.build([y]), engine=engine, signature="subtract")
+    ones = np.ones((2, 3), np.float32)
+    assert_array_equal(session.run({"a": 5 * ones, "b": ones})[0], -4 * ones)
+    assert_array_equal(session.debug_get_output(0), 4 * ones)
+    assert all(each.min > 0 for each in session.run_individual(1, 1))
+
+
+@slow
+@pytest.mark.parametrize("engine", TFLITE_ENGINES)
+def test_timing_leaves_the_state_alone(engine, open_model):
+    timed, untimed = (open_model(variables("float32"), engine=engine) for _ in range(2))
+    inputs = random_inputs(timed.model, 0)
+    first = timed.run(inputs)
+    untimed.run(inputs)
+    timed.profile(repeat=2)
+    second = timed.run(inputs)
+    assert_array_equal(second[0], untimed.run(inputs)[0])
+    assert not np.array_equal(first[0], second[0])
+
+
+@slow
+def test_a_node_that_cannot_be_loaded_is_named_in_plain_text(open_model):
+    model = ModelBuilder()
+    x, y, z = model.input("x", (4,)), model.tensor("y", (4,)), model.tensor("z", (4,))
+    model.node("NEG", [x], [y])
+    model.node("Mystery", [y], [z], custom_options=b"")
+    with pytest.raises(nodestep.ModelError, match=r"node 1 .*litert cannot run") as refusal:
+        open_model(model.build([z]), engine="litert")
+    assert refusal.value.node == 1 and "\0" not in str(refusal.value)
