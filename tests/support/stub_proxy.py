@@ -21,7 +21,7 @@ def framed(body):
 
 def _with_a_bit_flipped(body):
     packet = bytearray(framed(body))
-    packet[len(packet) // 2] ^= 1
+    packet[1 + len(body) // 2 if body else -1] ^= 1
     return bytes(packet)
 
 
@@ -29,7 +29,7 @@ _SPOILED_REPLIES = {
     "lost": lambda body: b"",
     "noise": lambda body: b"\xfe\x00boot: \x7f" + framed(body),
     "flipped": _with_a_bit_flipped,
-    "short": lambda body: framed(body[:-2]),
+    "short": lambda body: framed(body[:-2] or b"?"),  # An empty reply would be a valid refusal.
     "twice": lambda body: 2 * framed(body),
 }
 FAULTS = ["drop", "stall", "error", *_SPOILED_REPLIES]
