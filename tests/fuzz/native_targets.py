@@ -21,6 +21,8 @@ from support.graphs import chain
 from support.onnx_networks import one_node_per_kernel
 from support.servers import ROOT
 from support.tflite_cases import CASES, RandomModel
+from support.tflite_detector import detector
+from support.tflite_litert_cases import LITERT_CASES
 from support.tflite_more_cases import ALL_CASES, listed_types, random_model
 
 TARGETS = ("image", "commands", "frames")
@@ -81,6 +83,10 @@ def operator_models():
         for dtype in listed_types(op):
             for seed in range(6 if op in CASES else 2):
                 yield random_model([op], dtype, 1, seed).build()
+    for op, (case, types) in LITERT_CASES.items():
+        case(model := RandomModel(0, types.split()[0]), op)
+        yield model.build()
+    yield from (detector(use_regular_nms=each)[0] for each in (False, True))
     for case in (stateful.lstm, stateful.svdf):
         for dtype in ("int8", "float32"):
             case(model := RandomModel(0, dtype))
