@@ -103,6 +103,7 @@ class Traits:
     fusable: bool = False
     multiply_accumulates: int | None = None
     bytes_moved: int | None = None
+    memory_passes: int = 0
 
 
 @dataclass(frozen=True)
@@ -120,8 +121,6 @@ class Node:
     traits: Traits = field(default=Traits(), repr=False)
     problem: str = field(default="", repr=False)
     """Why it cannot run on this target. Empty if it can."""
-    excuse: str = field(default="", repr=False)
-    """Why its result may rightly differ from another runtime's. Usually empty."""
 
     def __str__(self) -> str:
         return node_label(self.index, self.op, self.name)
@@ -183,5 +182,4 @@ def _node(index: int, info: types.NodeInfo, tensors: tuple[TensorInfo, ...]) -> 
         scratch_bytes=info.scratch_bytes,
         traits=Traits(**{each.name: value for each, value in info.traits.ListFields()}),
         problem=info.problem,
-        excuse=info.excuse,
     )

@@ -16,8 +16,8 @@ from nodestep_proto.errors import UsageError
 from nodestep_proto.support.text import printable
 
 if TYPE_CHECKING:
+    from nodestep._compare.compare import Plan
     from nodestep._session import Session
-    from nodestep_proto.support.rounding import Rules
 
 
 def is_model(against: str) -> bool:
@@ -36,7 +36,7 @@ def compare_log(
     against: str,
     inputs: _options.InputOptions,
     runs: int | None,
-    rules: Rules,
+    plan: Plan,
     html: str | None,
     as_json: bool,
 ) -> bool:
@@ -45,6 +45,7 @@ def compare_log(
     from nodestep._compare import logs
     from nodestep._compare.against import open_other
     from nodestep._compare.data_sets import recorded_sample
+    from nodestep._compare.report import how_to_check
     from nodestep._recordings.tap_logs import read_log
 
     model = session.model
@@ -55,7 +56,7 @@ def compare_log(
         log = read_log(source, model, runs or 1)
         if runs and not source.startswith("serial://"):
             del log.runs[runs:]
-        result = logs.compare_log(session, other, log, samples, rules)
+        result = logs.compare_log(session, other, log, samples, plan)
     if as_json:
         _options.echo_json(report.as_json(result))
     else:
@@ -67,6 +68,8 @@ def compare_log(
         raise UsageError(
             f"no node is wrong, but part of {log.name} could not be judged. In {result.gaps[0]}"
         )
+    if result.comparison.unchecked and not differs:
+        raise UsageError(how_to_check(result.comparison))
     return differs
 
 

@@ -53,6 +53,12 @@ if TYPE_CHECKING:
     type=click.IntRange(0),
     help="For integer operators that have no tie rule.  [default: 1; recurrent ones, 3]",
 )
+@click.option(
+    "--accept-unchecked",
+    multiple=True,
+    metavar="NODE",
+    help="An index, name or operator that may stay unchecked. Repeatable.",
+)
 @click.option("--check-memory", is_flag=True, help="Also look for stray writes and stale reads.")
 @click.option(
     "--reproduce",
@@ -76,6 +82,7 @@ def command(
     exact: bool,
     tolerance: float | None,
     steps: int | None,
+    accept_unchecked: tuple[str, ...],
     check_memory: bool,
     reproduce: Path | None,
     save_input: str | None,
@@ -86,11 +93,13 @@ def command(
     _options.require_model(model, target)
     from nodestep._compare.against import is_recording
     from nodestep._compare.compare import Plan, compare_session
-    from nodestep._compare.report import comparison_as_json
+    from nodestep._compare.report import comparison_as_json, how_to_check
     from nodestep._compare.reproduce import write_test
     from nodestep_proto.support.rounding import Rules
 
-    plan = Plan(Rules(exact, tolerance, steps), stress, first, check_memory, inputs.seed)
+    plan = Plan(
+        Rules(exact, tolerance, steps), stress, first, check_memory, inputs.seed, accept_unchecked
+    )
     of_sessions = {
         "stress": stress,
         "first": first,
@@ -108,11 +117,16 @@ def command(
         keywords = replace(opening, partial=True).keywords()
         with nodestep.open(model, target, **keywords) as session:
             differs = _other_comparisons.compare_log(
-                session, log, against, inputs, samples, plan.rules, html, as_json
+                session, log, against, inputs, samples, plan, html, as_json
             )
         return EXIT_FOUND_DIFFERENCE if differs else 0
     if _other_comparisons.is_model(against):
-        _other_comparisons.refuse("to a ranking", **of_sessions, **vars(plan.rules))
+        _other_comparisons.refuse(
+            "to a ranking",
+            **of_sessions,
+            accept_unchecked=accept_unchecked or None,
+            **vars(plan.rules),
+        )
         with nodestep.open(model, target, **opening.keywords()) as session:
             _other_comparisons.rank_against_float(
                 session, against, inputs, samples, opening, html, as_json
@@ -159,6 +173,8 @@ def command(
             click.echo(printable(said), err=True)
         elif reproduce:
             click.echo("No test was written, since no node is wrong.", err=True)
+    if comparison.unchecked and not wrong:
+        raise nodestep.UsageError(how_to_check(comparison))
     return EXIT_FOUND_DIFFERENCE if wrong else 0
 
 

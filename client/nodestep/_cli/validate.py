@@ -66,7 +66,7 @@ def command(
 ) -> int:
     """Check a model's final outputs over a data set.
 
-    Without --expected, --against or labels, they are compared with the reference kernels'.
+    Without --expected or --against, they are compared with the reference kernels'.
     """
     _options.require_model(model, target)
     if expected and against:
@@ -77,13 +77,10 @@ def command(
         raise click.UsageError("--min-accuracy is a share from 0 to 1.")
     if clip_expected and not expected:
         raise click.UsageError("--clip-expected needs --expected.")
-    has_limits = (tolerance, steps) != (None, None)
-    if labels and has_limits and not (expected or against):
-        raise click.UsageError("--tolerance and --steps need --expected or --against.")
 
     from nodestep._cli._validate_frames import echo_frames, follower_of
     from nodestep._compare import data_sets
-    from nodestep._compare.against import open_other
+    from nodestep._compare.against import open_other, shares_user_kernels
     from nodestep._inputs.data_set import DataSet
     from nodestep._reports.summary import title
     from nodestep._validate import expected as answers
@@ -114,10 +111,22 @@ def command(
             raise click.UsageError("--order needs --expected or --labels.")
         if min_accuracy is not None and classes is None:
             raise click.UsageError("--min-accuracy needs --labels, or a data set that has labels.")
-        if not expected and (classes is None or has_limits):
-            against = against or "reference"
-        if against:
-            other = resources.enter_context(open_other(session, against, intermediates=False))
+        other = None
+        if against or not expected:
+            other = resources.enter_context(
+                open_other(session, against or "reference", intermediates=False)
+            )
+            if against and shares_user_kernels(session, other):
+                raise click.UsageError(
+                    f"{against} runs your kernels too, so it would agree with any fault in them. "
+                    "Leave out --against, or use compare, which also asks the referee."
+                )
+            if not against and classes is not None and any(node.problem for node in other.nodes):
+                click.echo(
+                    "Only labels are checked: some nodes have no reference kernel.", err=True
+                )
+                other = None
+        if other is not None:
             expectation = other.name, lambda _, values: other.run(values)
             if streaming.is_on:
                 expectation = other.name, follower_of(other, carry)

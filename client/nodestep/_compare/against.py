@@ -10,9 +10,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from nodestep._compare.hosting import Hosting
 from nodestep._compare.live import Live
 from nodestep._compare.recorded import Recorded
-from nodestep._compare.sides import Side
+from nodestep._compare.sides import Side, shares_user_kernel
 from nodestep._open import connect
 from nodestep._open_options import OpenOptions
 from nodestep._recordings.diagnosing import diagnosing
@@ -65,6 +66,11 @@ def open_other(session: Session, against: Against, *, intermediates: bool = True
             )
 
 
+def shares_user_kernels(session: Session, other: Side) -> bool:
+    pairs = zip(session.nodes, other.nodes, strict=True)
+    return other.own_inputs is None and any(shares_user_kernel(*pair) for pair in pairs)
+
+
 def is_recording(against: str) -> bool:
     return against not in ("reference", *ENGINES) and not _TARGET.fullmatch(against)
 
@@ -101,10 +107,7 @@ def _reference(session: Session, resources: ExitStack) -> Side:
             session.remote.connection, session.remote.files, options, on_server_cpu=True
         )
     resources.enter_context(reference)
-    lacking = [node.index for node in reference.nodes if node.problem]
-    other = Live(reference, "reference")
-    other.excuses = dict.fromkeys(lacking, "there is no reference kernel for it")
-    return other
+    return Hosting(reference, "reference")
 
 
 def _engine(session: Session, name: str, intermediates: bool, resources: ExitStack) -> Side:
@@ -123,8 +126,7 @@ def _engine(session: Session, name: str, intermediates: bool, resources: ExitSta
         if not connection.is_private:
             connection = resources.enter_context(connect("local"))
         engine = resources.enter_context(Session(connection, files, options, on_server_cpu=True))
-    other = Live(engine, name)
-    other.excuses = {node.index: node.excuse for node in engine.nodes if node.excuse}
+    other = Hosting(engine, name)
     return other
 
 
@@ -132,7 +134,6 @@ def _stepped(other: Live, intermediates: bool, resources: ExitStack) -> Side:
     """An engine's last nodes must be read from the same run as their inputs."""
     if intermediates and other.model.engine:
         resources.enter_context(diagnosing(other.session))
-        other.excuses = {node.index: node.excuse for node in other.nodes if node.excuse}
     return other
 
 
@@ -146,7 +147,7 @@ def _other_target(session: Session, target: str, resources: ExitStack) -> Live:
     if other.target == session.target:
         side.notes = (
             "Both sides run the same kernels on the same kind of target, so they share any fault. "
-            "Compare against reference.",
+            "Yours were also held against the referee. Compare against reference for the rest.",
         )
     return side
 
@@ -169,4 +170,6 @@ def _other_session(session: Session, other: Session, name: str) -> Live:
             raise mismatch(
                 model, name, f"its {their.name!r} has another scale: compare with a dump"
             )
-    return Live(other, name)
+    side = Live(other, name)
+    side.is_another_model = other.model.digest != model.digest
+    return side

@@ -20,10 +20,11 @@ from nodestep._compare.location import spell_indices
 from nodestep._compare.memory import MemoryWatch
 from nodestep._compare.observed import Observed, has_own_inputs
 from nodestep._compare.results import NodeComparison
-from nodestep._compare.sequence import SEQUENCE_PASSES, PassSequence
+from nodestep._compare.sequence import PassSequence, sequence_length
 from nodestep._compare.sides import Side
 from nodestep._compare.stress import PATTERNS, stress_value
 from nodestep._inputs.samples import Sample
+from nodestep._model import Model
 from nodestep._recordings.diagnosing import diagnosing
 from nodestep._rpc.events import report_progress
 from nodestep._session import Inputs, Session, borrows_sessions
@@ -38,6 +39,7 @@ class Plan:
     first: bool = False
     check_memory: bool = False
     seed: int = 0
+    accept_unchecked: Sequence[int | str] = ()
 
 
 def compare(
@@ -53,6 +55,7 @@ def compare(
     tolerance: float | None = None,
     steps: int | None = None,
     check_memory: bool = False,
+    accept_unchecked: Iterable[int | str] = (),
 ) -> Comparison:
     """Judges each node of a session on the inputs that it really had.
 
@@ -71,15 +74,20 @@ def compare(
         stress: Also feeds every node random and extreme values directly.
         first: Stops at the first wrong node.
         exact: Counts rounding as wrong.
-        tolerance: For floats, as a share of a tensor's peak.
+        tolerance: What floats may differ by, as a share of a tensor's peak.
         steps: For integer operators to which the tie rule does not apply.
         check_memory: Also looks for stray writes and for reads of what was never written.
+        accept_unchecked: Nodes to leave out of the result's `unchecked`: indices, names or
+            operators.
     """
     if not isinstance(session, Session):
         raise UsageError(f"compare takes a session from nodestep.open, not {session!r}")
     if inputs is not None and samples is not None:
         raise UsageError("give one sample as inputs, or several as samples, but not both")
-    plan = Plan(Rules(exact, tolerance, steps), stress, first, check_memory, seed)
+    if isinstance(accept_unchecked, int | str):
+        accept_unchecked = [accept_unchecked]
+    rules, accepted = Rules(exact, tolerance, steps), tuple(accept_unchecked)
+    plan = Plan(rules, stress, first, check_memory, seed, accepted)
     data: Iterable[Sample]
     if isinstance(samples, int | np.integer):
         data = data_sets.random_samples(session.model, int(samples), seed)
@@ -112,8 +120,6 @@ def compare_session(
             note = f"No input was set or given, so random values were used (seed {plan.seed})."
             other.notes = (note, *other.notes)
         count = operator.length_hint(samples, count)
-        excuses = {node.index: node.excuse for node in session.nodes if node.excuse}
-        other.excuses = {**excuses, **other.excuses}
         judge = Judge(subject, other, session, plan.rules, plan.first)
         return run_comparison(judge, samples, count, plan)
 
@@ -127,13 +133,14 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
         raise UsageError(
             f"stress feeds every node directly, which {unable.name} does not allow: {remedy}"
         )
+    accepted = _named_nodes(subject.model, plan.accept_unchecked)
     memory = MemoryWatch(judge) if plan.check_memory else None
     shipped = ShippedWatch(judge) if is_live and subject.model.engine else None
     damaged = subject.damaged_weights()
 
     patterns = PATTERNS if plan.stress else ()
     can_carry = subject.model.has_state and is_live and other.own_inputs is None
-    in_sequence = SEQUENCE_PASSES if can_carry else 0
+    in_sequence = sequence_length(subject.model) if can_carry else 0
     extra = len(patterns) + in_sequence
 
     # Samples are read one at a time. Only those that the later passes use again are kept.
@@ -167,7 +174,7 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
     _blame_weights(judge, damaged)
     why_not = judge.stopped or "no pass got as far"
     nodes = tuple(tally.result(why_not) for tally in judge.tallies)
-    if is_live and not sequence.followed_a_check:
+    if is_live and not (sequence.passes or accepted):
         _require_something_checked(nodes, other)
     notes = [*subject.notes, *other.notes, *_unchecked(nodes)]
     notes += _coverage(nodes, subject.can_replace and other.can_replace and not plan.stress)
@@ -191,8 +198,25 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
         exact=plan.rules.exact,
         notes=tuple(notes),
         nodes=nodes,
+        unchecked=tuple(
+            node
+            for node in subject.model.nodes
+            if nodes[node.index].verdict == "unchecked"
+            and (node.kernel or node.problem)
+            and node.index not in accepted
+        ),
         _own_inputs=other.own_inputs,
     )
+
+
+def _named_nodes(model: Model, keys: Sequence[int | str]) -> set[int]:
+    named = set()
+    for key in map(str, keys):
+        found = {node.index for node in model.nodes if key in (str(node.index), node.name, node.op)}
+        if not found:
+            raise UsageError(f"{model.name} has no node with the index, name or operator {key!r}")
+        named |= found
+    return named
 
 
 def _require_something_checked(nodes: Sequence[NodeComparison], other: Side) -> None:
@@ -210,7 +234,7 @@ def _compare_sample(judge: Judge, sample: Sample, memory: MemoryWatch | None) ->
     if memory:  # First, since a write that damages a weight changes nothing the second time.
         judge.subject.begin(sample.inputs)
         findings = memory.check()
-    judge.compare(sample.name, sample.inputs)
+    judge.compare(sample.name, sample.inputs, carry=judge.subject.carries)
     for node, finding in findings:
         judge.blame(node, finding)
 
@@ -249,6 +273,9 @@ def _on_state(
 ) -> Iterator[str]:
     if other.own_inputs is not None:
         yield f"{other.name} has one pass, so a fault in carried state may be hidden."
+    needed = max(each.node.traits.memory_passes for each in nodes)
+    if sequence.passes and not sequence.cut_short and sequence.passes < needed:
+        yield f"Its memory takes {needed:,} passes to fill, so a fault in old state may be hidden."
     if sequence.cut_short:
         yield f"{sequence.cut_short.rstrip('.')}."
     if any(each._on_carried_state for each in nodes):

@@ -7,17 +7,17 @@ does so if it can, and the subject then runs undisturbed. Either side may be liv
 
 from __future__ import annotations
 
-import functools
+from collections import ChainMap
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from nodestep._compare.location import spell_indices
-from nodestep._compare.results import Verdict
+from nodestep._compare.refereeing import Decision, Referee, unchecked
 from nodestep._compare.sharing import Sharing
 from nodestep._compare.sides import Difference, Outputs, Side
-from nodestep._compare.state_history import StateHistory, state_of
+from nodestep._compare.state_history import state_of
 from nodestep._compare.tally import Evidence, NodeTally
 from nodestep._model import Array, Node, TensorInfo
 from nodestep._recordings.recording import Digest
@@ -29,7 +29,6 @@ Scramble = Callable[[TensorInfo], Array | None]
 """A value to put in a tensor's place, or None to leave it."""
 
 _STREAK = 4
-_NEAR_OVERFLOW = 1e30
 
 
 class Judge:
@@ -38,8 +37,9 @@ class Judge:
     def __init__(
         self, subject: Side, other: Side, host: Session, rules: Rules, stop_at_first: bool = False
     ) -> None:
-        """`host` is a session of the model, whose server knows the operators' formulas."""
+        """`host` is a session of the model, whose server has the referee."""
         self.subject, self.other, self.host, self.rules = subject, other, host, rules
+        self.referee = Referee(subject, other, host, rules)
         self.tallies = [NodeTally(node, subject.model.format) for node in subject.nodes]
         self.suspects: dict[int, set[int]] = {}
         """Nodes that differ and have no verdict, each with the nodes whose outputs would tell."""
@@ -54,10 +54,10 @@ class Judge:
         if self._stop_at_first and not self.stopped:
             self.stopped = "the comparison stopped at the first wrong node, as asked"
 
-    def compare(self, sample: str, inputs: Sequence[Array]) -> None:
-        self.other.begin(inputs)
-        walk = _Pass(self, sample, inputs, self.other.trace())
-        self.subject.begin(inputs)
+    def compare(self, sample: str, inputs: Sequence[Array], *, carry: bool = False) -> None:
+        self.other.begin(inputs, carry=carry)
+        walk = _Pass(self, sample, inputs, self.other.trace(), carry=carry)
+        self.subject.begin(inputs, carry=carry)
         self._run_excusing_other(walk)
         walk.accumulate()
 
@@ -66,14 +66,14 @@ class Judge:
         self.subject.begin(inputs)
         self._run_excusing_other(_Pass(self, sample, inputs, None, scramble=scramble))
 
-    def follow(self, sample: str, inputs: Sequence[Array], history: StateHistory) -> Error | None:
+    def follow(self, sample: str, inputs: Sequence[Array], *, carry: bool) -> Error | None:
         """Judges the pass that the subject has begun. Gives the other side's failure, if any."""
         try:
-            self.other.begin(inputs, carry=history.is_carried)
-            baseline = None if self.other.can_replace else self.other.trace()
+            self.other.begin(inputs, carry=carry)
+            baseline = self.other.trace()
         except (ModelError, TargetError) as failure:
             return failure
-        walk = _Pass(self, sample, inputs, baseline, history=history)
+        walk = _Pass(self, sample, inputs, baseline, carry=carry)
         walk.run()
         return walk.other_failure
 
@@ -92,15 +92,18 @@ class _Pass:
         baseline: list[Outputs] | None,
         *,
         scramble: Scramble | None = None,
-        history: StateHistory | None = None,
+        carry: bool = False,
     ) -> None:
         self._judge, self._sample, self._inputs = judge, sample, inputs
         self._subject, self._other = judge.subject, judge.other
         self._model = model = judge.subject.model
         self._baseline, self._scramble = baseline, scramble
-        self._history = history or StateHistory()
+        self._history = judge.referee.history
+        self._history.begin(carry)
         self._values = {each.index: value for each, value in zip(model.inputs, inputs, strict=True)}
         """What the subject's tensors hold, or held while they were live."""
+        self._folded: dict[int, Array] = {}
+        """Outputs that are weights to the subject, which the referee may not have."""
         self._sharing = Sharing()
         self._overwritten: dict[TensorInfo, tuple[Array, int]] = {}
         """With the value that each had, and the node at which it was seen to have another."""
@@ -166,6 +169,11 @@ class _Pass:
         if self._differs_often:
             ahead = self._streak if self._streak >= _STREAK else 1
         end = first + 1 if self._scramble else min(first + ahead, count)
+        # The referee may find such a node wrong, and its inputs must then still be there to check.
+        shared = (
+            k for k in range(first, end) if self._judge.referee.shares_kernel(self._model.nodes[k])
+        )
+        end = next(shared, end - 1) + 1
         if self._other.can_replace and (self._diverged or self._baseline is None):
             return self._other.compute(first, end)
         assert self._baseline is not None
@@ -173,137 +181,123 @@ class _Pass:
 
     def _agree(self, expected: Sequence[Outputs]) -> None:
         for outputs in expected:
-            node = self._model.nodes[self.next_node]
-            self._record(node, "exact", outputs, outputs, [None] * len(outputs))
+            if self._judge.stopped:
+                return
+            self._settle(Difference(self.next_node, outputs), outputs)
             self._streak += 1
-            self._move_on(node, outputs, outputs)
 
     def _differ(self, difference: Difference, expected: Outputs) -> None:
-        node, tally = self._model.nodes[difference.node], self._judge.tallies[difference.node]
+        if not self._judge.stopped:
+            decision = self._settle(difference, expected)
+            self._differs_often = self._diverged or decision.verdict != "wrong"
+            self._diverged, self._streak = True, 0
+
+    def _settle(self, difference: Difference, expected: Outputs) -> Decision:
+        node = self._model.nodes[difference.node]
         found = [None if isinstance(each, Digest) else each for each in difference.outputs]
-        verdict, masks, allowed = self._apply_rules(node, found, expected)
-        digests = [
-            held
-            for held, wanted in zip(difference.outputs, expected, strict=True)
-            if isinstance(held, Digest) and wanted is not None
-        ]
-        self._differs_often = self._diverged or verdict != "wrong"
-        self._diverged, self._streak = True, 0
-
-        finding = ""
-        if node.index in self._other.excuses:
-            verdict = "unchecked"
-            self._history.lose_track_of(node)
-        elif verdict == "wrong" and (excuse := self._excuse(node, found, expected)):
-            verdict, finding = "unchecked", excuse
-        elif (verdict == "wrong" and self._sharing.doubts(node)) or (
-            digests and verdict != "wrong"
-        ):
-            verdict, finding = self._unsettled(node, digests)
-        elif verdict == "wrong" and (upstream := sorted(self._sharing.unverified(node))):
-            nodes = spell_indices("node", upstream)
-            finding = f"the cause may also lie in {nodes}, which could not be checked"
-        elif verdict != "wrong" and (gap := self._gap(difference, expected)):
-            verdict, finding = "unchecked", gap
-        tally.find(verdict, finding)
-        if verdict != "wrong":
-            masks = [None] * len(masks)
-        self._record(node, verdict, found, expected, masks, allowed)
+        decision = self._decide(node, difference, expected)
+        if decision.verdict == "wrong" and (excuse := self._overwritten_operand(node)):
+            self._history.lose_track_of(node, excuse)
+            decision = unchecked(expected, excuse)
+        self._record(node, found, expected, decision)
         self._move_on(node, found, expected)
+        return decision
 
-    def _apply_rules(
-        self, node: Node, found: Outputs, expected: Outputs
-    ) -> tuple[Verdict, list[Array | None], str]:
-        """Of the outputs that both sides have: the verdict, the wrong values and the rule."""
-        rules = self._judge.rules if self._sharing.knows_inputs(node) else Rules(exact=True)
-        operands = [(each, self._values.get(each.index)) for each in node.inputs if each]
-        unrounded = functools.partial(self._judge.host.remote.unrounded, node.index, self._values)
-        masks: list[Array | None] = []
-        verdict: Verdict = "exact"
-        allowed = ""
-        for tensor, value, wanted in zip(node.outputs, found, expected, strict=True):
-            masks.append(None)
-            if value is None or wanted is None or not differing(value, wanted).any():
-                continue
-            mask, rule = rules.unexplained(node.traits, operands, tensor, value, wanted, unrounded)
-            if mask.any():
-                verdict, masks[-1], allowed = "wrong", mask, rule
-            elif verdict == "exact":
-                verdict = "rounding"
-        return verdict, masks, allowed
+    def _decide(self, node: Node, difference: Difference, expected: Outputs) -> Decision:
+        referee, sharing = self._judge.referee, self._sharing
+        found = [each for each in difference.outputs if isinstance(each, np.ndarray)]
+        pairs = [
+            pair for pair in zip(difference.outputs, expected, strict=True) if pair[1] is not None
+        ]
+        digests = [held for held, _ in pairs if isinstance(held, Digest)]
+        # A side passes over a node that it cannot run, which matters even if that has no outputs.
+        is_skipped = self._subject.nodes[node.index].problem or (
+            not expected and self._other.nodes[node.index].problem
+        )
+        gap, why = self._gap(difference, expected), ""
+        if len(found) == len(expected) and sharing.knows_inputs(node) and not is_skipped:
+            values = ChainMap(self._values, self._folded)
+            decision = referee.decide(node, values, found, expected, not sharing.doubts(node))
+            if decision.verdict != "unchecked":
+                return decision
+            why = decision.finding
+        else:
+            self._history.lose_track_of(node)
+
+        differs = any(
+            isinstance(a, np.ndarray) and b is not None and differing(a, b).any() for a, b in pairs
+        )
+        if digests or (differs and sharing.doubts(node)):
+            return self._unsettled(node, expected, digests)
+        if gap or differs:
+            return unchecked(expected, gap or why)
+        if referee.shares_kernel(node):
+            return unchecked(
+                expected, f"both sides run your kernel, and {why or 'its input is unknown'}"
+            )
+        return Decision("exact", expected, [None] * len(expected))
 
     def _gap(self, difference: Difference, expected: Outputs) -> str:
         """Why the node's outputs cannot all be compared."""
-        if not difference.outputs or any(each is None for each in difference.outputs):
+        if self._subject.nodes[difference.node].problem or any(
+            each is None for each in difference.outputs
+        ):
             return self._subject.why_missing(difference.node)
-        if any(each is None for each in expected):
+        if self._other.nodes[difference.node].problem or any(each is None for each in expected):
             return self._other.why_missing(difference.node)
         return ""
 
-    def _unsettled(self, node: Node, digests: Sequence[Digest]) -> tuple[Verdict, str]:
+    def _unsettled(self, node: Node, expected: Outputs, digests: Sequence[Digest]) -> Decision:
         """For a node that differs, if too little is known of its inputs or outputs to say how."""
         sharing, suspects = self._sharing, self._judge.suspects
         doubts = sharing.doubts(node)
         inherited = doubts & sharing.differing
         sharing.differing.add(node.index)
-        if doubts:
-            self._history.lose_track_of(node)
         if inherited and inherited <= sharing.unfed:
             if all(self._judge.tallies[each].verdict != "wrong" for each in inherited):
                 suspects.setdefault(node.index, set())
-            return "unchecked", "its input differs, and could not be made the same on both sides"
+            return unchecked(
+                expected, "its input differs, and cannot be made the same on both sides"
+            )
         if inherited:
-            return "unchecked", f"its input differs, and is not in {self._subject.name} whole"
+            return unchecked(
+                expected, f"its input differs, and is not in {self._subject.name} whole"
+            )
         if self._judge.rules.exact and not doubts:
-            return "wrong", "its digest differs (allowed: no difference)"
+            finding = "its digest differs (allowed: no difference)"
+            return Decision("wrong", expected, [None] * len(expected), finding=finding)
         suspects.setdefault(node.index, set()).update({node.index, *doubts})
         if doubts:
-            return "unchecked", f"it differs, or {spell_indices('node', sorted(doubts))} before it"
+            before = spell_indices("node", sorted(doubts))
+            return unchecked(expected, f"it differs, or {before} before it")
         if any(each.is_incomplete for each in digests):
-            return "unchecked", "it differs, and some lines of its output are lost"
-        return "unchecked", "its digest differs, by rounding or by a fault"
+            return unchecked(expected, "it differs, and some lines of its output are lost")
+        return unchecked(expected, "its digest differs, by rounding or by a fault")
 
-    def _excuse(self, node: Node, found: Outputs, expected: Outputs) -> str:
-        """Why a difference is not this node's fault."""
-        if excuse := self._excuse_in_this_pass(node, expected):
-            self._history.lose_track_of(node)
-            return excuse
-        return "" if self._sharing.doubts(node) else self._history.excuse(node, found, expected)
-
-    def _excuse_in_this_pass(self, node: Node, expected: Outputs) -> str:
+    def _overwritten_operand(self, node: Node) -> str:
+        """A node is not to blame for what another node did to the tensors that it reads."""
         if self._check_intact(self._read_by(node), node.index):
             return "its input had been overwritten"
         if state_of(node) & self._judge.overwriters.keys():
             return "its state had been overwritten"
-        if self._reads_non_finite(node):
-            return "its input holds NaN or infinity, which sound kernels treat differently"
-        results = [each for each in expected if each is not None and each.dtype.kind == "f"]
-        floats = self._floats_read_by(node)
-        huge = any(float(np.abs(value).max(initial=0)) > _NEAR_OVERFLOW for value in floats)
-        if huge and not all((np.abs(each) < np.finfo(each.dtype).max).all() for each in results):
-            return "its sums overflow, which sound kernels treat differently"
         return ""
 
-    def _record(
-        self,
-        node: Node,
-        verdict: Verdict,
-        found: Outputs,
-        expected: Outputs,
-        masks: Sequence[Array | None],
-        allowed: str = "",
-    ) -> None:
-        tally = self._judge.tallies[node.index]
-        if excuse := self._other.excuses.get(node.index):
-            tally.find("unchecked", excuse)
+    def _record(self, node: Node, found: Outputs, expected: Outputs, decision: Decision) -> None:
+        tally, verdict = self._judge.tallies[node.index], decision.verdict
+        tally.find(verdict, decision.finding)
+        caveat = ""
+        if upstream := sorted(self._sharing.unverified(node)):
+            nodes = spell_indices("node", upstream)
+            caveat = f"the cause may also lie in {nodes}, for which {self._other.name} has no value"
+        if verdict == "wrong" and decision.expected is expected:
+            tally.find(verdict, caveat)
+        tally.blame_other(self._other.name, self._sample, decision.other_wrong, caveat)
         if self._history.counts(node):
-            tally.add(verdict, self._evidence(node, found, expected, masks, allowed))
-        if state_of(node):
-            self._history.record(node, found, expected)
-            if self._sharing.doubts(node) or self._reads_non_finite(node):
-                self._history.lose_track_of(node)
+            shown = self._evidence(node, found, decision.expected, decision.wrong, decision.allowed)
+            tally.add(verdict, shown)
         self._found.append(found)
         if verdict == "wrong":
+            self._history.note_wrong(node)
             self._judge.blame(node.index)
 
     def _move_on(self, node: Node, found: Outputs, expected: Outputs) -> None:
@@ -315,8 +309,8 @@ class _Pass:
             if scrambled is not None and self._subject.replace(node.index, output, scrambled):
                 value = scrambled
             value = self._share(node, output, value, expected[output])
-            if value is not None and tensor.kind != "weight":
-                self._values[tensor.index] = value
+            if value is not None:
+                (self._folded if tensor.kind == "weight" else self._values)[tensor.index] = value
 
     def _share(
         self, node: Node, output: int, value: Array | None, wanted: Array | None
@@ -364,12 +358,6 @@ class _Pass:
         operands = [self._values.get(each.index) if each else None for each in node.inputs]
         carried = self._history.reads_carried_state(node)
         return Evidence(self._sample, operands, found, expected, masks, allowed, carried)
-
-    def _reads_non_finite(self, node: Node) -> bool:
-        return not all(np.isfinite(value).all() for value in self._floats_read_by(node))
-
-    def _floats_read_by(self, node: Node) -> list[Array]:
-        return [self._values[each.index] for each in self._read_by(node) if each.dtype.kind == "f"]
 
     def _read_by(self, node: Node) -> list[TensorInfo]:
         return [each for each in dict.fromkeys(node.inputs) if each and each.index in self._values]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from nodestep._compare.alignment import require_alignment
 from nodestep._compare.compare import Plan, run_comparison
 from nodestep._compare.comparison import Comparison
 from nodestep._compare.judge import Judge
@@ -16,7 +17,6 @@ from nodestep._model import Node
 from nodestep._recordings.tap_lines import Log
 from nodestep._recordings.tap_runs import median_ticks, recording_of
 from nodestep._session import Session
-from nodestep_proto.support.rounding import Rules
 
 
 @dataclass(frozen=True)
@@ -37,16 +37,17 @@ class LogComparison:
 
 
 def compare_log(
-    session: Session, other: Side, log: Log, samples: Sequence[Sample], rules: Rules
+    session: Session, other: Side, log: Log, samples: Sequence[Sample], plan: Plan
 ) -> LogComparison:
     """`session` describes the model, and runs nothing."""
     recording = recording_of(session.model, log, samples)
+    require_alignment(recording, other)
     subject = Recorded(session.model, recording)
     if log.damaged_lines:
         lines = spell_indices("line", log.damaged_lines)
         subject.notes = (f"Damaged, and left out: {lines} of {log.name}.", *subject.notes)
-    judge = Judge(subject, other, session, rules)
-    comparison = run_comparison(judge, subject.samples(), len(recording.passes), Plan(rules))
+    judge = Judge(subject, other, session, plan.rules)
+    comparison = run_comparison(judge, subject.samples(), len(recording.passes), plan)
     unsettled = [node for node in judge.suspects if comparison.nodes[node].verdict != "wrong"]
     return LogComparison(
         comparison,

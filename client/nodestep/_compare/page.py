@@ -49,7 +49,7 @@ def add_comparison(view: View, comparison: Comparison) -> None:
     accumulated = [each.accumulated if each else None for each in outputs]
     view.charts.insert(0, error_chart({"own": own, "accumulated": accumulated}))
     view.columns[:0] = [
-        Series("verdict", None, [each.verdict for each in comparison.nodes]),
+        Series("verdict", None, [report.verdict_cell(each).lower() for each in comparison.nodes]),
         _share("differ", outputs, lambda output: output.differing),
         *_deviation_columns("own", own),
         *_deviation_columns("acc.", accumulated),

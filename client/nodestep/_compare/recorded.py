@@ -16,9 +16,13 @@ from nodestep_proto.support.rounding import differing
 class Recorded(Side):
     def __init__(self, model: Model, recording: Recording) -> None:
         self.name, self.notes, self.model = recording.name, recording.notes, model
-        self.nodes = [replace(node, kernel="(firmware)", problem="") for node in model.nodes]
+        kernels = recording.kernels or ["(firmware)"] * len(model.nodes)
+        pairs = zip(model.nodes, kernels, strict=True)
+        self.nodes = [replace(node, kernel=kernel, problem="") for node, kernel in pairs]
+        self.is_another_model = recording.is_of_another_file
         self._passes = recording.passes
         self._current = recording.passes[0]
+        self._tensors = self._current.tensors
         self.own_inputs = self._current.inputs
 
     def samples(self) -> Iterator[Sample]:
@@ -27,7 +31,15 @@ class Recorded(Side):
             self._current = recorded
             yield Sample(recorded.name, list(recorded.inputs).copy)
 
+    @property
+    def carries(self) -> bool:
+        return self._current.carries
+
     def begin(self, inputs: Sequence[Array], *, carry: bool = False) -> None:
+        if carry and not self.carries:
+            self._tensors = {}  # It recorded no pass that began with this state.
+            return
+        self._tensors = self._current.tensors
         for index, (given, own) in enumerate(zip(inputs, self._current.inputs, strict=True)):
             if count := int(differing(given, own).sum()):
                 raise UsageError(
@@ -57,12 +69,12 @@ class Recorded(Side):
         return outputs
 
     def _whole(self, tensor: TensorInfo) -> Array | None:
-        held = self._current.tensors.get(tensor.index)
+        held = self._tensors.get(tensor.index)
         return None if isinstance(held, Digest) else held
 
     def _held(self, tensor: TensorInfo, wanted: Array | None) -> Array | Digest | None:
         """`wanted` itself, if the recording has that value or its digest."""
-        held = self._current.tensors.get(tensor.index)
+        held = self._tensors.get(tensor.index)
         if held is None or wanted is None:
             return held
         crc32 = held.crc32 if isinstance(held, Digest) else digest(held)

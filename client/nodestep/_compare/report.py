@@ -9,6 +9,7 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
+from nodestep._compare.location import spell_indices
 from nodestep._compare.results import Deviation, NodeComparison, OutputComparison, Results
 from nodestep._model import Node
 from nodestep._reports import cells
@@ -62,11 +63,27 @@ def conclusion(comparison: Results) -> str:
     tally = Counter(each.verdict for each in comparison.nodes)
     verdicts = ("exact", "rounding", "wrong", "unchecked")
     counts = ", ".join(f"{tally[each]:,} {each}" for each in verdicts if tally[each])  # type: ignore[index]
+    lines = []
+    if others := [node.index for node in comparison.other_wrong]:
+        nodes = spell_indices("node", others)
+        lines.append(printable(f"The other side, {comparison.against}, is wrong at {nodes}."))
     if first := comparison.first_wrong:
-        return f"Nodes: {counts}.\nFirst wrong: {_label(first)}"
-    if tally["unchecked"]:
-        return f"No checked node is wrong: {counts}."
-    return f"No node is wrong: {counts}."
+        lines += [f"Nodes: {counts}.", f"First wrong: {_label(first)}"]
+    elif tally["unchecked"]:
+        lines.append(f"No checked node is wrong: {counts}.")
+    else:
+        lines.append(f"No node is wrong: {counts}.")
+    return "\n".join(lines)
+
+
+def how_to_check(comparison: Results) -> str:
+    """For a comparison that left nodes unchecked."""
+    indices = [node.index for node in comparison.unchecked]
+    return (
+        f"{spell_indices('node', indices)} could not be checked, for the reason in the report. "
+        "Compare against a side that has every value (reference, an engine or a whole dump), or "
+        f"accept that with --accept-unchecked {indices[0]}, which also takes a name or an operator"
+    )
 
 
 def comparison_as_text(comparison: Results) -> str:
@@ -78,6 +95,10 @@ def comparison_as_text(comparison: Results) -> str:
         lines += [line for text in _details(each) for line in wrapped(text, "  ")]
     if wrong[_MAX_NODES_DETAILED:]:
         lines += ["", f"--json has the details of all {len(wrong):,} wrong nodes."]
+    others = [each for each in comparison.nodes if each.other_is_wrong and each.verdict != "wrong"]
+    for each in others[:_MAX_NODES_DETAILED]:
+        lines += ["", f"{_label(each.node)} is right, and the other side is wrong:"]
+        lines += [line for text in each.findings for line in wrapped(text, "  ")]
     if comparison.notes:
         lines += ["", *(line for note in comparison.notes for line in wrapped(f"Note: {note}"))]
     return "\n".join([*lines, "", conclusion(comparison)])
@@ -94,9 +115,15 @@ def wrapped(text: str, indent: str = "") -> list[str]:
     )
 
 
+def verdict_cell(result: NodeComparison) -> str:
+    if result.verdict == "wrong":
+        return "BOTH WRONG" if result.other_is_wrong else "WRONG"
+    return "other wrong" if result.other_is_wrong else result.verdict
+
+
 def _row(result: NodeComparison) -> list[str]:
     index, _, op, kernel = cells.identity(result.node)
-    verdict = "WRONG" if result.verdict == "wrong" else result.verdict
+    verdict = verdict_cell(result)
     output = result.worst_output
     if output is None or not output.compared:
         return [index, op, kernel, verdict, *[""] * 6]
@@ -151,11 +178,14 @@ def comparison_as_json(comparison: Results) -> dict[str, Any]:
         "sequence_passes": comparison.sequence_passes,
         "exact": comparison.exact,
         "first_wrong": first and first.index,
+        "other_wrong": [node.index for node in comparison.other_wrong],
+        "unchecked": [node.index for node in comparison.unchecked],
         "notes": comparison.notes,
         "nodes": [
             {
                 **cells.node_as_json(each.node),
                 "verdict": each.verdict,
+                "other_is_wrong": each.other_is_wrong,
                 "findings": each.findings,
                 "sample": each.sample,
                 "wrong_samples": each.wrong_samples,

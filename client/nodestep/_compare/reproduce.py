@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from nodestep._compare.results import NodeComparison
+from nodestep._compare.results import NodeComparison, OutputComparison
 from nodestep._model import Array, TensorInfo
 from nodestep._session import Session
 from nodestep_proto.errors import UsageError
 from nodestep_proto.support.folders import NODE_TEST
-from nodestep_proto.support.rounding import Rules
+from nodestep_proto.support.rounding import Rules, distance
 
 _VALUES_PER_LINE = 16
 _C_TYPES = {"float32": "float", "float64": "double", "bool": "uint8_t"}
@@ -40,16 +40,22 @@ def _tensors_source(result: NodeComparison, rules: Rules) -> Iterator[str]:
     ]
     yield from _table("input", "test_inputs", inputs)
     expected = [
-        (each.tensor, each.expected, _tolerance(each.tensor, each.expected, rules))
+        (each.tensor, each.expected, _tolerance(each, each.expected, rules))
         for each in result.outputs
         if each.expected is not None
     ]
     yield from _table("expected", "test_expected", expected)
 
 
-def _tolerance(tensor: TensorInfo, expected: Array, rules: Rules) -> float:
-    is_c_float = tensor.dtype.kind == "f" and tensor.dtype != np.float16
-    return rules.float_limit(tensor, expected) if is_c_float else 0.0
+def _tolerance(output: OutputComparison, expected: Array, rules: Rules) -> float:
+    """The test has one tolerance for a tensor, which a huge value must not make too wide."""
+    if output.tensor.dtype.kind != "f" or output.tensor.dtype == np.float16:
+        return 0.0
+    limit = rules.float_limit(output.tensor, expected)
+    if output.wrong and output.found is not None and output.mismatches is not None:
+        errors = distance(output.found, expected)[output.mismatches > 0]
+        return float(np.fmin(limit, errors.max() / 2))
+    return limit
 
 
 def _table(

@@ -107,6 +107,8 @@ class NodeComparison:
     """The most that it used, if memory was checked and the target can tell."""
     inputs: tuple[Array | None, ...] = field(repr=False)
     """What the node read in `sample`. None stands for weights, state and what was left out."""
+    other_is_wrong: bool = False
+    """Whether the referee found the other side wrong here. The verdict is the target's alone."""
     _on_carried_state: bool = field(default=False, repr=False)
 
     @property
@@ -129,12 +131,18 @@ class Results:
     """Whether rounding was asked to count as wrong."""
     notes: tuple[str, ...]
     nodes: tuple[NodeComparison, ...] = field(repr=False)
+    unchecked: tuple[Node, ...] = field(default=(), repr=False)
+    """The nodes that compute something, could not be checked, and were not accepted as such."""
     _own_inputs: Sequence[Array] | None = field(default=None, repr=False)
     """Those of the other side, if it is a recording."""
 
     @property
     def wrong(self) -> tuple[Node, ...]:
         return tuple(each.node for each in self.nodes if each.verdict == "wrong")
+
+    @property
+    def other_wrong(self) -> tuple[Node, ...]:
+        return tuple(each.node for each in self.nodes if each.other_is_wrong)
 
     @property
     def first_wrong(self) -> Node | None:

@@ -7,10 +7,16 @@ from collections.abc import Sequence
 from nodestep._compare.as_shipped import ShippedWatch
 from nodestep._compare.judge import Judge
 from nodestep._compare.memory import MemoryWatch
-from nodestep._compare.state_history import StateHistory
 from nodestep._inputs.samples import Sample
+from nodestep._model import Model
 
-SEQUENCE_PASSES = 16
+_FEWEST_PASSES, _MOST_PASSES = 16, 1024
+
+
+def sequence_length(model: Model) -> int:
+    """As many passes as the model's longest memory needs."""
+    needed = max(node.traits.memory_passes for node in model.nodes)
+    return min(max(needed, _FEWEST_PASSES), _MOST_PASSES)
 
 
 class PassSequence:
@@ -24,24 +30,20 @@ class PassSequence:
         self.passes = 0
         self.cut_short = ""
         """Why it ended early, if the other side failed."""
-        self.followed_a_check = False
-        """Whether a working node had a verdict before it, which drift may since have taken away."""
         self._judge, self._samples, self._memory = judge, samples, memory
-        self._shipped, self._history = shipped, StateHistory()
+        self._shipped = shipped
 
     def make_pass(self) -> None:
         if self.cut_short:
             return
         judge, sample = self._judge, self._samples[self.passes % len(self._samples)]
-        if not self.passes:
-            self._start()
-        self._history.is_carried = self.passes > 0
+        carry = self.passes > 0
         name = f"pass {self.passes} of the sequence ({sample.name})"
 
-        judge.subject.begin(sample.inputs, carry=self._history.is_carried)
+        judge.subject.begin(sample.inputs, carry=carry)
         findings = self._memory.check() if self._memory else []
         # A model may be sound for only so many passes, as when its state is an index.
-        if failure := judge.follow(name, sample.inputs, self._history):
+        if failure := judge.follow(name, sample.inputs, carry=carry):
             reason = failure.reason.splitlines()[0]
             self.cut_short = f"{judge.other.name} failed in {name}, which ended there: {reason}"
             return
@@ -50,9 +52,3 @@ class PassSequence:
         if self._shipped:
             self._shipped.check(name)
         self.passes += 1
-
-    def _start(self) -> None:
-        working = [each for each in self._judge.tallies if each.node.kernel]
-        self.followed_a_check = any(each.verdict in ("exact", "rounding") for each in working)
-        wrong = [each.node.index for each in working if each.verdict == "wrong"]
-        self._history = StateHistory(wrong, self._judge.rules.exact)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from nodestep._inspection import MemoryCheck
 from nodestep._model import Array, Model, Node, TensorInfo
 from nodestep._recordings.recording import Digest
+from nodestep._rpc.referee import Question, Ruling
 from nodestep_proto.errors import UsageError
 
 Outputs = Sequence[Array | None]
@@ -16,6 +17,11 @@ Outputs = Sequence[Array | None]
 
 Values = Mapping[int, Array]
 """By the index of the subject's tensor."""
+
+
+def shares_user_kernel(ours: Node, theirs: Node) -> bool:
+    """Two sides that run the same kernel of the user's share any fault in it."""
+    return ours.kernel == theirs.kernel and ours.kernel.startswith("user/")
 
 
 class Difference(NamedTuple):
@@ -33,12 +39,19 @@ class Side(ABC):
     nodes: Sequence[Node]
     """The model's nodes, with the kernels that this side has for them."""
     notes: Sequence[str] = ()
-    excuses: Mapping[int, str] = {}
-    """Why this side's result says nothing about a node."""
     own_inputs: Sequence[Array] | None = None
     """The only inputs for which it has results, if it is a recording."""
     can_replace = False
     """Whether it can carry on from the other side's tensors."""
+    holds_tensors = False
+    """Whether `referee` answers, and can read this side's tensors where they are."""
+    is_another_model = False
+    """Whether its file is not the subject's, so that its weights may differ."""
+
+    @property
+    def carries(self) -> bool:
+        """Whether the sample that it has given last follows on from the state before."""
+        return False
 
     @abstractmethod
     def begin(self, inputs: Sequence[Array], *, carry: bool = False) -> None:
@@ -62,6 +75,10 @@ class Side(ABC):
     @abstractmethod
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         """The graph's outputs, from the model's first state."""
+
+    def referee(self, question: Question) -> Ruling | None:
+        """The ruling of this side's server, if that has the node's tensors at hand."""
+        return None
 
     def why_missing(self, node: int) -> str:
         """Why it gave None for an output of this node."""

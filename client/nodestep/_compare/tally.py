@@ -147,6 +147,7 @@ class NodeTally:
         self.stack_bytes: int | None = None
         self._outputs = [_OutputTally(tensor, model_format) for tensor in node.outputs]
         self._findings: dict[str, Verdict] = {}
+        self._others_fault = ""
         self._evidence: Evidence | None = None
         self._evidence_rank = (0, 0)
         self._samples = self._wrong_samples = 0
@@ -167,6 +168,16 @@ class NodeTally:
         for tally, value, wanted in zip(self._outputs, found, expected, strict=True):
             if value is not None and wanted is not None:
                 tally.accumulated.add(value, wanted)
+
+    def blame_other(
+        self, name: str, sample: str, wrong: Sequence[Array | None], caveat: str
+    ) -> None:
+        masks = [each for each in wrong if each is not None]
+        if masks and not self._others_fault:
+            count, size = sum(int(each.sum()) for each in masks), sum(each.size for each in masks)
+            self._others_fault = f"{name} gives {count:,} of {size:,} values wrong in {sample}"
+            if caveat:
+                self._others_fault += f"; {caveat}"
 
     def find(self, verdict: Verdict, finding: str = "") -> None:
         self.verdict = max(self.verdict, verdict, key=_SEVERITY.index)
@@ -189,6 +200,8 @@ class NodeTally:
                 "and read, or a stray write into it"
             )
             outputs = tuple(replace(each, accumulated=None) for each in outputs)
+        if self._others_fault:
+            findings.append(self._others_fault)
         return NodeComparison(
             node=self.node,
             verdict=self.verdict or "unchecked",
@@ -198,6 +211,7 @@ class NodeTally:
             wrong_samples=self._wrong_samples,
             stack_bytes=self.stack_bytes,
             inputs=tuple(shown.inputs) if shown else (None,) * len(self.node.inputs),
+            other_is_wrong=bool(self._others_fault),
             _on_carried_state=on_carried_state,
         )
 

@@ -39,13 +39,14 @@ def read_dump(model: Model, path: Path) -> Recording:
         require_correspondence(model, metadata, path.name)
         encodings = _encodings(model, metadata)
         source, digest = metadata["model"]["name"], metadata["model"]["digest"]
+        kernels = [str(node.get("kernel", "")) for node in metadata["nodes"]]
     except (ValueError, TypeError, LookupError, RecursionError) as error:
         raise UsageError(f"the description in the dump {path} is damaged: {error!r}") from error
-    recording = _recording(model, path.name, arrays, encodings)
+    recording = replace(_recording(model, path.name, arrays, encodings), kernels=kernels)
     if digest == model.digest:
         return recording
     note = f"{path.name} is of another file, {source}: a node whose weights differ is wrong."
-    return replace(recording, notes=(note, *recording.notes))
+    return replace(recording, notes=(note, *recording.notes), is_of_another_file=True)
 
 
 def _recording(

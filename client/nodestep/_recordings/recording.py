@@ -29,6 +29,8 @@ class RecordedPass:
     inputs: Sequence[Array]
     tensors: Mapping[int, Array | Digest]
     """The nodes' outputs, by the index of the model's tensor. Any of them may be absent."""
+    carries: bool = False
+    """Whether it began with the state that the pass before it left."""
 
 
 @dataclass(frozen=True)
@@ -38,3 +40,6 @@ class Recording:
     notes: Sequence[str] = ()
     gaps: Sequence[str] = ()
     """Passes that were cut short or left out, so that the recording cannot clear its source."""
+    kernels: Sequence[str] = ()
+    """What ran each node, if that is known."""
+    is_of_another_file: bool = False

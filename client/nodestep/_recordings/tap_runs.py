@@ -5,6 +5,7 @@ from __future__ import annotations
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,20 +29,25 @@ def recording_of(model: Model, log: Log, samples: Sequence[Sample]) -> Recording
     columns = zip(*(sample.inputs for sample in samples), strict=True)
     given = [{digest(value): value for value in column} for column in columns]
     passes, left_out, gaps = [], [], []
+    next_number = 0  # Of the run that would carry on from the state that the last pass left.
     for run in log.runs:
         _require_same_model(model, log, run)
-        if model.has_state and run.number != 1:
-            left_out.append(f"{run.name}: the model's state is known only in a board's first run")
-            continue
+        carries = model.has_state and run.number != 1
+        is_next, next_number = run.number == next_number, 0
         try:
-            passes.append(_pass_of(model, run, given))
+            if carries and not is_next:
+                raise UsageError(
+                    "its state is unknown, since the log lacks an earlier run. Log from the boot on"
+                )
+            passes.append(replace(_pass_of(model, run, given), carries=carries))
         except UsageError as reason:
             left_out.append(f"{run.name}: {reason}")
             # A capture often begins in the middle of a run.
             if run.has_beginning or run is not log.runs[0]:
                 gaps.append(left_out[-1])
         else:
-            gaps += _unfinished(model, run)
+            gaps += (unfinished := _unfinished(model, run))
+            next_number = 0 if unfinished else run.number + 1
     if not passes:
         raise UsageError(f"no run in {log.name} can be judged. In {left_out[-1]}")
     notes = [f"Left out {each}." for each in left_out[:_REASONS_SHOWN]]

@@ -11,30 +11,25 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
-import numpy as np
-
 from nodestep._inspection import Finding, MemoryCheck, Statistics, WatchHit, Watchpoint
 from nodestep._model import Array, Model
 from nodestep._open_options import OpenOptions
 from nodestep._rpc import events, messages
 from nodestep._rpc.connection import Connection
 from nodestep._rpc.lease import Lease
+from nodestep._rpc.referee import Question, Ruling, question_to_wire, ruling_from_wire
 from nodestep._rpc.trace import Step, Trace, TraceReader
 from nodestep._rpc.transfer import Transfer
 from nodestep._timing import FusedGroup, Timing, TimingOptions
-from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import LinkError
 from nodestep_proto.generated import comparison_pb2, inspection_pb2, profile_pb2, state_pb2
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.support.folders import stays_inside
 from nodestep_proto.support.rounding import Rules
-from nodestep_proto.tensors import chunks, wire_bytes
 
 _Result = TypeVar("_Result")
 _Arguments = ParamSpec("_Arguments")
-
-_POSITIONS_PER_MESSAGE = CHUNK_BYTES // 10
 
 
 class DamagedWeight(NamedTuple):
@@ -333,30 +328,13 @@ class RemoteSession:
         response = self._lease.call(request, comparison_pb2.CheckAsShippedResponse)
         return [ShippedDifference(tuple(each.nodes), each.fault) for each in response.differences]
 
-    def unrounded(
-        self, node: int, values: Mapping[int, Array], positions: Array
-    ) -> tuple[Array, Array] | None:
-        """The node's results at `positions` before rounding, and their distances from a tie.
-
-        `values` holds its inputs by tensor. The answer is None if the server has no formula for
-        the node. This leaves the pass alone.
-        """
-        message = comparison_pb2.ComputeUnroundedRequest
-        inputs = {each.index for each in self.model.nodes[node].inputs if each}
-
-        def requests() -> Iterator[comparison_pb2.ComputeUnroundedRequest]:
-            yield message(session_id=self._lease.session_id, node=node)
-            for index in inputs:
-                if index in values:
-                    for _, piece in chunks(wire_bytes(values[index])):
-                        yield message(tensor=index, data=piece)
-            for start in range(0, len(positions), _POSITIONS_PER_MESSAGE):
-                yield message(positions=positions[start : start + _POSITIONS_PER_MESSAGE].tolist())
-
-        response = self.connection.call(requests(), comparison_pb2.ComputeUnroundedResponse)
-        if not response.results:
-            return None
-        return np.array(response.results), np.array(response.tie_distances)
+    @_exclusive
+    def judge_node(self, question: Question) -> Ruling:
+        self._lease.settle()
+        request = question_to_wire(question, self._transfer.send)
+        return ruling_from_wire(
+            question, self._lease.call(request, comparison_pb2.JudgeNodeResponse)
+        )
 
     @_exclusive
     def damaged_weights(self) -> list[DamagedWeight]:

@@ -70,27 +70,64 @@ class FindDamagedWeightsResponse(_message.Message):
     weights: _containers.RepeatedCompositeFieldContainer[DamagedWeight]
     def __init__(self, weights: _Optional[_Iterable[_Union[DamagedWeight, _Mapping]]] = ...) -> None: ...
 
-class ComputeUnroundedRequest(_message.Message):
-    __slots__ = ("session_id", "node", "tensor", "data", "positions")
+class JudgeNodeRequest(_message.Message):
+    __slots__ = ("session_id", "node", "inputs", "found", "expected", "reads_session", "adopts", "shares_kernel", "target_may_quantize", "resets_state", "exact", "tolerance", "steps")
+    class InputsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: _types_pb2.Tensor
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[_types_pb2.Tensor, _Mapping]] = ...) -> None: ...
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
-    TENSOR_FIELD_NUMBER: _ClassVar[int]
-    DATA_FIELD_NUMBER: _ClassVar[int]
-    POSITIONS_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    FOUND_FIELD_NUMBER: _ClassVar[int]
+    EXPECTED_FIELD_NUMBER: _ClassVar[int]
+    READS_SESSION_FIELD_NUMBER: _ClassVar[int]
+    ADOPTS_FIELD_NUMBER: _ClassVar[int]
+    SHARES_KERNEL_FIELD_NUMBER: _ClassVar[int]
+    TARGET_MAY_QUANTIZE_FIELD_NUMBER: _ClassVar[int]
+    RESETS_STATE_FIELD_NUMBER: _ClassVar[int]
+    EXACT_FIELD_NUMBER: _ClassVar[int]
+    TOLERANCE_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
     session_id: str
     node: int
-    tensor: int
-    data: bytes
-    positions: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, session_id: _Optional[str] = ..., node: _Optional[int] = ..., tensor: _Optional[int] = ..., data: _Optional[bytes] = ..., positions: _Optional[_Iterable[int]] = ...) -> None: ...
+    inputs: _containers.MessageMap[int, _types_pb2.Tensor]
+    found: _containers.RepeatedCompositeFieldContainer[_types_pb2.Tensor]
+    expected: _containers.RepeatedCompositeFieldContainer[_types_pb2.Tensor]
+    reads_session: bool
+    adopts: _containers.RepeatedScalarFieldContainer[int]
+    shares_kernel: bool
+    target_may_quantize: bool
+    resets_state: bool
+    exact: bool
+    tolerance: float
+    steps: int
+    def __init__(self, session_id: _Optional[str] = ..., node: _Optional[int] = ..., inputs: _Optional[_Mapping[int, _types_pb2.Tensor]] = ..., found: _Optional[_Iterable[_Union[_types_pb2.Tensor, _Mapping]]] = ..., expected: _Optional[_Iterable[_Union[_types_pb2.Tensor, _Mapping]]] = ..., reads_session: bool = ..., adopts: _Optional[_Iterable[int]] = ..., shares_kernel: bool = ..., target_may_quantize: bool = ..., resets_state: bool = ..., exact: bool = ..., tolerance: _Optional[float] = ..., steps: _Optional[int] = ...) -> None: ...
 
-class ComputeUnroundedResponse(_message.Message):
-    __slots__ = ("results", "tie_distances")
-    RESULTS_FIELD_NUMBER: _ClassVar[int]
-    TIE_DISTANCES_FIELD_NUMBER: _ClassVar[int]
-    results: _containers.RepeatedScalarFieldContainer[float]
-    tie_distances: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, results: _Optional[_Iterable[float]] = ..., tie_distances: _Optional[_Iterable[float]] = ...) -> None: ...
+class OutputRuling(_message.Message):
+    __slots__ = ("wrong_mask", "other_wrong_mask", "right", "is_exact", "allowed")
+    WRONG_MASK_FIELD_NUMBER: _ClassVar[int]
+    OTHER_WRONG_MASK_FIELD_NUMBER: _ClassVar[int]
+    RIGHT_FIELD_NUMBER: _ClassVar[int]
+    IS_EXACT_FIELD_NUMBER: _ClassVar[int]
+    ALLOWED_FIELD_NUMBER: _ClassVar[int]
+    wrong_mask: bytes
+    other_wrong_mask: bytes
+    right: bytes
+    is_exact: bool
+    allowed: str
+    def __init__(self, wrong_mask: _Optional[bytes] = ..., other_wrong_mask: _Optional[bytes] = ..., right: _Optional[bytes] = ..., is_exact: bool = ..., allowed: _Optional[str] = ...) -> None: ...
+
+class JudgeNodeResponse(_message.Message):
+    __slots__ = ("outputs", "undecided")
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    UNDECIDED_FIELD_NUMBER: _ClassVar[int]
+    outputs: _containers.RepeatedCompositeFieldContainer[OutputRuling]
+    undecided: str
+    def __init__(self, outputs: _Optional[_Iterable[_Union[OutputRuling, _Mapping]]] = ..., undecided: _Optional[str] = ...) -> None: ...
 
 class ExecuteTimedRequest(_message.Message):
     __slots__ = ("session_id",)

@@ -173,7 +173,7 @@ class TensorInfo(_message.Message):
     def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[DataType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., quantization: _Optional[_Union[Quantization, _Mapping]] = ..., kind: _Optional[_Union[TensorKind, str]] = ..., arena_offset_bytes: _Optional[int] = ..., first_node: _Optional[int] = ..., last_node: _Optional[int] = ..., shape_unknown: bool = ...) -> None: ...
 
 class Traits(_message.Message):
-    __slots__ = ("family", "moves_values", "sums_values", "weighs_values", "recurrent", "quantizes", "fusable", "multiply_accumulates", "bytes_moved")
+    __slots__ = ("family", "moves_values", "sums_values", "weighs_values", "recurrent", "quantizes", "fusable", "multiply_accumulates", "bytes_moved", "memory_passes")
     FAMILY_FIELD_NUMBER: _ClassVar[int]
     MOVES_VALUES_FIELD_NUMBER: _ClassVar[int]
     SUMS_VALUES_FIELD_NUMBER: _ClassVar[int]
@@ -183,6 +183,7 @@ class Traits(_message.Message):
     FUSABLE_FIELD_NUMBER: _ClassVar[int]
     MULTIPLY_ACCUMULATES_FIELD_NUMBER: _ClassVar[int]
     BYTES_MOVED_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_PASSES_FIELD_NUMBER: _ClassVar[int]
     family: str
     moves_values: bool
     sums_values: bool
@@ -192,10 +193,11 @@ class Traits(_message.Message):
     fusable: bool
     multiply_accumulates: int
     bytes_moved: int
-    def __init__(self, family: _Optional[str] = ..., moves_values: bool = ..., sums_values: bool = ..., weighs_values: bool = ..., recurrent: bool = ..., quantizes: bool = ..., fusable: bool = ..., multiply_accumulates: _Optional[int] = ..., bytes_moved: _Optional[int] = ...) -> None: ...
+    memory_passes: int
+    def __init__(self, family: _Optional[str] = ..., moves_values: bool = ..., sums_values: bool = ..., weighs_values: bool = ..., recurrent: bool = ..., quantizes: bool = ..., fusable: bool = ..., multiply_accumulates: _Optional[int] = ..., bytes_moved: _Optional[int] = ..., memory_passes: _Optional[int] = ...) -> None: ...
 
 class NodeInfo(_message.Message):
-    __slots__ = ("name", "op", "kernel", "inputs", "outputs", "scratch_offset_bytes", "scratch_bytes", "traits", "problem", "excuse")
+    __slots__ = ("name", "op", "kernel", "inputs", "outputs", "scratch_offset_bytes", "scratch_bytes", "traits", "problem")
     NAME_FIELD_NUMBER: _ClassVar[int]
     OP_FIELD_NUMBER: _ClassVar[int]
     KERNEL_FIELD_NUMBER: _ClassVar[int]
@@ -205,7 +207,6 @@ class NodeInfo(_message.Message):
     SCRATCH_BYTES_FIELD_NUMBER: _ClassVar[int]
     TRAITS_FIELD_NUMBER: _ClassVar[int]
     PROBLEM_FIELD_NUMBER: _ClassVar[int]
-    EXCUSE_FIELD_NUMBER: _ClassVar[int]
     name: str
     op: str
     kernel: str
@@ -215,8 +216,7 @@ class NodeInfo(_message.Message):
     scratch_bytes: int
     traits: Traits
     problem: str
-    excuse: str
-    def __init__(self, name: _Optional[str] = ..., op: _Optional[str] = ..., kernel: _Optional[str] = ..., inputs: _Optional[_Iterable[int]] = ..., outputs: _Optional[_Iterable[int]] = ..., scratch_offset_bytes: _Optional[int] = ..., scratch_bytes: _Optional[int] = ..., traits: _Optional[_Union[Traits, _Mapping]] = ..., problem: _Optional[str] = ..., excuse: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., op: _Optional[str] = ..., kernel: _Optional[str] = ..., inputs: _Optional[_Iterable[int]] = ..., outputs: _Optional[_Iterable[int]] = ..., scratch_offset_bytes: _Optional[int] = ..., scratch_bytes: _Optional[int] = ..., traits: _Optional[_Union[Traits, _Mapping]] = ..., problem: _Optional[str] = ...) -> None: ...
 
 class ModelInfo(_message.Message):
     __slots__ = ("name", "format", "digest", "nodes", "tensors", "inputs", "outputs", "arena_bytes", "image_bytes", "notes", "engine")

@@ -79,8 +79,6 @@ class Plan:
     problems: Mapping[int, str] = field(default_factory=dict)
     """Why a node cannot run. Only a partial session has such nodes: `execute` passes over them,
     and the session sees to it that their outputs are replaced before anything reads them."""
-    excuses: Mapping[int, str] = field(default_factory=dict)
-    """Why a node's result may rightly differ from another runtime's."""
     notes: Sequence[str] = ()
     engine: str = ""
     """The engine's name, version and options, if one runs the graph."""

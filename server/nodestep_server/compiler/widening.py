@@ -84,7 +84,7 @@ def _widen_hybrid(graph: Graph, uses: dict[tuple[Node, int], Tensor]) -> None:
         if wide is not tensor:
             graph.tensors.append(wide)
     for (node, index), tensor in uses.items():
-        node.inputs[index] = widened[tensor]
+        node.inputs[index], node.was_hybrid = widened[tensor], True
     graph.notes.append(
         f"{len(widened)} int8 weight tensor(s) of float operators are widened to float32 at load; "
         "LiteRT quantizes the activations instead, so its results differ"

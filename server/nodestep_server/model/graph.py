@@ -100,6 +100,14 @@ class Node:
     """What the importer could not read or work out. An engine may still run such a node."""
     runs: list[range] = field(default_factory=list)
     """For control flow: the nested nodes that it may run, as positions in Graph.all_nodes."""
+    was_hybrid: bool = False
+    """The file gives it int8 weights, which have been widened to floats for our kernels."""
+
+    @property
+    def is_hybrid(self) -> bool:
+        """Whether the file has it compute floats with int8 weights."""
+        types = [tensor.known_dtype for tensor in self.inputs if tensor]
+        return self.was_hybrid or (np.dtype(np.float32) in types and np.dtype(np.int8) in types)
 
     def input(self, index: int) -> Tensor | None:
         return self.inputs[index] if index < len(self.inputs) else None

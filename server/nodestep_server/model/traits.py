@@ -12,6 +12,8 @@ from dataclasses import dataclass, replace
 
 from nodestep_server.model.graph import Node
 
+_RECURRENT_STEPS = 128
+
 _Shape = tuple[int, ...]
 _Count = Callable[[list[_Shape], _Shape], int]
 """Multiply-accumulates, from the shapes of the inputs and of the first output."""
@@ -159,6 +161,21 @@ def multiply_accumulates(traits: Traits, node: Node) -> int | None:
         return traits.count(inputs, node.outputs[0].shape)
     except IndexError:  # A custom operator that only shares the name.
         return None
+
+
+def memory_passes(traits: Traits, node: Node) -> int:
+    """How many passes it takes for all of the node's state to have been written and then read."""
+    states = [each.known_shape or () for each in node.inputs if each and each.is_state]
+    if not states or node.unknown_operand:
+        return 0
+    if node.op == "SVDF" and (taps := node.input(2)):
+        return taps.shape[-1] + 1
+    if traits.recurrent and (x := node.input(0)):
+        # Its memory fades and never ends, so this is a number of steps that shows a slow leak.
+        steps = x.shape[0 if node.attrs.get("time_major") else 1] if len(x.shape) == 3 else 1
+        return math.ceil(_RECURRENT_STEPS / max(steps, 1))
+    # A variable often holds past frames, along an axis other than the channels'.
+    return max(max(shape[:-1] if len(shape) > 2 else shape, default=1) for shape in states) + 1
 
 
 def bytes_moved(traits: Traits, node: Node) -> int | None:

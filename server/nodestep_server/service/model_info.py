@@ -8,7 +8,7 @@ from nodestep_server.backends.base import Plan
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.graph import Graph, Node, Tensor
 from nodestep_server.model.lifetimes import find_lifetimes
-from nodestep_server.model.traits import bytes_moved, multiply_accumulates, traits_of
+from nodestep_server.model.traits import bytes_moved, memory_passes, multiply_accumulates, traits_of
 
 
 def model_info(bundle: Bundle, graph: Graph, plan: Plan) -> types.ModelInfo:
@@ -36,7 +36,6 @@ def model_info(bundle: Bundle, graph: Graph, plan: Plan) -> types.ModelInfo:
             scratch_bytes=len(scratch),
             traits=_describe_traits(graph.format, node, has_work=kernel != ""),
             problem=plan.problems.get(index),
-            excuse=plan.excuses.get(index),
         )
     lifetimes, last_node, inputs = find_lifetimes(graph), len(graph.nodes) - 1, set(graph.inputs)
     for index, tensor in enumerate(graph.tensors):
@@ -74,6 +73,7 @@ def _describe_traits(model_format: str, node: Node, has_work: bool) -> types.Tra
         recurrent=traits.recurrent,
         quantizes=traits.quantizes,
         fusable=traits.fusable,
+        memory_passes=memory_passes(traits, node),
         multiply_accumulates=multiply_accumulates(traits, node) if has_work else None,
         bytes_moved=bytes_moved(traits, node) if has_work else 0,
     )

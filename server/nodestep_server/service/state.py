@@ -21,6 +21,7 @@ from nodestep_server.backends import open_engine, open_target
 from nodestep_server.backends.base import Cancelled, Target, TargetSettings
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.options import ModelOptions
+from nodestep_server.referee.judging import Referee
 from nodestep_server.service.cpu_queue import CpuQueue
 from nodestep_server.session import Session
 
@@ -42,6 +43,8 @@ class OpenSession:
     last_reply: tuple[object, Message] | None = None
     pass_request_id: int = 0
     """The request that began the current pass."""
+    referee: Referee | None = None
+    """Made by the first JudgeNode. It follows the state of the sides that it is shown."""
     closed: bool = False
     turn: threading.Lock = field(default_factory=threading.Lock)
 

@@ -140,7 +140,7 @@ def test_a_chaotic_lstm_is_not_called_wrong(open_model):
     options = {"time_major": False, "fused_activation_function": "TANH"}
     model.node("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [y], **options)
     found = nodestep.compare(open_model(model.build([y])), "litert")
-    assert found.nodes[0].verdict == "unchecked", found.table()
+    assert (found.nodes[0].verdict, found.other_wrong) == ("rounding", ()), found.table()
     assert found.nodes[0].outputs[0].own.max > 1e-3
 
 
@@ -157,8 +157,7 @@ def test_a_model_that_is_sound_for_only_eight_passes_keeps_its_verdicts(open_mod
     assert f"{against} failed in pass 8 of the sequence" in " ".join(found.notes)
 
 
-def test_rounding_that_adds_up_in_state_is_not_called_wrong(compare):
-    """Each pass rounds a sum one step higher than the reference does, and keeps it."""
+def test_a_step_too_many_in_a_branch_with_state_is_wrong(compare):
     main, step = Code("int8"), Code("int8")
     step.assign("total", total := step.apply("ADD", step.read("total"), step.number(1)))
     branch = main.subgraph(step, [total])
@@ -172,11 +171,7 @@ def test_rounding_that_adds_up_in_state_is_not_called_wrong(compare):
         return NS_OK;
     }
     NS_USER_KERNEL(add, .op = "ADD");"""
-    model = main.build([output])
-    drifting = compare(source, model=model).nodes[1]
-    assert (drifting.verdict, drifting.outputs[0].own.max) == ("unchecked", 16)
-    assert "it drifted" in drifting.findings[0]
-    assert compare(source, model=model, exact=True).nodes[1].verdict == "wrong"
+    assert compare(source, model=main.build([output])).nodes[1].verdict == "wrong"
 
 
 def test_the_command_says_what_it_cannot_do(tmp_path):

@@ -40,13 +40,11 @@ def test_each_sample_starts_from_the_first_state_on_both_sides(name, shared, ope
     assert verdicts(found) <= {"exact", "rounding"}, found.table()
 
 
-def test_nodes_that_litert_runs_as_hybrids_are_unchecked(shared, open_model):
+def test_both_ways_to_run_a_hybrid_node_are_right(shared, open_model):
     found = nodestep.compare(
         open_model(shared / "models" / "kws_ref_model_float32.tflite"), "litert"
     )
-    assert not found.wrong
-    unchecked = [each.node.index for each in found.nodes if each.verdict == "unchecked"]
-    assert unchecked == [0, 2, 4, 6, 8]
+    assert verdicts(found) <= {"exact", "rounding"} and not found.other_wrong, found.table()
 
 
 def test_litert_is_not_trusted_with_an_int8_svdf_state(shared, open_model):
@@ -55,7 +53,7 @@ def test_litert_is_not_trusted_with_an_int8_svdf_state(shared, open_model):
 
 
 @pytest.mark.parametrize("order", ["aa", "ab", "ba", "bs", "sa", "sb"])
-def test_litert_is_refused_only_for_the_loops_that_it_gets_wrong(order, open_model):
+def test_litert_is_blamed_only_for_the_loops_that_it_gets_wrong(order, open_model):
     """The body gives two of its variables a and b and their sum s, in this order."""
     main, test, body = Code("float32"), Code("float32"), Code("float32")
     (count, *pair), (tested, *_), (left, a, b) = (
@@ -73,11 +71,8 @@ def test_litert_is_refused_only_for_the_loops_that_it_gets_wrong(order, open_mod
     )
     session, ramp = open_model(main.build(outputs)), np.arange(6, dtype=np.float32).reshape(2, 3)
     inputs = [np.int32(3), ramp, ramp * 7 + 1]
-    if order in ("ba", "sa"):
-        with pytest.raises(nodestep.ModelError, match="loses loop variable 1 of a WHILE"):
-            nodestep.compare(session, "litert", inputs)
-    else:
-        assert verdicts(nodestep.compare(session, "litert", inputs)) == {"exact"}
+    found = nodestep.compare(session, "litert", inputs)
+    assert (verdicts(found), bool(found.other_wrong)) == ({"exact"}, order in ("ba", "sa"))
 
 
 def test_float16_weights_against_litert(open_model):
@@ -111,7 +106,7 @@ def test_sums_that_overflow_are_not_held_against_a_kernel(open_model):
 def test_int8_division_is_not_held_against_litert(open_model):
     model = random_model(["DIV", "SUB"], "int8", 3, seed=0)
     found = nodestep.compare(open_model(model.build()), "litert", list(model.input_sets()[0]))
-    assert [each.verdict == "unchecked" for each in found.nodes] == [True] * 3 + [False] * 3
+    assert verdicts(found) <= {"exact", "rounding"}, found.table()
 
 
 def test_litert_rounds_differently_and_that_grows(shared, open_model):

@@ -69,7 +69,7 @@ def by_every_route(session, other, inputs, rules, folder):
     return [
         nodestep.compare(session, inputs=inputs, exact=rules.exact),
         run_comparison(Judge(dump, other, session, rules), dump.samples(), 1, Plan(rules)),
-        compare_log(session, other, log, [], rules).comparison,
+        compare_log(session, other, log, [], Plan(rules)).comparison,
     ]
 
 

@@ -1,31 +1,9 @@
-"""The tie rule's arithmetic, and the words for where mismatches lie."""
+"""The words for where mismatches lie."""
 
 import numpy as np
 import pytest
 
 from nodestep._compare.location import Layout, locate
-from nodestep._inputs.random_values import random_inputs
-from support.planted_faults import MODEL
-
-
-@pytest.mark.parametrize("name", ["digits", "kws_ref_model", "pretrainedResnet_quant"])
-def test_unrounded_results_round_to_what_the_kernels_give(name, shared, open_model):
-    session = open_model(MODEL if name == "digits" else shared / "models" / f"{name}.tflite")
-    inputs = random_inputs(session.model, 0)
-    values = {session.inputs[0].index: inputs[0]}
-    checked = set()
-    for node, (output,) in list(session.trace(inputs)):
-        values[node.outputs[0].index] = output
-        unrounded = session.remote.unrounded(node.index, values, np.arange(output.size))
-        if unrounded is not None:
-            results, tie_distances = unrounded
-            stored = output.ravel()
-            unclamped = (stored > stored.min()) & (stored < stored.max())
-            distances = np.abs(results - stored)
-            assert (distances <= 0.5 + tie_distances)[unclamped].all(), node
-            assert tie_distances.max() <= 0.251
-            checked.add(node.op)
-    assert checked == {node.op for node in session.nodes} - {"SOFTMAX", "RESHAPE", "MAX_POOL_2D"}
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,7 @@ def test_a_custom_operator_is_unchecked_and_the_rest_is_judged(native_server, tm
 def test_a_dump_that_a_script_wrote_may_have_gaps(open_model, tmp_path):
     np.savez(tmp_path / "part.npz", **{"input:0": X, "0:0": X + 1, "output:0": X + 9})
     found = nodestep.compare(open_model(chain(3)), tmp_path / "part.npz")
-    assert verdicts(found) == ["exact", "unchecked", "wrong"]
+    assert (verdicts(found), [node.index for node in found.other_wrong]) == (["exact"] * 3, [2])
     assert "may also lie in node 1" in found.nodes[2].findings[-1]
 
 
@@ -167,14 +167,13 @@ def test_bad_calls_are_refused(open_model, dump_of, tmp_path):
     np.savez(tmp_path / "other.npz", x=X)
     np.savez(tmp_path / "extra.npz", **{"input:0": X, "7:0": X})
     np.savez(tmp_path / "damaged.npz", nodestep=np.array(b'{"format_version": 1}'))
-    np.savez(tmp_path / "empty.npz", **{"input:0": X})
     for message, arguments in {
         "made from other inputs: 4 of the 4": {"against": dump, "inputs": [X + 1]},
         "does not allow": {"against": dump, "stress": True},
         "is not a dump": {"against": tmp_path / "other.npz"},
         "matches its key '7:0'": {"against": tmp_path / "extra.npz"},
         "description in the dump .* is damaged": {"against": tmp_path / "damaged.npz"},
-        "no node can be checked": {"against": tmp_path / "empty.npz"},
+        "no node with the index, name or operator '7'": {"accept_unchecked": [7]},
         "no such file": {"against": "tflite_micro"},
         "with itself": {"against": session},
         "not both": {"inputs": [X], "samples": 2},

@@ -200,9 +200,8 @@ def test_rounding_hides_no_later_fault_from_a_side_that_cannot_be_fed(
         return run_command(*arguments, cwd=tmp_path)
 
     assert verdicts(compare("-i", "own.npy", "--json")) == ["rounding", "wrong", "exact"]
-    result = compare("--against", "d.npz")  # The dump has the input that the log has lost.
-    assert result.returncode == 1
-    assert "node 1 (ADD). Compare against reference" in " ".join(result.stdout.split())
+    result = compare("--against", "d.npz", "--json")  # It has the input that the log has lost.
+    assert (result.returncode, verdicts(result)) == (1, ["rounding", "wrong", "exact"])
 
 
 @contextmanager

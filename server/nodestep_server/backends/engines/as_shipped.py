@@ -23,6 +23,7 @@ from nodestep_server.backends.engines.instances import Host, Instance, Pass
 from nodestep_server.backends.engines.parts import Part
 from nodestep_server.model.graph import Array, Tensor
 from nodestep_server.model.traits import traits_of
+from nodestep_server.referee.default import beyond_accumulated_rounding
 
 _Values = Mapping[Tensor, bytes]
 
@@ -175,10 +176,9 @@ class ShippedCheck:
             # The rounding happened before, so the difference is counted in that tensor's steps.
             found, expected = np.rint(np.array([found, expected]) / given.scales[0]).astype(int)
             tensor = source
-        operands = [(each, None) for each in node.inputs if each and each.is_known]
         traits = traits_of(self._graph.format, node)
-        wrong, allowed = self._rules.unexplained(
-            traits, operands, tensor, found, expected, lambda _: None
+        wrong, allowed = beyond_accumulated_rounding(
+            self._rules, traits, node, tensor, found, expected
         )
         apart = distance(found, expected)
         is_biased = found.size >= _LARGE_TENSOR and np.mean(apart > 0) > _MOST_ROUNDED

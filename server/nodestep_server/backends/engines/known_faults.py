@@ -1,25 +1,19 @@
-"""Where an engine's results are known to be wrong, or to differ from others' by design."""
+"""Where an engine's results are known to be wrong."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from nodestep_server.model.graph import COPY, Graph, Node
 
-_HYBRID = "LiteRT quantizes this node's float input as it runs, which is other arithmetic"
-_DIVISION = "LiteRT divides int8 values by other arithmetic than TFLite Micro"
-
 
 class KnownFaults(NamedTuple):
-    excuses: Mapping[int, str] = {}
-    """By node: why its result cannot be held against another runtime's."""
     refusal: str = ""
     """Why the engine must not run this model at all."""
     distrust: str = ""
-    """Why none of its results for this model should be taken as right."""
+    """Why its final outputs must not be taken as right. Node by node, the referee tells."""
 
 
 def none_known(graph: Graph) -> KnownFaults:
@@ -27,18 +21,8 @@ def none_known(graph: Graph) -> KnownFaults:
 
 
 def of_litert(graph: Graph) -> KnownFaults:
-    excuses = {index: why for index, node in enumerate(graph.nodes) if (why := _excuse(node))}
     loops = (_lost_loop_variable(graph, node) for node in graph.all_nodes if node.op == "WHILE")
-    return KnownFaults(excuses, _narrow_svdf_state(graph), next(filter(None, loops), ""))
-
-
-def _excuse(node: Node) -> str:
-    kinds = [tensor.known_dtype for tensor in node.inputs if tensor]
-    if not any(kind == np.int8 for kind in kinds[1:]):
-        return ""
-    if kinds[0] == np.float32:
-        return _HYBRID
-    return _DIVISION if node.op == "DIV" else ""
+    return KnownFaults(_narrow_svdf_state(graph), next(filter(None, loops), ""))
 
 
 def _narrow_svdf_state(graph: Graph) -> str:

@@ -54,14 +54,12 @@ class EngineTarget(Target):
             )
         self._check(options)
         title, faults = self._title(options), engine.faults_in(graph)
-        if refusal := faults.refusal or (faults.distrust if options.engine_role else ""):
+        is_believed = options.engine_role == types.ENGINE_ROLE_TRUSTED_OUTPUTS
+        if refusal := faults.refusal or (faults.distrust if is_believed else ""):
             raise ModelError(f"{engine.name} cannot run {bundle.name}: {refusal}")
-        excuses, cutter = dict(faults.excuses), parts.Cutter(graph)
-        for handle in cutter.handles.values():
-            excuses[cutter.producers[handle]] = f"{engine.name} has no value for it"
         kernels = dict.fromkeys(range(len(graph.nodes)), engine.name)
-        kernels |= dict.fromkeys(cutter.weight_nodes, "")
-        return Plan(kernels=kernels, excuses=excuses, engine=title)
+        kernels |= dict.fromkeys(parts.Cutter(graph).weight_nodes, "")
+        return Plan(kernels=kernels, engine=title)
 
     def open(
         self, bundle: Bundle, graph: Graph, options: ModelOptions, caller: Caller

@@ -5,13 +5,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-import numpy as np
-
-from nodestep_proto.errors import TargetError, UsageError
+from nodestep_proto.errors import UsageError
 from nodestep_proto.generated import comparison_pb2 as pb
 from nodestep_proto.support.rounding import Rules
 from nodestep_proto.tensors import chunks
-from nodestep_server.service.dispatch import Call, rpc, session_rpc
+from nodestep_server.service.dispatch import session_rpc
 from nodestep_server.service.state import OpenSession
 
 
@@ -53,47 +51,6 @@ def set_diagnosing(
 ) -> pb.SetDiagnosingResponse:
     opened.session.execution.is_diagnosing = request.diagnosing
     return pb.SetDiagnosingResponse()
-
-
-@rpc
-def compute_unrounded(
-    call: Call, requests: Iterator[pb.ComputeUnroundedRequest]
-) -> pb.ComputeUnroundedResponse:
-    first = next(requests, pb.ComputeUnroundedRequest())
-    session = call.server.session(first.session_id).session
-    node = session.graph.nodes[session.node_names.index(first.node)]
-    label = session.label(first.node)
-    needed = {session.ids[each]: each for each in node.inputs if each and each.data is None}
-    size = max((output.size for output in node.outputs), default=0)
-
-    received = {index: bytearray() for index in needed}
-    positions: list[int] = []
-    for request in itertools.chain([first], requests):
-        if request.data:
-            if request.tensor not in needed:
-                raise UsageError(f"tensor {request.tensor} is not an input of {label}")
-            received[request.tensor] += request.data
-            if len(received[request.tensor]) > needed[request.tensor].nbytes:
-                break
-        positions += request.positions
-        if len(positions) > size or max(request.positions, default=-1) >= size:
-            raise UsageError(f"the output of {label} has only {size:,} positions")
-
-    values = {}
-    for index, tensor in needed.items():
-        if len(received[index]) != tensor.nbytes:
-            raise UsageError(f"the input {tensor.name!r} of {label} takes {tensor.nbytes:,} bytes")
-        values[tensor] = np.frombuffer(received[index], tensor.dtype).reshape(tensor.shape)
-    try:
-        from nodestep_server.unrounded import compute_unrounded as unrounded_results
-    except TargetError:
-        # The formulas go by our kernels, so a server without the C runtime has none.
-        return pb.ComputeUnroundedResponse()
-    unrounded = unrounded_results(session.graph, node, values)
-    if unrounded is None:
-        return pb.ComputeUnroundedResponse()
-    results, tie_distances = (array.ravel()[positions].tolist() for array in unrounded)
-    return pb.ComputeUnroundedResponse(results=results, tie_distances=tie_distances)
 
 
 @session_rpc

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from nodestep_proto.errors import LimitError, ModelError, TargetError
 from nodestep_proto.generated import doctor_pb2 as pb
-from nodestep_proto.support.rounding import Rules
 from nodestep_server.backends.base import Caller, TargetSettings
 from nodestep_server.backends.checks import failed, ok, skipped, warning
 from nodestep_server.backends.native.execution import NativeExecution
@@ -19,10 +18,9 @@ from nodestep_server.backends.native.targets.board import BoardHold
 from nodestep_server.backends.native.targets.local import LocalPlatform
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
-from nodestep_server.model.graph import Array, Graph, Node, Tensor
+from nodestep_server.model.graph import Array, Tensor
 from nodestep_server.model.options import ModelOptions
-from nodestep_server.model.traits import traits_of
-from nodestep_server.unrounded import compute_unrounded
+from nodestep_server.referee.judging import Case, Referee
 
 _LITTLE_HEADROOM_BYTES = 512
 _SUSPECTS = (
@@ -99,34 +97,23 @@ def _sample(tensor: Tensor, random: np.random.Generator) -> bytes:
 
 def _judge(program: Program, found: list[list[bytes]], reference: Runner) -> None:
     """As in `compare`, the reference carries on from the target's outputs."""
-    graph = reference.graph
+    graph, referee = reference.graph, Referee(reference.graph)
     values = {tensor: _array(tensor, data) for tensor, data in _begin(reference).items()}
     for index, node in enumerate(graph.nodes):
         reference.execute(index)
-        for tensor, data in zip(node.outputs, found[index], strict=True):
-            values[tensor] = _array(tensor, data)
-            expected = reference.read(tensor, 0, tensor.nbytes)
-            if data == expected:
-                continue
-            if _is_wrong(graph, node, tensor, values, _array(tensor, expected)):
-                raise TargetError(
-                    f"{program.tables.kernel_of(index)} differs from the reference at "
-                    f"{program.node_label(index)} of {program.name}"
-                )
-            reference.replace(tensor, data)
-
-
-def _is_wrong(
-    graph: Graph, node: Node, tensor: Tensor, values: Mapping[Tensor, Array], expected: Array
-) -> bool:
-    def unrounded(positions: Array) -> tuple[Array, Array] | None:
-        whole = compute_unrounded(graph, node, values)
-        return whole and (whole.results.ravel()[positions], whole.tie_distances.ravel()[positions])
-
-    operands = [(each, values.get(each)) for each in node.inputs if each]
-    traits = traits_of(graph.format, node)
-    wrong, _ = Rules().unexplained(traits, operands, tensor, values[tensor], expected, unrounded)
-    return bool(wrong.any())
+        theirs = [reference.read(tensor, 0, tensor.nbytes) for tensor in node.outputs]
+        ours, expected = (list(map(_array, node.outputs, each)) for each in (found[index], theirs))
+        inputs = {each: values[each] for each in node.inputs if each and each in values}
+        ruling = referee.judge(Case(node, inputs, ours, expected))
+        if ruling.undecided or any(each.wrong.any() for each in ruling.outputs):
+            raise TargetError(
+                f"{program.tables.kernel_of(index)} differs from the reference at "
+                f"{program.node_label(index)} of {program.name}"
+            )
+        values.update(zip(node.outputs, ours, strict=True))
+        for tensor, data, wanted in zip(node.outputs, found[index], theirs, strict=True):
+            if data != wanted:
+                reference.replace(tensor, data)
 
 
 def _array(tensor: Tensor, data: bytes) -> Array:

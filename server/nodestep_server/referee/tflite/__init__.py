@@ -1,0 +1,5 @@
+"""TFLite's operators. Where TFLite Micro's result is surprising but defined, it is followed."""
+
+from nodestep_server.referee.tflite import elementwise, movement, recurrent, reductions, weighted
+
+__all__ = ["elementwise", "movement", "recurrent", "reductions", "weighted"]
