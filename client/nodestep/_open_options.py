@@ -8,7 +8,7 @@ import os
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from nodestep_proto.errors import UsageError
 from nodestep_proto.model_files.options import BuildOptions
@@ -52,6 +52,20 @@ class OpenOptions(BuildOptions):
             {key: str(value) for key, value in (self.engine_options or {}).items()}
         )
         message.client_name = _client_name()
+        return message
+
+
+@dataclass(frozen=True)
+class AlignedOptions(OpenOptions):
+    """For finding a kernel that needs more alignment than it declares."""
+
+    alignment: Literal["least", "ample"] = "least"
+
+    def _message(self) -> types.ModelOptions:
+        from nodestep_proto.generated.types_pb2 import ALIGNMENT_AMPLE, ALIGNMENT_LEAST
+
+        message = super()._message()
+        message.alignment = ALIGNMENT_LEAST if self.alignment == "least" else ALIGNMENT_AMPLE
         return message
 
 

@@ -30,6 +30,12 @@ class TensorKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     TENSOR_KIND_ACTIVATION: _ClassVar[TensorKind]
     TENSOR_KIND_STATE: _ClassVar[TensorKind]
 
+class Alignment(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ALIGNMENT_UNSPECIFIED: _ClassVar[Alignment]
+    ALIGNMENT_LEAST: _ClassVar[Alignment]
+    ALIGNMENT_AMPLE: _ClassVar[Alignment]
+
 class EngineRole(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     ENGINE_ROLE_UNSPECIFIED: _ClassVar[EngineRole]
@@ -80,6 +86,9 @@ TENSOR_KIND_INPUT: TensorKind
 TENSOR_KIND_WEIGHT: TensorKind
 TENSOR_KIND_ACTIVATION: TensorKind
 TENSOR_KIND_STATE: TensorKind
+ALIGNMENT_UNSPECIFIED: Alignment
+ALIGNMENT_LEAST: Alignment
+ALIGNMENT_AMPLE: Alignment
 ENGINE_ROLE_UNSPECIFIED: EngineRole
 ENGINE_ROLE_TRUSTED_OUTPUTS: EngineRole
 ENGINE_ROLE_TRUSTED_NODES: EngineRole
@@ -245,7 +254,7 @@ class ModelInfo(_message.Message):
     def __init__(self, name: _Optional[str] = ..., format: _Optional[str] = ..., digest: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[NodeInfo, _Mapping]]] = ..., tensors: _Optional[_Iterable[_Union[TensorInfo, _Mapping]]] = ..., inputs: _Optional[_Iterable[int]] = ..., outputs: _Optional[_Iterable[int]] = ..., arena_bytes: _Optional[int] = ..., image_bytes: _Optional[int] = ..., notes: _Optional[_Iterable[str]] = ..., engine: _Optional[str] = ...) -> None: ...
 
 class ModelOptions(_message.Message):
-    __slots__ = ("kernel_set", "kernel_files", "cflags", "ldflags", "threads", "shapes", "signature", "workspace_bytes", "wait_seconds", "node_timeout_seconds", "client_name", "partial", "engine", "engine_role", "engine_options")
+    __slots__ = ("kernel_set", "kernel_files", "cflags", "ldflags", "threads", "shapes", "signature", "workspace_bytes", "wait_seconds", "node_timeout_seconds", "client_name", "partial", "engine", "engine_role", "engine_options", "alignment")
     class ShapesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -275,6 +284,7 @@ class ModelOptions(_message.Message):
     ENGINE_FIELD_NUMBER: _ClassVar[int]
     ENGINE_ROLE_FIELD_NUMBER: _ClassVar[int]
     ENGINE_OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    ALIGNMENT_FIELD_NUMBER: _ClassVar[int]
     kernel_set: str
     kernel_files: _containers.RepeatedCompositeFieldContainer[NamedFile]
     cflags: _containers.RepeatedScalarFieldContainer[str]
@@ -290,7 +300,8 @@ class ModelOptions(_message.Message):
     engine: str
     engine_role: EngineRole
     engine_options: _containers.ScalarMap[str, str]
-    def __init__(self, kernel_set: _Optional[str] = ..., kernel_files: _Optional[_Iterable[_Union[NamedFile, _Mapping]]] = ..., cflags: _Optional[_Iterable[str]] = ..., ldflags: _Optional[_Iterable[str]] = ..., threads: _Optional[int] = ..., shapes: _Optional[_Mapping[str, Shape]] = ..., signature: _Optional[str] = ..., workspace_bytes: _Optional[int] = ..., wait_seconds: _Optional[float] = ..., node_timeout_seconds: _Optional[float] = ..., client_name: _Optional[str] = ..., partial: bool = ..., engine: _Optional[str] = ..., engine_role: _Optional[_Union[EngineRole, str]] = ..., engine_options: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    alignment: Alignment
+    def __init__(self, kernel_set: _Optional[str] = ..., kernel_files: _Optional[_Iterable[_Union[NamedFile, _Mapping]]] = ..., cflags: _Optional[_Iterable[str]] = ..., ldflags: _Optional[_Iterable[str]] = ..., threads: _Optional[int] = ..., shapes: _Optional[_Mapping[str, Shape]] = ..., signature: _Optional[str] = ..., workspace_bytes: _Optional[int] = ..., wait_seconds: _Optional[float] = ..., node_timeout_seconds: _Optional[float] = ..., client_name: _Optional[str] = ..., partial: bool = ..., engine: _Optional[str] = ..., engine_role: _Optional[_Union[EngineRole, str]] = ..., engine_options: _Optional[_Mapping[str, str]] = ..., alignment: _Optional[_Union[Alignment, str]] = ...) -> None: ...
 
 class NamedFile(_message.Message):
     __slots__ = ("name", "data")

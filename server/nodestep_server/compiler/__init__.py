@@ -10,6 +10,7 @@ import numpy as np
 
 from nodestep_proto.errors import ModelError
 from nodestep_proto.names import node_label
+from nodestep_server.compiler.alignment import Aligner
 from nodestep_server.compiler.image_reader import ImageTables, read_tables
 from nodestep_server.compiler.image_writer import write_image
 from nodestep_server.compiler.planner import plan_arena
@@ -74,7 +75,7 @@ def compile_graph(
 
     placed = graph.with_tensors(_empty_stand_ins(graph))
     lifetimes = find_lifetimes(placed)
-    plan = plan_arena(placed, bindings, lifetimes)
+    plan = plan_arena(placed, bindings, lifetimes, Aligner(options.alignment))
     image = write_image(placed, bindings, lifetimes, plan, bundle.digest)
     return Program(bundle.name, graph, image, read_tables(image), problems)
 

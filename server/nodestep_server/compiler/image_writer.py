@@ -14,7 +14,7 @@ from nodestep_proto.names import node_label
 from nodestep_proto.tensors import wire_bytes
 from nodestep_server.c_runtime import ffi, lib, pack
 from nodestep_server.compiler.packing import align_up
-from nodestep_server.compiler.planner import MIN_ALIGNMENT, Plan
+from nodestep_server.compiler.planner import Plan
 from nodestep_server.lowering.binding import Binding, Params, Prepared
 from nodestep_server.model.graph import Array, Graph, Node, Quantization, Tensor
 from nodestep_server.model.lifetimes import Lifetime
@@ -203,16 +203,18 @@ class _Writer:
 
     def _place_constants(self, header: _Fields) -> list[bytes | memoryview]:
         pieces: list[bytes | memoryview] = []
-        top, image_alignment = header["tables_bytes"], MIN_ALIGNMENT
-        for record, data in self._constants:
-            alignment = 1 << record["alignment_log2"]
-            image_alignment = max(image_alignment, alignment)
-            record["offset"] = align_up(top, alignment)
+        top, aligner = header["tables_bytes"], self._plan.aligner
+        alignments = [1 << record["alignment_log2"] for record, _ in self._constants]
+        for (record, data), alignment in zip(self._constants, alignments, strict=True):
+            record["offset"] = aligner.next_offset(top, alignment)
             pieces += [bytes(record["offset"] - top), data]
             top = record["offset"] + len(data)
         if top > _MAX_BYTES:
             raise LimitError(f"the image would take {top:,} bytes; the most is {_MAX_BYTES:,}")
-        header |= {"image_bytes": align_up(top, 4), "image_alignment": image_alignment}
+        header |= {
+            "image_bytes": align_up(top, 4),
+            "image_alignment": aligner.of_region(alignments),
+        }
         return [*pieces, bytes(-top % 4)]
 
     def _node_record(self, index: int, node: Node) -> bytes:

@@ -11,12 +11,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nodestep_server.compiler.packing import Block, align_up, pack_blocks
+from nodestep_server.compiler.alignment import Aligner
+from nodestep_server.compiler.packing import Block, align_up
 from nodestep_server.lowering.binding import Binding, Prepared
 from nodestep_server.model.graph import Graph, Tensor
 from nodestep_server.model.lifetimes import Lifetime
 
-MIN_ALIGNMENT = 4
+_AS_SHIPPED = Aligner()
 
 
 @dataclass(frozen=True)
@@ -34,38 +35,38 @@ class Plan:
     state_bytes: int
     arena_alignment: int
     arena_bytes: int
+    aligner: Aligner
 
 
 def plan_arena(
-    graph: Graph, bindings: Sequence[Binding], lifetimes: dict[Tensor, Lifetime]
+    graph: Graph,
+    bindings: Sequence[Binding],
+    lifetimes: dict[Tensor, Lifetime],
+    aligner: Aligner = _AS_SHIPPED,
 ) -> Plan:
     owners = _owners(graph, bindings)
-    alignments = _alignments(graph, bindings, lifetimes, owners)
+    alignments = _alignments(graph, bindings, lifetimes, owners, aligner.floor)
     blocks = _blocks(graph, lifetimes, owners, alignments)
     scratch = [
         Block(binding.scratch_bytes, max(binding.alignment, 8), index, index)
         for index, binding in enumerate(bindings)
     ]
-    inner, contents = _plan_nested(graph, scratch, alignments)
+    inner, contents = _plan_nested(graph, scratch, alignments, aligner)
     planned = [*blocks.values(), *(block for block in scratch[: len(graph.nodes)] if block.size)]
     states = [tensor for tensor in lifetimes if tensor.is_state]
-    alignment = max(
-        [
-            MIN_ALIGNMENT,
-            *(block.alignment for block in planned),
-            *map(alignments.__getitem__, states),
-        ]
+    alignment = aligner.of_region(
+        [*(block.alignment for block in planned), *map(alignments.__getitem__, states)]
     )
 
     bookkeeping_bytes = _bookkeeping_bytes(graph, bindings)
     state_offset = top = align_up(bookkeeping_bytes, alignment)
     offsets = {}
     for tensor in states:
-        offsets[tensor] = align_up(top, alignments[tensor])
+        offsets[tensor] = aligner.next_offset(top, alignments[tensor])
         top = offsets[tensor] + tensor.nbytes
     state_bytes = align_up(top - state_offset, alignment)
     base = state_offset + 2 * state_bytes
-    arena_bytes = base + pack_blocks(planned)
+    arena_bytes = base + aligner.pack(planned)
 
     for block in (*blocks.values(), *scratch[: len(graph.nodes)]):
         block.offset += base
@@ -85,6 +86,7 @@ def plan_arena(
         state_bytes=state_bytes,
         arena_alignment=alignment,
         arena_bytes=arena_bytes,
+        aligner=aligner,
     )
 
 
@@ -101,9 +103,10 @@ def _alignments(
     bindings: Sequence[Binding],
     lifetimes: dict[Tensor, Lifetime],
     owners: dict[Tensor, Tensor],
+    floor: int,
 ) -> dict[Tensor, int]:
     """What the most demanding kernel asks of a tensor's bytes, under any of their names."""
-    asked: dict[Tensor, int] = defaultdict(lambda: MIN_ALIGNMENT)
+    asked: dict[Tensor, int] = defaultdict(lambda: floor)
     demands = [(tensor, tensor.dtype.itemsize) for tensor in lifetimes]
     for node, binding in zip(graph.all_nodes, bindings, strict=True):
         operands = [*binding.inputs, *node.outputs]
@@ -134,7 +137,7 @@ def _blocks(
 
 
 def _plan_nested(
-    graph: Graph, scratch: list[Block], alignments: dict[Tensor, int]
+    graph: Graph, scratch: list[Block], alignments: dict[Tensor, int], aligner: Aligner
 ) -> tuple[dict[Tensor, Block], dict[int, list[Block]]]:
     """Sizes the scratch of control flow. Returns the nested tensors' blocks, and by node the
     blocks that its scratch holds, at offsets from its start."""
@@ -154,8 +157,9 @@ def _plan_nested(
         inner |= blocks
         contents[index] = [*blocks.values(), *(scratch[position] for position in nested)]
         own = scratch[index]
-        own.size = max(own.size, pack_blocks(contents[index]))
-        own.alignment = max([own.alignment, *(block.alignment for block in contents[index])])
+        own.size = max(own.size, aligner.pack(contents[index]))
+        needed = aligner.of_region(block.alignment for block in contents[index])
+        own.alignment = max(own.alignment, needed)
     return inner, contents
 
 

@@ -29,6 +29,7 @@ class ModelOptions:
     engine: str = ""
     engine_options: Mapping[str, str] = field(default_factory=dict)
     engine_role: int = types.ENGINE_ROLE_UNSPECIFIED
+    alignment: int = types.ALIGNMENT_UNSPECIFIED
 
     @classmethod
     def from_wire(cls, options: types.ModelOptions) -> ModelOptions:
@@ -55,4 +56,5 @@ class ModelOptions:
             engine=options.engine,
             engine_options=dict(options.engine_options),
             engine_role=options.engine_role,
+            alignment=options.alignment,
         )

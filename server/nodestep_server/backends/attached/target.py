@@ -142,6 +142,7 @@ def _refuse_options(name: str, graph: Graph, options: ModelOptions) -> None:
         "--ldflags": options.ldflags,
         "--threads": options.threads > 1,
         "--signature": options.signature,
+        "another alignment": options.alignment,
     }
     for option, value in given.items():
         if value:

@@ -122,6 +122,8 @@ class EngineTarget(Target):
             raise UsageError(
                 f"{engine.name} has its own kernels, so kernels, cflags and ldflags do not apply"
             )
+        if options.alignment:
+            raise UsageError(f"{engine.name} lays out its own memory, so its alignment is fixed")
         if options.threads > 1 and not engine.has_threads:
             raise UsageError(
                 f"{engine.name} runs on one thread, so it cannot use {options.threads}"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 
+from nodestep_proto.errors import UsageError
 from nodestep_proto.generated import doctor_pb2
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_server import limits
@@ -39,6 +40,11 @@ class NativeTarget(Target):
             arena_bytes = program.tables.header.arena_bytes
             limits.require("arena_bytes", arena_bytes, "the model needs an arena of {} bytes")
             execution = NativeExecution(hold, program, caller)
+            if options.alignment and execution.program.tables is not program.tables:
+                raise UsageError(
+                    "the board's flash fixes where the tensors lie, so they cannot be aligned "
+                    "otherwise. Flash generic firmware (--arena), or use an emulated board"
+                )
             undo.pop_all()
         return execution
 
