@@ -4,8 +4,13 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from support.onnx_draws import draws
 from support.onnx_models import ints
+
+LAYER_GENERATORS = {}
+
+
+def draws(*ops):
+    return lambda generator: LAYER_GENERATORS.update(dict.fromkeys(ops, generator)) or generator
 
 
 def normal(draw, *shape):

@@ -106,13 +106,15 @@ _ONNX = {
     "Gemm": _weighing("matrix_product", _matrices),
     "MatMul MatMulInteger": _weighing("matrix_product", _per_output(0, _LAST)),
     "QLinearMatMul": _weighing("matrix_product", _per_output(0, _LAST), quantizes=True),
-    "GRU LSTM RNN": _recurrent(slice(1, 3)),
+    "com.microsoft.QGemm": _weighing("matrix_product", _matrices, quantizes=True),
+    "com.microsoft.MatMulNBits": _weighing("matrix_product", _per_output(0, _LAST)),
+    "GRU LSTM RNN com.microsoft.DynamicQuantizeLSTM": _recurrent(slice(1, 3)),
     "AveragePool GlobalAveragePool ReduceMean": Traits("average", sums_values=True),
     "CumSum ReduceSum": Traits(sums_values=True),
     "QuantizeLinear": Traits("quantize", quantizes=True),
     "DequantizeLinear": Traits("dequantize"),
     """
-    DynamicQuantizeLinear com.microsoft.QGemm com.microsoft.QLinearAdd
+    DynamicQuantizeLinear com.microsoft.QLinearAdd com.microsoft.QLinearWhere
     com.microsoft.QLinearAveragePool com.microsoft.QLinearConcat
     com.microsoft.QLinearGlobalAveragePool com.microsoft.QLinearLeakyRelu com.microsoft.QLinearMul
     com.microsoft.QLinearSigmoid com.microsoft.QLinearSoftmax com.microsoft.QuantizeLinear

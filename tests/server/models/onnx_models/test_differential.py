@@ -15,8 +15,8 @@ import nodestep
 from nodestep_server.lowering import load_lowerings
 from nodestep_server.lowering.binding import SUPPORT
 from nodestep_server.model.importers.onnx.folding import FOLDED_OPERATORS
-from support import onnx_layer_draws  # noqa: F401 - registers its generators
 from support.onnx_draws import GENERATORS, NEVER_FOLDED, Draw, allowed_types
+from support.onnx_layer_draws import LAYER_GENERATORS
 from support.onnx_models import OnnxBuilder, onnxruntime_tensors, with_spare_rows
 
 load_lowerings("onnx")
@@ -40,7 +40,7 @@ def is_only_folded(op, dtype):
 
 def draw_cases(opset, seed):
     """Yields each case, and whether a kernel runs it. Half are float32, where that is allowed."""
-    for op, generator in GENERATORS.items():
+    for op, generator in (GENERATORS | LAYER_GENERATORS).items():
         if not onnx.defs.has(op, opset) or onnx.defs.get_schema(op, opset).deprecated:
             continue
         rng = np.random.default_rng([seed, opset, zlib.crc32(op.encode())])
@@ -99,7 +99,7 @@ def describe(case):
 
 
 def test_every_listed_operator_has_a_generator():
-    assert GENERATORS.keys() == LISTED_TYPES.keys()
+    assert GENERATORS.keys() | LAYER_GENERATORS.keys() == LISTED_TYPES.keys()
 
 
 @pytest.mark.parametrize("seed", SEEDS)
