@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -31,12 +31,14 @@ save_option = click.option(
 
 @dataclass(frozen=True, eq=False)
 class OwnInputs(InputOptions):
-    values: Sequence[Array] = ()
+    values: Mapping[int, Array] = field(default_factory=dict)
+    """By the tensor's index, in the order of the inputs."""
 
     def samples(self, model: Model, count: int | None = None) -> Sequence[Sample]:
         from nodestep._compare.data_sets import recorded_sample
 
-        return recorded_sample("the program's own input", self.values)
+        values = [self.values[each.index] for each in model.inputs]
+        return recorded_sample("the program's own input", values)
 
     def describe(self) -> str:
         return "the program's own"
@@ -56,7 +58,9 @@ def for_session(inputs: InputOptions, session: Session, count: int | None = None
         return inputs
     if inputs == InputOptions((), 0) and not count:
         held = session.remote.get_inputs()
-        return OwnInputs((), 0, values=[held[index] for index in range(len(session.inputs))])
+        return OwnInputs(
+            (), 0, values={each.index: held[n] for n, each in enumerate(session.inputs)}
+        )
     session.reset_state()
     return inputs
 
@@ -73,8 +77,10 @@ def save(path: str, inputs: InputOptions) -> None:
     if path.lower().endswith(".npy") and not is_one:
         raise click.UsageError(f"the model has {len(inputs.values)} inputs: save them as .npz.")
     if is_one and not path.lower().endswith(".npz"):
-        np.save(content, inputs.values[0])
+        np.save(content, next(iter(inputs.values.values())))
     else:
-        named: dict[str, Any] = {f"input:{n}": each for n, each in enumerate(inputs.values)}
+        named: dict[str, Any] = {
+            f"input:{n}": each for n, each in enumerate(inputs.values.values())
+        }
         np.savez(content, **named)
     write_result(path, content.getvalue())

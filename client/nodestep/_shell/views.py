@@ -57,7 +57,9 @@ def statistics(tensor: TensorInfo, found: Statistics) -> str:
 
 
 def node(model: Model, shown: Node) -> str:
-    lines = [f"{shown}: kernel {shown.kernel or 'none'}, {shown.scratch_bytes:,} B of scratch"]
+    # Only our own runtime says how much scratch a node has.
+    scratch = f", {shown.scratch_bytes:,} B of scratch" if shown.scratch_bytes else ""
+    lines = [f"{shown}: kernel {shown.kernel or 'none'}{scratch}"]
     for index, tensor in enumerate(shown.inputs):
         origin = f"{_heading(tensor)} ({cells.source(model, tensor)})" if tensor else "left out"
         lines.append(f"{shown.index}:in{index} {origin}")

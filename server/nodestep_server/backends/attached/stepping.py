@@ -84,6 +84,11 @@ class Stepper:
         if not self.has_index:
             self.enter()
         self._require_confirmed()
+        # Had a chip been reset during this halt, it would come to the end of node 0 all the same.
+        if node == 0 and not self._debuggee.stub.is_process:
+            halted_at = self._debuggee.registers.pc
+            if self._debuggee.read_registers().pc != halted_at:
+                raise self._lost("it moved while it was halted")
         is_leaving = self.place == Place.AFTER
         self._finish_kernel(node, is_leaving)
         if self.has_index is None and node > 0:
