@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 import nodestep
-from nodestep._cli import _comparing, _files, _options, _streaming
+from nodestep._cli import _comparing, _files, _options, _own_inputs, _streaming
 from nodestep._open_options import OpenOptions
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
 from nodestep_proto.support.file_options import Reads
@@ -80,7 +80,7 @@ def command(
 
     from nodestep._cli._validate_frames import echo_frames, follower_of
     from nodestep._compare import data_sets
-    from nodestep._compare.against import open_other, shares_user_kernels
+    from nodestep._compare.against import is_recording, open_other, shares_user_kernels
     from nodestep._inputs.data_set import DataSet
     from nodestep._reports.summary import title
     from nodestep._validate import expected as answers
@@ -91,6 +91,8 @@ def command(
 
     rules = Rules(tolerance=tolerance, steps=steps)
     with nodestep.open(model, target, **opening.keywords()) as session, ExitStack() as resources:
+        if not (against and is_recording(against)):
+            inputs = _own_inputs.for_session(inputs, session, samples)
         described, source = session.model, inputs.describe()
         classes: list[int] | None = None
         expectation: tuple[str, validation.Expectation] | None = None

@@ -112,7 +112,7 @@ def compare_session(
         elif not samples and (given := session.remote.get_inputs()):
             samples = list(data_sets.given_samples(session, [given]))
             if has_own_inputs(session):
-                samples = data_sets.recorded_sample("the program's own input", samples[0].inputs)
+                samples = data_sets.recorded_sample("the input that it held", samples[0].inputs)
                 if session.cursor < 0 and not (plan.stress or plan.check_memory):
                     subject = Observed(session, other, samples[0].inputs)
         elif not samples:

@@ -9,6 +9,7 @@ import numpy as np
 
 from nodestep._compare import report
 from nodestep._compare.comparison import Comparison
+from nodestep._compare.observed import has_own_inputs
 from nodestep._compare.results import Deviation, OutputComparison
 from nodestep._measure.page import add_profile
 from nodestep._model import Array
@@ -27,14 +28,21 @@ def comparison_page(
     """Also times the nodes, on `inputs` or else on those of the recording that was compared."""
     view = model_view("", session.model)
     view.notes.insert(0, f"Inputs: {described}")
+    if has_own_inputs(session) and not (inputs or comparison._own_inputs):
+        view.notes.append("The nodes were not timed, which would have rewound the program.")
+    else:
+        _add_times(view, session, inputs or list(comparison._own_inputs or ()))
+    add_comparison(view, comparison)
+    return render_page("compare", [view])
+
+
+def _add_times(view: View, session: Session, inputs: list[Array]) -> None:
     try:
-        session.run(inputs or list(comparison._own_inputs or ()))
+        session.run(inputs)
         clock = session.target.clock
         add_profile(view, session.profile(repeat=1 if clock and clock.virtual else 3))
     except Error as error:  # Such as the very fault that the comparison found.
         view.notes.append(f"The nodes could not be timed: {error}")
-    add_comparison(view, comparison)
-    return render_page("compare", [view])
 
 
 def add_comparison(view: View, comparison: Comparison) -> None:

@@ -105,11 +105,17 @@ def test_the_commands(tmp_path, digits):
     elf = build_micro_firmware(M4, tmp_path / "firmware.elf", samples=[FLIPPED], wrong_kernel=3)
     target, saved = ("-t", f"qemu:{M4}", "--elf", elf), tmp_path / "input.npy"
 
-    compared = run_command("compare", *target, "--save-input", saved)
+    page = tmp_path / "page.html"
+    compared = run_command("compare", *target, "--save-input", saved, "--html", page)
     assert compared.returncode == 1
     assert "Inputs: the program's own" in compared.stdout
     assert re.findall(r"^ *(\d+) .* WRONG", compared.stdout, re.MULTILINE) == ["3"]
     assert_array_equal(np.load(saved), FLIPPED, strict=True)
+
+    assert "would have rewound the program" in page.read_text()
+
+    validated = run_command("validate", *target)
+    assert "Inputs: the program's own" in validated.stdout
 
     ran = run_command("run", *target, "--dump", tmp_path / "dump.npz")
     assert (ran.returncode, "were not timed" in ran.stderr) == (0, True)
