@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from nodestep._model import Node, Quantization, TensorInfo
     from nodestep._recordings.loading import Dump, load
     from nodestep._session import Session
+    from nodestep._sweep.results import Sweep, SweepFailure, SweptKernel
+    from nodestep._sweep.sweep import sweep
     from nodestep._target import TargetInfo
     from nodestep._timing import Clock, Timing
 
@@ -49,6 +51,9 @@ _LATE = {
     "Quantization": "_model",
     "Session": "_session",
     "Statistics": "_inspection",
+    "Sweep": "_sweep.results",
+    "SweepFailure": "_sweep.results",
+    "SweptKernel": "_sweep.results",
     "TargetInfo": "_target",
     "TensorInfo": "_model",
     "Timing": "_timing",
@@ -56,6 +61,7 @@ _LATE = {
     "Watchpoint": "_inspection",
     "compare": "_compare.compare",
     "load": "_recordings.loading",
+    "sweep": "_sweep.sweep",
 }
 
 __all__ = [
@@ -79,6 +85,9 @@ __all__ = [
     "Session",
     "StaleTensorError",
     "Statistics",
+    "Sweep",
+    "SweepFailure",
+    "SweptKernel",
     "TargetError",
     "TargetInfo",
     "TensorInfo",
@@ -90,6 +99,7 @@ __all__ = [
     "compare",
     "load",
     "open",
+    "sweep",
 ]
 
 

@@ -126,6 +126,13 @@ def _parse_engine_options(
 
 ENGINE_NAMES = click.Choice([OUR_RUNTIME, *ENGINES])
 
+RUNNING_OPTIONS = (
+    click.option(
+        "--threads", default=1, type=click.IntRange(1), help="Threads per node, on Linux."
+    ),
+    click.option("--wait", default=0.0, metavar="SECONDS", help="Wait for a board that is in use."),
+    click.option("--node-timeout", type=float, metavar="SECONDS", help="A node's time limit."),
+)
 _OPEN_OPTIONS = (
     *BUILD_OPTIONS,
     click.option(
@@ -136,11 +143,7 @@ _OPEN_OPTIONS = (
         callback=_parse_engine_options,
         help="Such as xnnpack=off, delegate=LIBRARY or optimization=basic. Repeatable.",
     ),
-    click.option(
-        "--threads", default=1, type=click.IntRange(1), help="Threads per node, on Linux."
-    ),
-    click.option("--wait", default=0.0, metavar="SECONDS", help="Wait for a board that is in use."),
-    click.option("--node-timeout", type=float, metavar="SECONDS", help="A node's time limit."),
+    *RUNNING_OPTIONS,
     click.option("--partial", is_flag=True, help="Open the model although some nodes cannot run."),
     click.option(
         "--elf",

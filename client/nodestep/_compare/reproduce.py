@@ -20,6 +20,10 @@ _C_TYPES = {"float32": "float", "float64": "double", "bool": "uint8_t"}
 
 
 def write_test(folder: Path, session: Session, result: NodeComparison, rules: Rules) -> None:
+    NODE_TEST.write(folder, test_sources(session, result, rules))
+
+
+def test_sources(session: Session, result: NodeComparison, rules: Rules) -> dict[str, bytes]:
     if result.sample is None:
         raise UsageError(f"no inputs of {result.node} were seen, so it cannot be reproduced")
     if result._on_carried_state:
@@ -28,7 +32,7 @@ def write_test(folder: Path, session: Session, result: NodeComparison, rules: Ru
             "and the test has one pass"
         )
     tensors = "\n".join(_tensors_source(result, rules)).encode()
-    NODE_TEST.write(folder, {"tensors.c": tensors, **session.remote.export_node(result.node.index)})
+    return {"tensors.c": tensors, **session.remote.export_node(result.node.index)}
 
 
 def _tensors_source(result: NodeComparison, rules: Rules) -> Iterator[str]:

@@ -30,7 +30,7 @@ lib_option = click.option(
     "--lib", type=Reads(), metavar="FILE", help="The operators of a TVM graph.json."
 )
 
-BUILD_OPTIONS = (
+KERNEL_OPTIONS = (
     click.option(
         "--kernels",
         type=Reads(),
@@ -40,6 +40,9 @@ BUILD_OPTIONS = (
     ),
     click.option("--cflags", help="Compiler arguments for your kernels."),
     click.option("--ldflags", help="Linker arguments for your kernels."),
+)
+BUILD_OPTIONS = (
+    *KERNEL_OPTIONS,
     click.option(
         "--shape",
         "shapes",

@@ -21,7 +21,12 @@ from nodestep_proto.support.text import printable
 MANIFEST = "nodestep-export.json"
 _FORMAT_VERSION = 2
 _MAX_NAMES_SHOWN = 5
-_DESCRIPTIONS = {"runtime": "an export of the runtime", "tap": "the tap", "test": "a node's test"}
+_DESCRIPTIONS = {
+    "runtime": "an export of the runtime",
+    "tap": "the tap",
+    "test": "a node's test",
+    "sweep": "a sweep's failures",
+}
 
 # The manifest has vouched for these files, so their content need not be recognized.
 _LISTED = files.FileKind("a file of this export", lambda _: True)
@@ -104,6 +109,7 @@ class FolderKind:
 
 
 RUNTIME_EXPORT, TAP_EXPORT, NODE_TEST = FolderKind("runtime"), FolderKind("tap"), FolderKind("test")
+SWEEP_FAILURES = FolderKind("sweep")
 
 
 def stays_inside(name: str) -> bool:

@@ -11,6 +11,15 @@ _Command = Callable[..., Any]
 _Decorator = Callable[[_Command], _Command]
 
 
+def with_options(*options: _Decorator) -> _Decorator:
+    def decorate(command: _Command) -> _Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
 def option_group(argument: str, group: Any, *options: _Decorator) -> _Decorator:
     """Adds options named after the fields of the dataclass `group`, and passes an instance."""
 
@@ -21,9 +30,6 @@ def option_group(argument: str, group: Any, *options: _Decorator) -> _Decorator:
             values = {name: given.pop(name) for name in names}
             return command(**given, **{argument: group(**values)})
 
-        decorated: _Command = gather
-        for option in reversed(options):
-            decorated = option(decorated)
-        return decorated
+        return with_options(*options)(gather)
 
     return decorate

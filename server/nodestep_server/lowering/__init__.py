@@ -29,11 +29,20 @@ def load_lowerings(folder: str) -> None:
         importlib.import_module(f"{package.__name__}.{module.name}")
 
 
-def bind(graph: Graph, options: ModelOptions, machine: Machine) -> list[Binding]:
+def load_every_tuner() -> None:
+    for folder in pkgutil.iter_modules(importlib.import_module(f"{__name__}.tuned").__path__):
+        load_lowerings(f"tuned.{folder.name}")
+
+
+def require_kernel_set(options: ModelOptions) -> None:
     if options.kernel_set and options.kernel_set not in KERNEL_SETS:
         raise UsageError(
             f"there is no kernel set {options.kernel_set!r}: choose from {', '.join(KERNEL_SETS)}"
         )
+
+
+def bind(graph: Graph, options: ModelOptions, machine: Machine) -> list[Binding]:
+    require_kernel_set(options)
     load_lowerings(graph.format)
     widen_blockwise_weights(graph)
     if options.kernel_set == "reference":

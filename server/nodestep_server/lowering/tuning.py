@@ -43,6 +43,11 @@ def tunes(isa: str, *reference_kernels: str) -> Callable[[Tuner], Tuner]:
     return register
 
 
+def has_tuner(reference_kernel: str | None) -> bool:
+    """On any machine."""
+    return any(kernel == reference_kernel for _, kernel in list(_TUNERS))
+
+
 def tune(node: Node, binding: Binding, machine: Machine) -> Binding:
     for isa in machine.isas:
         for tuner in _TUNERS.get((isa, binding.kernel), ()):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from nodestep_proto.errors import UsageError
 from nodestep_proto.names import Names, node_label
@@ -16,6 +17,12 @@ from nodestep_server.model.native_code import NativeCode
 from nodestep_server.model.options import ModelOptions
 
 _MAX_SCRATCH_BYTES = 2**31 - 1
+_GENERATED_NAME = re.compile(r"sweep:\d+:(.*)")
+
+
+def generated_name(kernel: str, index: int) -> str:
+    """For a node that a sweep makes for that kernel, and which no other declaration then takes."""
+    return f"sweep:{index}:{kernel}"
 
 
 def bind_user_kernels(
@@ -28,8 +35,7 @@ def bind_user_kernels(
     declarations = read_declarations(options.kernel_files)
     attributes: dict[int, Attributes] = {}
     claims: dict[int, list[Declaration]] = defaultdict(list)
-    for declaration in declarations:
-        candidates = _candidates(graph, declaration)
+    for declaration, candidates in _with_candidates(graph, declarations):
         if any(graph.nodes[index].unknown_operand for index in candidates):
             # Its formulas need shapes. Those nodes are refused later, with the reason.
             candidates = {each for each in candidates if not graph.nodes[each].unknown_operand}
@@ -65,6 +71,18 @@ def _refuse_unused_flags(graph: Graph, options: ModelOptions) -> None:
     used = {flag for code in graph.native for flag in (*code.cflags, *code.ldflags)}
     if not used.issuperset((*options.cflags, *options.ldflags)):
         raise UsageError("cflags and ldflags are for your own kernels, but no .c file was given")
+
+
+def _with_candidates(
+    graph: Graph, declarations: list[Declaration]
+) -> Iterator[tuple[Declaration, set[int]]]:
+    generated: dict[str, set[int]] = defaultdict(set)
+    for index, node in enumerate(graph.nodes):
+        if name := _GENERATED_NAME.fullmatch(node.name):
+            generated[name[1]].add(index)
+    swept = [each for each in declarations if each.kernel in generated]
+    for each in swept or declarations:
+        yield each, generated[each.kernel] if swept else _candidates(graph, each)
 
 
 def _candidates(graph: Graph, declaration: Declaration) -> set[int]:

@@ -31,7 +31,7 @@ _SHARED_TABLES = {
 }
 
 # Nor do the accessors say which integers are enums.
-_ENUM_FIELDS: dict[str, type] = {
+ENUM_FIELDS: dict[str, type] = {
     "algorithm": tflite.RngAlgorithm,
     "combiner": tflite.CombinerType,
     "compare_type": tflite.StablehloComparisonType,
@@ -67,7 +67,7 @@ class _Layout:
 
 def read_options(operator: Any, op: str) -> tuple[dict[str, Any], str]:
     """Returns the options, and why they cannot be relied on, if so."""
-    name = _table_of(op)
+    name = table_of(op)
     if not name:
         # The operator has no options, so the runtimes ignore any table that is stored with it.
         return {}, ""
@@ -84,6 +84,11 @@ def read_options(operator: Any, op: str) -> tuple[dict[str, Any], str]:
     return _read_fields(table, layout), problem
 
 
+def default_options(op: str) -> dict[str, Any]:
+    name = table_of(op)
+    return _read_fields(_layout(name).empty, _layout(name)) if name else {}
+
+
 def _stored_table(operator: Any) -> tuple[str, Any]:
     if code := operator.BuiltinOptionsType():
         return schema.enum_name(tflite.BuiltinOptions, code), operator.BuiltinOptions()
@@ -93,7 +98,7 @@ def _stored_table(operator: Any) -> tuple[str, Any]:
 
 
 @functools.lru_cache(maxsize=256)
-def _table_of(op: str) -> str:
+def table_of(op: str) -> str:
     for name, ops in _SHARED_TABLES.items():
         if op in ops:
             return name
@@ -127,4 +132,4 @@ def _read_field(table: Any, field: str, accessor: str) -> Any:
     value = getattr(table, accessor)()
     if value is None or isinstance(value, bytes):
         return (value or b"").decode(errors="replace")
-    return schema.enum_name(_ENUM_FIELDS[field], value) if field in _ENUM_FIELDS else value
+    return schema.enum_name(ENUM_FIELDS[field], value) if field in ENUM_FIELDS else value

@@ -1,0 +1,62 @@
+"""nodestep sweep"""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+import nodestep
+from nodestep._cli import _options
+from nodestep_proto.model_files.command_options import KERNEL_OPTIONS
+from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
+from nodestep_proto.support.file_options import Writes
+from nodestep_proto.support.folders import SWEEP_FAILURES
+from nodestep_proto.support.option_groups import with_options
+from nodestep_proto.support.text import printable
+
+
+@click.command("sweep")
+@_options.target_option
+@with_options(*KERNEL_OPTIONS, *_options.RUNNING_OPTIONS)
+@click.option(
+    "--op",
+    "ops",
+    multiple=True,
+    metavar="OPERATOR",
+    help="Only this one, which kernels declared by .node are taken to be for. Repeatable.",
+)
+@click.option(
+    "--cases", default=100, type=click.IntRange(0), show_default=True, help="Random cases a kernel."
+)
+@click.option("--seed", default=0, type=click.IntRange(0), help="For cases, weights and inputs.")
+@click.option(
+    "--save",
+    default="sweep-failures",
+    type=Writes(SWEEP_FAILURES, Path),
+    show_default=True,
+    metavar="FOLDER",
+    help="Where each failure goes, as a model and a C test.",
+)
+@_options.json_option
+def command(save: Path, as_json: bool, **options: Any) -> int:
+    """Test kernels on generated nodes, with no model.
+
+    Without a C file, the target's tuned kernels are tested. The exit status is 1 if one fails.
+    """
+    result = nodestep.sweep(**options)
+    click.echo(result.json() if as_json else result.table())
+    if not result.failures:
+        return 0
+    result.save(save)
+    first = shlex.quote(str(save / result.failures[0].name))
+    advice = [
+        f"Each failure has a folder, such as {first}. There, run either of:",
+        "  nodestep compare model.tflite -i inputs.npz --check-memory --kernels ...",
+        "  sh build.sh && ./node_test",
+        "If a kernel is not meant for such a node, leave that out with .when.",
+    ]
+    click.echo("\n".join(map(printable, advice)), err=True)
+    return EXIT_FOUND_DIFFERENCE

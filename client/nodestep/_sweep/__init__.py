@@ -1,0 +1,1 @@
+"""Tests kernels on generated nodes."""

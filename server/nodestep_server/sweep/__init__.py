@@ -1,0 +1,1 @@
+"""Generates nodes with which to test kernels."""

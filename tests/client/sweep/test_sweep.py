@@ -1,0 +1,129 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import nodestep
+from nodestep.testing import assert_kernels_pass
+from support.servers import ROOT
+
+DENSE = """#include "nodestep/user_kernel.h"
+static ns_status dense(const ns_call *call) {
+    const ns_tensor x = ns_input(call, 0), w = ns_input(call, 1), y = ns_output(call, 0);
+    const int32_t *bias = ns_input(call, 2).data, units = w.shape[0], depth = w.shape[1];
+    const int32_t low = ns_int_attribute(call, "activation_min");
+    const int32_t high = ns_int_attribute(call, "activation_max");
+    for (int32_t at = 0; at < (int32_t)y.count; at++) {
+        const int32_t unit = at % units;
+        const int8_t *row = (const int8_t *)x.data + at / units * depth;
+        int32_t sum = bias ? bias[unit] : 0, end = depth;
+        FAULT;
+        for (int32_t i = 0; i < end; i++) {
+            const int32_t value = row[i] - ns_quantization_of(call, &x).zero_points[0];
+            sum += value * ((const int8_t *)w.data)[unit * depth + i];
+        }
+        sum = ns_apply_multiplier(sum, ns_find_attribute(call, "multipliers").ints[unit],
+                                  ns_find_attribute(call, "shifts").ints[unit]);
+        sum += ns_quantization_of(call, &y).zero_points[0];
+        ((int8_t *)y.data)[at] = (int8_t)(sum < low ? low : sum > high ? high : sum);
+    }
+    return NS_OK;
+}
+NS_USER_KERNEL(dense, FIELDS, .when = "inputs[0].dtype == 'int8'");
+"""
+CUSTOM = """static ns_status mine(const ns_call *call) { return ns_fail(call, "never run"); }
+NS_USER_KERNEL(mine, .op = "Mine");"""
+DROPPED_TAIL = "if (depth > 8 && unit > 1) end = depth / 8 * 8"
+
+
+@pytest.fixture
+def dense(tmp_path):
+    def write(fault="", fields='.op = "FULLY_CONNECTED"', more=""):
+        path = tmp_path / "dense.c"
+        path.write_text(DENSE.replace("FAULT", fault).replace("FIELDS", fields) + more)
+        return path
+
+    return write
+
+
+def test_a_right_kernel_passes_and_one_that_cannot_be_swept_does_not(trusting_server, dense):
+    result = assert_kernels_pass(dense(), trusting_server.url, cases=20)
+    (row,) = result.kernels
+    assert (row.kernel, row.op, row.failures) == ("user/dense", "FULLY_CONNECTED", 0)
+    assert row.passed > 35
+    with pytest.raises(AssertionError, match="user/mine was not swept: no nodes can be generated"):
+        assert_kernels_pass(dense(more=CUSTOM), trusting_server.url, cases=0)
+
+
+@pytest.mark.slow
+def test_the_command_shrinks_a_failure_and_saves_it(trusting_server, dense, tmp_path):
+    source = dense(DROPPED_TAIL, more=CUSTOM)
+    command = [sys.executable, "-m", "nodestep", "sweep", "--kernels", source, "--json"]
+    done = subprocess.run(
+        [*command, "-t", trusting_server.url, "--cases", "30"], cwd=tmp_path, capture_output=True
+    )
+    assert done.returncode == 1, done.stderr
+    (failure,) = json.loads(done.stdout)["failures"]
+    assert failure["needs"] == {"depth": "9", "units": "3"}
+
+    folder = tmp_path / "sweep-failures" / failure["name"]
+    with nodestep.open(folder / "model.tflite", trusting_server.url, kernels=source) as session:
+        assert [str(each) for each in session.nodes[0].inputs[:2]] == ["int8[1, 9]", "int8[3, 9]"]
+        assert nodestep.compare(session, inputs=dict(np.load(folder / "inputs.npz"))).wrong
+    for fault, status in ((DROPPED_TAIL, 1), ("", 0)):
+        (folder / "kernels" / "dense.c").write_text(dense(fault).read_text())
+        subprocess.run(["sh", "build.sh", "-O0"], cwd=folder, check=True)
+        assert subprocess.run(["./node_test"], cwd=folder).returncode == status
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "needs", "words"),
+    [
+        ("row -= (uintptr_t)x.data % 8", {"alignment": "least"}, "wrong"),
+        ("if (!bias) *(volatile int *)0 = 0", {"bias": "none"}, "signal"),
+        ("if (at / units) ((int8_t *)y.data)[y.count] = 1", {"batch": "2"}, "past"),
+    ],
+)
+def test_a_fault_is_reported_once_with_what_it_needs(trusting_server, dense, fault, needs, words):
+    (failure,) = nodestep.sweep(dense(fault), trusting_server.url, cases=10).failures
+    assert failure.needs == needs
+    assert words in str(failure)
+
+
+def test_a_kernel_for_one_node_needs_its_operator_named(trusting_server, dense):
+    source = dense(fields=".node = 7")
+    with pytest.raises(nodestep.UsageError, match=r"user/dense: .* name its operator"):
+        nodestep.sweep(source, trusting_server.url)
+    assert_kernels_pass(source, trusting_server.url, ops="FULLY_CONNECTED", cases=0)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"ops": "CONV2D"}, "choose from .*CONV_2D"),
+        ({"ops": "GATHER"}, "no tuned kernel"),
+        ({"cases": -1}, "whole numbers from 0"),
+        ({"cases": 10**6}, "the most is 5,000"),
+    ],
+)
+def test_bad_options_are_refused(server, options, words):
+    with pytest.raises(nodestep.Error, match=words):
+        nodestep.sweep(target=server.url, **options)
+
+
+@pytest.mark.slow
+def test_the_example_fails_at_the_edges_until_it_is_fixed(trusting_server):
+    example = ROOT / "examples" / "buggy_conv.c"
+    failures = nodestep.sweep(example, trusting_server.url, cases=20).failures
+    assert any("input_zero_point" in each.needs for each in failures)
+    assert_kernels_pass(example, trusting_server.url, cases=20, cflags="-DFIXED")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["local", "qemu:mps2-an386"])
+def test_our_tuned_kernels_pass(target):
+    result = assert_kernels_pass(target=target, ops=["CONV_2D", "ADD"], cases=20)
+    assert {each.op for each in result.kernels} == {"CONV_2D", "ADD"}
