@@ -10,10 +10,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from nodestep_server.backends.attached.memory import Memory
-from nodestep_server.backends.attached.structures import ALLOCATOR, INDICES, Interpreter
+from nodestep_server.backends.attached.structures import ALLOCATOR, Interpreter
 
 _ALIGNMENT = 16
 _MAX_SCRATCH_BUFFERS = 4096
+_SCRATCH_WORDS = range(8, 14)
+"""Counted from the start of the graph, whose size depends on the version."""
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,9 @@ def _scratch_starts(
 ) -> tuple[int, ...] | None:
     if not count:
         return ()
-    # The two indices, two pointers, and a bool and a status, which is one byte or four.
-    after_graph = interpreter.address + INDICES * memory.word + 8 + 2 * memory.word
-    for offset in (8, 4) if count <= _MAX_SCRATCH_BUFFERS else ():
-        pointer = memory.try_words(after_graph + offset, 1)
+    # Nothing else near the graph's end points to an array of addresses in the head.
+    for word in _SCRATCH_WORDS if count <= _MAX_SCRATCH_BUFFERS else ():
+        pointer = memory.try_words(interpreter.address + word * memory.word, 1)
         starts = pointer and memory.try_words(pointer[0], count)
         if starts and all(head.start <= each <= head.stop for each in starts):
             return starts

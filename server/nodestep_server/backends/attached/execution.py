@@ -28,6 +28,7 @@ class AttachedExecution(SteppedExecution):
         super().__init__(driver, graph, self._describe(driver, graph), _plan(driver, graph), caller)
         self._damaged: list[comparison_pb2.DamagedWeight] = []
         self._checked_at: int | None = None
+        self._has_checked_memory = False
         self.damaged_weights()
         if driver.own_state != driver.first_state:
             self.events.notice("the model's state is the one that the program had reached")
@@ -50,12 +51,12 @@ class AttachedExecution(SteppedExecution):
 
     def check_memory(self) -> Iterator[inspection_pb2.CheckMemoryResponse]:
         arena, was_diagnosing = self.driver.arena, self.is_diagnosing
-        if arena.scratch_starts is None:
+        if arena.scratch_starts is None and not self._has_checked_memory:
             self.events.notice(
                 "the kernels' scratch memory was not found, so only writes to live tensors count "
                 "as stray"
             )
-        self.is_diagnosing = True
+        self.is_diagnosing = self._has_checked_memory = True
         try:
             yield from stepped_memory.check_memory(self, arena.head, arena.scratch_starts)
         finally:

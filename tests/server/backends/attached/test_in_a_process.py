@@ -106,11 +106,12 @@ def test_a_stray_write_is_blamed_on_the_writer_and_not_on_the_reader(
         )
 
 
-def test_scratch_memory_is_no_stray_write(process, attach, shared):
+def test_scratch_memory_is_no_stray_write(process, attach, shared, caplog):
     path = shared / "models" / "keyword_scrambled_8bit.tflite"
     process.load(path)
     with attach(path) as session:
         assert not session.check_memory().findings
+    assert "scratch memory was not found" not in caplog.text
 
 
 def test_a_model_of_one_node_is_rewound(process, attach):
