@@ -65,11 +65,10 @@ def _metadata(remote: RemoteSession, state: Mapping[int, Array]) -> dict[str, An
         **details,
         "target": {"name": remote.target.name, "facts": dict(remote.target.facts)},
         "replaced": replaced,
-        "is_first_state": not state or remote.lend(lambda: _is_first(remote, state)),
+        "is_first_state": not state or _is_first(remote, state),
     }
 
 
 def _is_first(remote: RemoteSession, state: Mapping[int, Array]) -> bool:
-    remote.reset_state()
-    first = remote.get_state(at_start=True)
+    first = remote.first_state()
     return all(first[index].tobytes() == array.tobytes() for index, array in state.items())

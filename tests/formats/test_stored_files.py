@@ -3,8 +3,8 @@ format changes, add a folder.
 
 Each firmware is `nodestep-server firmware --board mps2-an386`, stripped: with `--model` and the
 model of the same prefix, or with `--arena 128K` for the loader. It speaks the link and the command
-set of its day. The manifest is that of `export --cpu cortex-m4 --model model.tflite`. In
-version 2 only the manifest changed, and one of the files that it lists is kept beside it.
+set of its day. The manifest is that of `export --cpu cortex-m4 --model model.tflite`. Version 2
+has a manifest, one of the files that it lists, and a dump of frame 40 of stateful_model.tflite.
 """
 
 import json
@@ -96,6 +96,17 @@ def test_a_dump_and_a_log_are_judged_whole(stored, server, option, name):
         "compare", "model.tflite", "-t", server.url, option, name, "--json", cwd=stored
     )
     assert [node["verdict"] for node in json.loads(result.stdout)["nodes"]] == ["exact"] * 9
+
+
+@pytest.mark.parametrize("version", ["version_1", "version_2"])
+def test_a_dump_with_state_repeats_its_pass(stored, server, version):
+    path = stored.with_name(version) / "stateful_dump.npz"
+    with nodestep.open(stored / MODELS["stateful_"], server.url) as session:
+        assert [each.verdict for each in nodestep.compare(session, path).nodes] == ["exact"] * 2
+        dump = nodestep.load(path)
+        dump.restore(session)
+        np.testing.assert_array_equal(session.run()[0], dump.get_output(0))
+    assert len(dump.get_state()) == {"version_1": 0, "version_2": 3}[version]
 
 
 @pytest.mark.needs(M4)

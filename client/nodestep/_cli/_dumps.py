@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 from click.core import ParameterSource
 
-from nodestep._cli._options import InputOptions
+from nodestep._cli._files import write_text
+from nodestep._cli._options import InputOptions, echo_json
+from nodestep_proto.errors import UsageError
+from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
 from nodestep_proto.support.text import printable
 
 if TYPE_CHECKING:
-    from nodestep._model import Model
+    from nodestep._compare.compare import Plan
+    from nodestep._model import Model, Node
     from nodestep._recordings.loading import Dump
     from nodestep._recordings.pass_start import PassStart
     from nodestep._reports.page.view import View
@@ -49,7 +55,36 @@ def add_values(view: View, dump: Dump) -> None:
             add_histograms(view, node, [*map(dump.read, node.outputs)])
 
 
-def start_in(inputs: InputOptions, model: Model) -> PassStart:
+def compare(
+    dump: Dump, path: Path, against: str, plan: Plan, html: str | None, as_json: bool
+) -> int:
+    """`nodestep compare DUMP --against DUMP`. Returns the exit status."""
+    from nodestep._compare.against import is_recording
+    from nodestep._compare.page import add_comparison
+    from nodestep._compare.report import how_to_check
+    from nodestep._compare.two_dumps import compare_dumps
+    from nodestep._reports.page import render_page
+    from nodestep._reports.page.view import model_view
+
+    if not is_recording(against) or not os.path.exists(against):
+        raise UsageError(
+            f"a dump has no weights, so it can be compared only with another dump, and {against!r} "
+            f"is none. To judge it by running the model: nodestep compare MODEL --against {path}"
+        )
+    comparison = compare_dumps(dump, path, Path(against), plan)
+    if as_json:
+        echo_json(comparison.as_json())
+    else:
+        click.echo(comparison.table())
+    if html:
+        add_comparison(view := model_view("", dump.model), comparison)
+        write_text(html, render_page("compare", [view]))
+    if comparison.unchecked and not comparison.wrong:
+        raise UsageError(how_to_check(comparison))
+    return EXIT_FOUND_DIFFERENCE if comparison.wrong else 0
+
+
+def start_in(inputs: InputOptions, model: Model, is_stream: bool = False) -> PassStart:
     """The state and replacements that come with the inputs, if those are a whole dump."""
     from nodestep._recordings.loading import is_dump, load
     from nodestep._recordings.pass_start import PassStart
@@ -58,9 +93,21 @@ def start_in(inputs: InputOptions, model: Model) -> PassStart:
     if len(inputs.files) != 1 or not is_dump(path := os.path.expanduser(inputs.files[0])):
         return PassStart()
     start = load(path).start_for(model)
+    if start and is_stream:
+        raise click.UsageError("a dump is one pass, with a state of its own: leave --stream out.")
     for note in start.notes():
         notice(note)
     return start
+
+
+def require_first_state(model: Model, node: Node, sources: Sequence[str]) -> None:
+    """A node's C test starts from the first state, which a dump among `sources` may not have."""
+    from nodestep._recordings.loading import is_dump, load
+
+    if any(tensor and tensor.kind == "state" for tensor in node.inputs):
+        for path in filter(is_dump, sources):
+            if load(path).start_for(model).state:
+                raise UsageError(f"{node} cannot be reproduced: the test lacks the state in {path}")
 
 
 def begin_pass(session: Session, inputs: InputOptions) -> None:

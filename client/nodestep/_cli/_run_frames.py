@@ -8,6 +8,7 @@ import click
 import numpy as np
 
 from nodestep._cli import _own_inputs
+from nodestep._cli._dumps import start_in
 from nodestep._cli._options import InputOptions
 from nodestep._cli._streaming import StreamOptions, echo_json_frames
 from nodestep._inputs.carrying import Carry
@@ -35,6 +36,7 @@ def run_frames(
     model, carry = session.model, streaming.carried(session.model)
     inputs = _own_inputs.for_session(inputs, session, count)
     samples = inputs.samples(carry.fed_model, count)
+    start_in(inputs, model, is_stream=True)
     frames = _outputs(session, samples, carry, streaming.is_on, dequantize)
     if as_json:
         rest = {

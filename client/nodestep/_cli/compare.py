@@ -11,7 +11,15 @@ from typing import TYPE_CHECKING
 import click
 
 import nodestep
-from nodestep._cli import _comparing, _files, _options, _other_comparisons, _own_inputs
+from nodestep._cli import (
+    _comparing,
+    _dumps,
+    _files,
+    _options,
+    _other_comparisons,
+    _own_inputs,
+    _streaming,
+)
 from nodestep._open import is_server
 from nodestep._open_options import OpenOptions
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
@@ -42,6 +50,7 @@ if TYPE_CHECKING:
 )
 @_options.input_options
 @_comparing.samples_option
+@_streaming.stream_options
 @_options.target_option
 @_options.open_options
 @click.option("--stress", is_flag=True, help="Also feed each node random and extreme values.")
@@ -75,6 +84,7 @@ def command(
     log: str | None,
     inputs: _options.InputOptions,
     samples: int | None,
+    streaming: _streaming.StreamOptions,
     target: str,
     opening: OpenOptions,
     stress: bool,
@@ -93,7 +103,7 @@ def command(
     _options.require_model(model, target)
     from nodestep._compare.against import is_recording
     from nodestep._compare.compare import Plan, compare_session
-    from nodestep._compare.report import comparison_as_json, how_to_check
+    from nodestep._compare.report import how_to_check
     from nodestep._compare.reproduce import write_test
     from nodestep_proto.support.rounding import Rules
 
@@ -106,7 +116,11 @@ def command(
         "check_memory": check_memory,
         "reproduce": reproduce,
         "save_input": save_input,
+        "stream": streaming.is_on,
     }
+    judging = "against", "first", "exact", "tolerance", "steps", "accept_unchecked"
+    if dump := _dumps.in_place_of_model(model, *judging, "html", "as_json"):
+        return _dumps.compare(dump, Path(str(model)), against, plan, html, as_json)
     if log is not None:
         _other_comparisons.refuse(
             "to a log", **of_sessions, kernels=opening.kernels or None, engine=opening.engine
@@ -146,13 +160,17 @@ def command(
         if save_input:  # First, since the input matters most if the comparison fails.
             _own_inputs.save(save_input, inputs)
         is_own = isinstance(inputs, _own_inputs.OwnInputs)
-        data = [] if recorded or is_own else inputs.samples(session.model, samples)
+        carry = streaming.carried(session.model)
+        data = [] if recorded or is_own else inputs.samples(carry.fed_model, samples)
+        streaming.require_choice(session.model, inputs, data)
+        start = _dumps.start_in(inputs, session.model, streaming.is_on)
+        plan = replace(plan, stream=carry if streaming.is_on else None, start=start)
         comparison = compare_session(session, against, data, plan)
 
         described = f"those of {against}" if recorded else inputs.describe()
         if as_json:
             _options.echo_json(
-                {**comparison_as_json(comparison), "inputs": None if recorded else inputs.as_json()}
+                {**comparison.as_json(), "inputs": None if recorded else inputs.as_json()}
             )
         else:
             headline, _, rest = comparison.table().partition("\n")
@@ -160,11 +178,13 @@ def command(
         if html:
             from nodestep._compare.page import comparison_page
 
-            page = comparison_page(comparison, session, data[0].inputs if data else None, described)
+            timed_on = carry.inputs(data[0].inputs, None) if data else None
+            page = comparison_page(comparison, session, timed_on, described)
             _files.write_text(html, page)
 
         wrong = comparison.first_wrong
         if reproduce and wrong:
+            _dumps.require_first_state(session.model, wrong, [against, *inputs.files])
             result = comparison.nodes[wrong.index]
             if against != "reference":
                 result = _by_reference(session, result, data, plan)

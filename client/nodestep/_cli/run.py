@@ -102,9 +102,7 @@ def command(
                 _echo_findings(described, inputs, memory, as_json)
                 return EXIT_FOUND_DIFFERENCE
         if dump:
-            from nodestep._recordings.dump import write_dump
-
-            write_dump(dump, session, list(session.remote.get_inputs().values()))
+            session.dump(dump)
         outputs = session.run()
         needs_times = any((repeat, sort, costs, collectors, reports.csv, reports.chrome_trace))
         profile = _take_profile(session, collectors, repeat, needs_times)

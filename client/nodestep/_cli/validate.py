@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 import nodestep
-from nodestep._cli import _comparing, _files, _options, _own_inputs, _streaming
+from nodestep._cli import _comparing, _dumps, _files, _options, _own_inputs, _streaming
 from nodestep._open_options import OpenOptions
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
 from nodestep_proto.support.file_options import Reads
@@ -80,7 +80,12 @@ def command(
 
     from nodestep._cli._validate_frames import echo_frames, follower_of
     from nodestep._compare import data_sets
-    from nodestep._compare.against import is_recording, open_other, shares_user_kernels
+    from nodestep._compare.against import (
+        agree_on_start,
+        is_recording,
+        open_other,
+        shares_user_kernels,
+    )
     from nodestep._inputs.data_set import DataSet
     from nodestep._reports.summary import title
     from nodestep._validate import expected as answers
@@ -113,7 +118,7 @@ def command(
             raise click.UsageError("--order needs --expected or --labels.")
         if min_accuracy is not None and classes is None:
             raise click.UsageError("--min-accuracy needs --labels, or a data set that has labels.")
-        other = None
+        start, other = _dumps.start_in(inputs, described, streaming.is_on), None
         if against or not expected:
             other = resources.enter_context(
                 open_other(session, against or "reference", intermediates=False)
@@ -129,6 +134,7 @@ def command(
                 )
                 other = None
         if other is not None:
+            start = agree_on_start(described, against or "reference", other, start)
             expectation = other.name, lambda _, values: other.run(values)
             if streaming.is_on:
                 expectation = other.name, follower_of(other, carry)
@@ -148,7 +154,7 @@ def command(
             echo_frames(stream, data, headline, header if as_json else None)
             accuracy, differs = stream.accuracy or 0, stream.first_wrong is not None
         else:
-            result = validation.validate(session, data, expectation, classes, rules)
+            result = validation.validate(session, data, expectation, classes, rules, start)
             if as_json:
                 _options.echo_json(header | validation.validation_as_json(result, worst))
             else:

@@ -14,11 +14,14 @@ from nodestep._compare.hosting import Hosting
 from nodestep._compare.live import Live
 from nodestep._compare.recorded import Recorded
 from nodestep._compare.sides import Side, shares_user_kernel
+from nodestep._model import Model
 from nodestep._open import connect
 from nodestep._open_options import OpenOptions
-from nodestep._recordings.diagnosing import diagnosing
 from nodestep._recordings.dump_reader import read_dump
+from nodestep._recordings.loading import is_dump, load
+from nodestep._recordings.pass_start import PassStart
 from nodestep._recordings.structure import description_of, mismatch, require_correspondence
+from nodestep._rpc.diagnosing import diagnosing
 from nodestep._rpc.url_token import hide_token
 from nodestep._session import Session
 from nodestep_proto import ENGINES
@@ -69,6 +72,16 @@ def open_other(session: Session, against: Against, *, intermediates: bool = True
 def shares_user_kernels(session: Session, other: Side) -> bool:
     pairs = zip(session.nodes, other.nodes, strict=True)
     return other.own_inputs is None and any(shares_user_kernel(*pair) for pair in pairs)
+
+
+def agree_on_start(model: Model, against: Against, other: Side, start: PassStart) -> PassStart:
+    """What the subject must begin with. A dump has its own start, and a session takes `start`."""
+    if isinstance(other, Live):
+        other.start = start
+    elif not isinstance(against, Session) and is_dump(against):
+        start = load(against).start_for(model)
+        other.notes = (*start.notes(), *other.notes)
+    return start
 
 
 def is_recording(against: str) -> bool:
@@ -133,7 +146,7 @@ def _engine(session: Session, name: str, intermediates: bool, resources: ExitSta
 def _stepped(other: Live, intermediates: bool, resources: ExitStack) -> Side:
     """An engine's last nodes must be read from the same run as their inputs."""
     if intermediates and other.model.engine:
-        resources.enter_context(diagnosing(other.session))
+        resources.enter_context(diagnosing(other.session.remote))
     return other
 
 

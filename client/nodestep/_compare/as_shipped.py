@@ -22,6 +22,7 @@ class ShippedWatch:
         judge = self._judge
         if judge.stopped:
             return
+        assert judge.host
         try:
             differences = judge.host.remote.check_as_shipped(judge.rules)
         except TargetError as failure:

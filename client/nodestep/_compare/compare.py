@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nodestep._compare import data_sets
-from nodestep._compare.against import Against, open_other
+from nodestep._compare.against import Against, agree_on_start, open_other
 from nodestep._compare.as_shipped import SHIPPED_NOTE, ShippedWatch
 from nodestep._compare.comparison import Comparison
 from nodestep._compare.judge import Judge
@@ -22,10 +22,13 @@ from nodestep._compare.observed import Observed, has_own_inputs
 from nodestep._compare.results import NodeComparison
 from nodestep._compare.sequence import PassSequence, sequence_length
 from nodestep._compare.sides import Side
+from nodestep._compare.stream import Stream
 from nodestep._compare.stress import PATTERNS, stress_value
+from nodestep._inputs.carrying import Carry
 from nodestep._inputs.samples import Sample
 from nodestep._model import Model
-from nodestep._recordings.diagnosing import diagnosing
+from nodestep._recordings.pass_start import PassStart
+from nodestep._rpc.diagnosing import diagnosing
 from nodestep._rpc.events import report_progress
 from nodestep._session import Inputs, Session, borrows_sessions
 from nodestep_proto.errors import UsageError
@@ -40,6 +43,9 @@ class Plan:
     check_memory: bool = False
     seed: int = 0
     accept_unchecked: Sequence[int | str] = ()
+    stream: Carry | None = None
+    """If the samples are frames in order: what is carried besides the model's own state."""
+    start: PassStart = field(default_factory=PassStart)
 
 
 def compare(
@@ -55,6 +61,7 @@ def compare(
     tolerance: float | None = None,
     steps: int | None = None,
     check_memory: bool = False,
+    stream: bool = False,
     accept_unchecked: Iterable[int | str] = (),
 ) -> Comparison:
     """Judges each node of a session on the inputs that it really had.
@@ -77,6 +84,7 @@ def compare(
         tolerance: What floats may differ by, as a share of a tensor's peak.
         steps: For integer operators to which the tie rule does not apply.
         check_memory: Also looks for stray writes and for reads of what was never written.
+        stream: The samples are frames in order, and state carries over from each to the next.
         accept_unchecked: Nodes to leave out of the result's `unchecked`: indices, names or
             operators.
     """
@@ -87,7 +95,8 @@ def compare(
     if isinstance(accept_unchecked, int | str):
         accept_unchecked = [accept_unchecked]
     rules, accepted = Rules(exact, tolerance, steps), tuple(accept_unchecked)
-    plan = Plan(rules, stress, first, check_memory, seed, accepted)
+    carry = Carry(session.model) if stream else None
+    plan = Plan(rules, stress, first, check_memory, seed, accepted, carry)
     data: Iterable[Sample]
     if isinstance(samples, int | np.integer):
         data = data_sets.random_samples(session.model, int(samples), seed)
@@ -105,8 +114,9 @@ def compare_session(
 
     `count` is how many to expect of samples that have no length, if that is known.
     """
-    with open_other(session, against) as other, diagnosing(session):
+    with open_other(session, against) as other, diagnosing(session.remote):
         subject = Live(session)
+        subject.start = agree_on_start(session.model, against, other, plan.start)
         if not samples and other.own_inputs is not None:
             samples = data_sets.recorded_sample(other.name, other.own_inputs)
         elif not samples and (given := session.remote.get_inputs()):
@@ -121,6 +131,8 @@ def compare_session(
             other.notes = (note, *other.notes)
         count = operator.length_hint(samples, count)
         judge = Judge(subject, other, session, plan.rules, plan.first)
+        start = other.start if isinstance(other, Live) else subject.start
+        judge.referee.history.starting_state = start.state
         return run_comparison(judge, samples, count, plan)
 
 
@@ -136,10 +148,11 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
     accepted = _named_nodes(subject.model, plan.accept_unchecked)
     memory = MemoryWatch(judge) if plan.check_memory else None
     shipped = ShippedWatch(judge) if is_live and subject.model.engine else None
+    stream = None if plan.stream is None else Stream(judge, plan.stream, memory, plan.stress)
     damaged = subject.damaged_weights()
 
     patterns = PATTERNS if plan.stress else ()
-    can_carry = subject.model.has_state and is_live and other.own_inputs is None
+    can_carry = subject.model.has_state and is_live and other.own_inputs is None and not stream
     in_sequence = sequence_length(subject.model) if can_carry else 0
     extra = len(patterns) + in_sequence
 
@@ -149,9 +162,12 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
     for compared, sample in enumerate(samples, 1):
         if len(kept) < max(in_sequence, 1):
             kept.append(sample)
-        _compare_sample(judge, sample, memory)
-        if shipped:
-            shipped.check(sample.name)
+        if stream:
+            stream.compare(sample, shipped)
+        else:
+            _compare_sample(judge, sample, memory)
+            if shipped:
+                shipped.check(sample.name)
         if judge.stopped:
             break
         report_progress("comparing", compared, max(count, compared + 1) + extra)
@@ -180,7 +196,9 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
     notes += _coverage(nodes, subject.can_replace and other.can_replace and not plan.stress)
     if shipped and not judge.stopped:
         notes.append(SHIPPED_NOTE)
-    if subject.model.has_state:
+    if stream:
+        notes.append("The samples were frames in order, and state carried over.")
+    elif subject.model.has_state:
         notes += _on_state(nodes, other, sequence)
     if stacks := [(each.stack_bytes, each.node.index) for each in nodes if each.stack_bytes]:
         notes.append("The deepest stack is {:,} B, in node {}.".format(*max(stacks)))
@@ -206,6 +224,7 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
             and node.index not in accepted
         ),
         _own_inputs=other.own_inputs,
+        _first_wrong_frames=stream.first_wrong if stream else None,
     )
 
 

@@ -35,9 +35,15 @@ class Judge:
     """What lasts from pass to pass."""
 
     def __init__(
-        self, subject: Side, other: Side, host: Session, rules: Rules, stop_at_first: bool = False
+        self,
+        subject: Side,
+        other: Side,
+        host: Session | None,
+        rules: Rules,
+        stop_at_first: bool = False,
     ) -> None:
-        """`host` is a session of the model, whose server has the referee."""
+        """`host` is a session of the model, whose server has the referee. Without one, the other
+        side must give every ruling."""
         self.subject, self.other, self.host, self.rules = subject, other, host, rules
         self.referee = Referee(subject, other, host, rules)
         self.tallies = [NodeTally(node, subject.model.format) for node in subject.nodes]

@@ -3,28 +3,18 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from nodestep._compare.sides import Difference, Outputs, Side, Values
 from nodestep._inspection import MemoryCheck
 from nodestep._model import Array, TensorInfo
+from nodestep._recordings.pass_start import PassStart
 from nodestep._recordings.recording import digest
 from nodestep._session import Session
 from nodestep_proto.errors import Error, TargetError, UsageError
 from nodestep_proto.support.digests import MPEG2_DIGESTS, mpeg2_crc
 from nodestep_proto.tensors import wire_bytes
-
-
-def begin_pass(session: Session, inputs: Sequence[Array], *, carry: bool = False) -> None:
-    """Unless `carry`, from the first state, so that no result depends on earlier samples."""
-    if carry:
-        # The last nodes may have no outputs, so that nothing has asked for them yet.
-        session.execute_node(len(session.nodes) - 1)
-    elif not inputs or session.model.has_state:
-        session.reset_state()
-    if inputs or carry:
-        session.remote.set_inputs(dict(enumerate(inputs)))
 
 
 class Live(Side):
@@ -34,17 +24,20 @@ class Live(Side):
         self.name, self._is_other = name or session.model.engine or session.target.name, bool(name)
         self.can_replace = "replace" in session.target.capabilities
         self._unrunnable = [node for node in session.nodes if node.problem]
-        self.first_state: Mapping[int, Array] | None = None
-        """What its passes start from, if not from the model's first state."""
+        self.start = PassStart()
+        """What a pass begins with, unless it carries on from the last."""
         self._digest = _mpeg2_digest if MPEG2_DIGESTS in session.target.capabilities else digest
         self._supplied: set[tuple[int, int]] = set()
         """The outputs that were replaced in this pass, by node and position."""
 
     def begin(self, inputs: Sequence[Array], *, carry: bool = False) -> None:
         with self._naming_errors():
-            begin_pass(self.session, inputs, carry=carry)
-            if self.first_state and not carry:
-                self.session.remote.set_state(self.first_state)
+            if carry:
+                # The last nodes may have no outputs, so that nothing has asked for them yet.
+                self.session.execute_node(len(self.nodes) - 1)
+                self.session.remote.set_inputs(dict(enumerate(inputs)))
+            else:
+                self.start.begin(self.session, inputs)
         self._supplied.clear()
 
     def advance(self, first: int, expected: Sequence[Outputs]) -> Difference | None:

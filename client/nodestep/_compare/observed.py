@@ -9,6 +9,7 @@ import numpy as np
 from nodestep._compare.live import Live
 from nodestep._compare.sides import Difference, Outputs, Side
 from nodestep._model import Array, TensorInfo
+from nodestep._recordings.pass_start import PassStart
 from nodestep._recordings.recording import digest
 from nodestep._session import Session
 from nodestep_proto.errors import UsageError
@@ -43,7 +44,7 @@ class Observed(Live):
                 f"the program's own inference depends on its state, which {other.name} cannot be "
                 "given. Compare against reference, or give inputs, which start from the first state"
             )
-        other.first_state = session.remote.get_state(at_start=True)
+        other.start = PassStart(state=list(session.get_state(at_start=True).values()))
         self.notes = ("Both sides began with the state that the program had reached.",)
 
     def begin(self, inputs: Sequence[Array], *, carry: bool = False) -> None:

@@ -31,7 +31,7 @@ def unchecked(expected: Outputs, why: str) -> Decision:
 
 
 class Referee:
-    def __init__(self, subject: Side, other: Side, host: Session, rules: Rules) -> None:
+    def __init__(self, subject: Side, other: Side, host: Session | None, rules: Rules) -> None:
         self._subject, self._other, self._host, self._rules = subject, other, host, rules
         self.history = StateHistory(self._ask)
 
@@ -79,7 +79,10 @@ class Referee:
         return self._decision(ruling, expected, is_comparable, agrees)
 
     def _ask(self, question: Question) -> Ruling:
-        return self._other.referee(question) or self._host.remote.judge_node(question)
+        if ruling := self._other.referee(question):
+            return ruling
+        assert self._host
+        return self._host.remote.judge_node(question)
 
     def _decision(
         self, ruling: Ruling, expected: Outputs, is_compared: bool, agrees: bool

@@ -6,10 +6,10 @@ of the nodes that use one. While the sides agree it is not needed, so those exec
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from nodestep._model import Node
+from nodestep._model import Array, Node
 from nodestep._rpc.referee import Question, Ruling
 
 _MAX_WAITING = 1024
@@ -20,6 +20,8 @@ class StateHistory:
     def __init__(self, ask: Callable[[Question], Ruling]) -> None:
         self.is_carried = False
         """Whether the current pass began with what an earlier one left."""
+        self.starting_state: Sequence[Array] = ()
+        """What the first pass begins with, if that is not the model's first state."""
         self._ask = ask
         self._waiting: list[Question] = []
         self._is_fresh = True
@@ -72,7 +74,9 @@ class StateHistory:
             self._show(replace(each, reads_session=False, adopts=()))
 
     def _show(self, question: Question) -> Ruling:
-        question, self._is_fresh = replace(question, resets_state=self._is_fresh), False
+        if self._is_fresh:
+            question = replace(question, resets_state=True, starting_state=self.starting_state)
+        self._is_fresh = False
         return self._ask(question)
 
 

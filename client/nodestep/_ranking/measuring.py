@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nodestep._compare.live import Live, begin_pass
+from nodestep._compare.live import Live
 from nodestep._compare.results import Deviation
 from nodestep._compare.tally import DeviationSums
 from nodestep._inputs.samples import Sample
 from nodestep._model import Array, Node, TensorInfo
 from nodestep._ranking.pairing import Pair, Pairing
+from nodestep._recordings.pass_start import PassStart
 from nodestep._rpc.events import report_progress
 from nodestep._session import Session, borrows_sessions
 from nodestep_proto.errors import UsageError
@@ -103,8 +104,8 @@ def _measure(
         each.real.index: each.to_theirs(_real(each.stored, value))
         for each, value in zip(pairing.inputs, inputs, strict=True)
     }
-    begin_pass(quantized, inputs)
-    begin_pass(real, [real_inputs[tensor.index] for tensor in real.inputs])
+    PassStart().begin(quantized, inputs)
+    PassStart().begin(real, [real_inputs[tensor.index] for tensor in real.inputs])
     stored, truths = _traced(quantized), _traced(real)
     for tally in tallies:
         pair = tally.pair

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from nodestep._dump_writer import FORMAT_VERSION, METADATA_KEY
 from nodestep._inputs.numpy_files import read_arrays
 from nodestep._model import Array, Model, Quantization, TensorInfo
-from nodestep._recordings.dump import FORMAT_VERSION, METADATA_KEY
 from nodestep._recordings.recording import RecordedPass, Recording
 from nodestep._recordings.structure import mismatch, require_correspondence
 from nodestep._recordings.tvm_dump import is_tvm_dump, read_tvm_dump
@@ -42,6 +42,8 @@ def read_dump(model: Model, path: Path) -> Recording:
         kernels = [str(node.get("kernel", "")) for node in metadata["nodes"]]
     except (ValueError, TypeError, LookupError, RecursionError) as error:
         raise UsageError(f"the description in the dump {path} is damaged: {error!r}") from error
+    # A session is given the state before its pass; only what the pass computed is compared.
+    arrays = {key: each for key, each in arrays.items() if not str(key).startswith("state:")}
     recording = replace(_recording(model, path.name, arrays, encodings), kernels=kernels)
     if digest == model.digest:
         return recording

@@ -27,6 +27,7 @@ class Question:
     shares_kernel: bool = False
     target_may_quantize: bool = False
     resets_state: bool = False
+    starting_state: Sequence[Array] = ()
     reads_session: bool = False
     adopts: Sequence[int] = ()
 
@@ -49,7 +50,12 @@ def question_to_wire(
 ) -> pb.JudgeNodeRequest:
     inputs = {} if question.reads_session else question.inputs
     expected = [] if question.reads_session else question.expected or []
-    tensors, count = send([*question.found, *inputs.values(), *expected]), len(question.found)
+    tensors = send([*question.starting_state, *question.found, *inputs.values(), *expected])
+    state, tensors = (
+        tensors[: len(question.starting_state)],
+        tensors[len(question.starting_state) :],
+    )
+    count = len(question.found)
     return pb.JudgeNodeRequest(
         node=question.node.index,
         found=tensors[:count],
@@ -60,6 +66,7 @@ def question_to_wire(
         shares_kernel=question.shares_kernel,
         target_may_quantize=question.target_may_quantize,
         resets_state=question.resets_state,
+        starting_state=state,
         exact=question.rules.exact,
         tolerance=question.rules.tolerance,
         steps=None if question.rules.steps is None else int(min(question.rules.steps, 2**63)),

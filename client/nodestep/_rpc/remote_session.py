@@ -126,7 +126,13 @@ class RemoteSession:
     def get_state(self, at_start: bool = False) -> dict[int, Array]:
         """By the index of the model's tensor: at the cursor, or as the pass began."""
         self._lease.settle()
-        return self._transfer.state(self.model.states, at_start)
+        request = state_pb2.GetModelStateRequest(at_start=at_start)
+        return self._transfer.state(request, self.model.states)
+
+    @_exclusive
+    def first_state(self) -> dict[int, Array]:
+        self._lease.settle()
+        return self._transfer.state(state_pb2.GetModelStateRequest(first=True), self.model.states)
 
     @_exclusive
     def set_state(self, state: Mapping[int, Array]) -> None:

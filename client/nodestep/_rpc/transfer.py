@@ -112,8 +112,10 @@ class Transfer:
             inputs[response.input].add(response.data)
         return {index: assembly.finish() for index, assembly in inputs.items()}
 
-    def state(self, infos: tuple[TensorInfo, ...], at_start: bool) -> dict[int, Array]:
-        request = state_pb2.GetModelStateRequest(session_id=self._session_id, at_start=at_start)
+    def state(
+        self, request: state_pb2.GetModelStateRequest, infos: tuple[TensorInfo, ...]
+    ) -> dict[int, Array]:
+        request.session_id = self._session_id
         state = {info.index: _Assembly(info.dtype, info.shape) for info in infos}
         for response in self._connection.stream(request, state_pb2.GetModelStateResponse):
             state[response.tensor].add(response.data)

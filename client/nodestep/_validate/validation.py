@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from nodestep._compare.live import begin_pass
 from nodestep._compare.report import deviation_as_json, number, share, wrapped
 from nodestep._compare.results import Deviation
 from nodestep._compare.tally import DeviationSums, zero_of
 from nodestep._inputs.samples import Sample
 from nodestep._model import Array, TensorInfo
+from nodestep._recordings.pass_start import PassStart
 from nodestep._reports.table import Column, render_table
 from nodestep._rpc.events import report_progress
 from nodestep._session import Session, borrows_sessions
@@ -88,13 +88,14 @@ def validate(
     against: tuple[str, Expectation] | None,
     labels: Sequence[int] | None,
     rules: Rules,
+    start: PassStart | None = None,
 ) -> Validation:
     sums = [DeviationSums(zero_of(tensor)) for tensor in session.outputs]
     outcomes = []
     for index, sample in enumerate(samples):
         inputs = sample.inputs
         expected = against[1](index, inputs) if against else None
-        outputs, seconds = _infer(session, sample.name, inputs)
+        outputs, seconds = _infer(session, start or PassStart(), sample.name, inputs)
         for total, found, wanted in zip(sums, outputs, expected or (), strict=False):
             total.add(found, wanted)
         label = None if labels is None else labels[index]
@@ -125,10 +126,10 @@ def outcome_of(
 
 
 def _infer(
-    session: Session, name: str, inputs: Sequence[Array]
+    session: Session, start: PassStart, name: str, inputs: Sequence[Array]
 ) -> tuple[list[Array], float | None]:
     try:
-        begin_pass(session, inputs)
+        start.begin(session, inputs)
         seconds = session.remote.execute_timed()
     except TargetError as error:
         raise TargetError(f"in {name}: {error}", error.node, reason=error.reason) from error

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from nodestep_proto.generated import types_pb2 as nodestep_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cnodestep/v1/comparison.proto\x12\x0bnodestep.v1\x1a\x17nodestep/v1/types.proto\"e\n\x17\x45xecuteExpectingRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x12\n\nfirst_node\x18\x02 \x01(\x05\x12\x11\n\tlast_node\x18\x03 \x01(\x05\x12\x0f\n\x07\x64igests\x18\x04 \x03(\x07\"J\n\x18\x45xecuteExpectingResponse\x12\x1b\n\x0e\x64iffering_node\x18\x01 \x01(\x05H\x00\x88\x01\x01\x42\x11\n\x0f_differing_node\";\n\x14\x44igestTensorsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07tensors\x18\x02 \x03(\x05\"(\n\x15\x44igestTensorsResponse\x12\x0f\n\x07\x64igests\x18\x01 \x03(\x07\">\n\x14SetDiagnosingRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x12\n\ndiagnosing\x18\x02 \x01(\x08\"\x17\n\x15SetDiagnosingResponse\"/\n\x19\x46indDamagedWeightsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"3\n\rDamagedWeight\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12\r\n\x05nodes\x18\x02 \x03(\x05\"I\n\x1a\x46indDamagedWeightsResponse\x12+\n\x07weights\x18\x01 \x03(\x0b\x32\x1a.nodestep.v1.DamagedWeight\"\xc2\x03\n\x10JudgeNodeRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\x05\x12\x39\n\x06inputs\x18\x03 \x03(\x0b\x32).nodestep.v1.JudgeNodeRequest.InputsEntry\x12\"\n\x05\x66ound\x18\x04 \x03(\x0b\x32\x13.nodestep.v1.Tensor\x12%\n\x08\x65xpected\x18\x05 \x03(\x0b\x32\x13.nodestep.v1.Tensor\x12\x15\n\rreads_session\x18\x06 \x01(\x08\x12\x0e\n\x06\x61\x64opts\x18\x07 \x03(\x05\x12\x15\n\rshares_kernel\x18\x08 \x01(\x08\x12\x1b\n\x13target_may_quantize\x18\t \x01(\x08\x12\x14\n\x0cresets_state\x18\n \x01(\x08\x12\r\n\x05\x65xact\x18\x0b \x01(\x08\x12\x16\n\ttolerance\x18\x0c \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05steps\x18\r \x01(\x04H\x01\x88\x01\x01\x1a\x42\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.nodestep.v1.Tensor:\x02\x38\x01\x42\x0c\n\n_toleranceB\x08\n\x06_steps\"}\n\x0cOutputRuling\x12\x12\n\nwrong_mask\x18\x01 \x01(\x0c\x12\x18\n\x10other_wrong_mask\x18\x02 \x01(\x0c\x12\x12\n\x05right\x18\x03 \x01(\x0cH\x00\x88\x01\x01\x12\x10\n\x08is_exact\x18\x04 \x01(\x08\x12\x0f\n\x07\x61llowed\x18\x05 \x01(\tB\x08\n\x06_right\"R\n\x11JudgeNodeResponse\x12*\n\x07outputs\x18\x01 \x03(\x0b\x32\x19.nodestep.v1.OutputRuling\x12\x11\n\tundecided\x18\x02 \x01(\t\")\n\x13\x45xecuteTimedRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\";\n\x14\x45xecuteTimedResponse\x12#\n\x06timing\x18\x01 \x01(\x0b\x32\x13.nodestep.v1.Timing\"5\n\x11\x45xportNodeRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\x05\"0\n\x12\x45xportNodeResponse\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"~\n\x15\x43heckAsShippedRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\r\n\x05\x65xact\x18\x02 \x01(\x08\x12\x16\n\ttolerance\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05steps\x18\x04 \x01(\x04H\x01\x88\x01\x01\x42\x0c\n\n_toleranceB\x08\n\x06_steps\"1\n\x11ShippedDifference\x12\r\n\x05nodes\x18\x01 \x03(\x05\x12\r\n\x05\x66\x61ult\x18\x02 \x01(\t\"M\n\x16\x43heckAsShippedResponse\x12\x33\n\x0b\x64ifferences\x18\x01 \x03(\x0b\x32\x1e.nodestep.v1.ShippedDifference2\xd8\x05\n\x11\x43omparisonService\x12_\n\x10\x45xecuteExpecting\x12$.nodestep.v1.ExecuteExpectingRequest\x1a%.nodestep.v1.ExecuteExpectingResponse\x12V\n\rDigestTensors\x12!.nodestep.v1.DigestTensorsRequest\x1a\".nodestep.v1.DigestTensorsResponse\x12\x65\n\x12\x46indDamagedWeights\x12&.nodestep.v1.FindDamagedWeightsRequest\x1a\'.nodestep.v1.FindDamagedWeightsResponse\x12V\n\rSetDiagnosing\x12!.nodestep.v1.SetDiagnosingRequest\x1a\".nodestep.v1.SetDiagnosingResponse\x12J\n\tJudgeNode\x12\x1d.nodestep.v1.JudgeNodeRequest\x1a\x1e.nodestep.v1.JudgeNodeResponse\x12S\n\x0c\x45xecuteTimed\x12 .nodestep.v1.ExecuteTimedRequest\x1a!.nodestep.v1.ExecuteTimedResponse\x12Y\n\x0e\x43heckAsShipped\x12\".nodestep.v1.CheckAsShippedRequest\x1a#.nodestep.v1.CheckAsShippedResponse\x12O\n\nExportNode\x12\x1e.nodestep.v1.ExportNodeRequest\x1a\x1f.nodestep.v1.ExportNodeResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cnodestep/v1/comparison.proto\x12\x0bnodestep.v1\x1a\x17nodestep/v1/types.proto\"e\n\x17\x45xecuteExpectingRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x12\n\nfirst_node\x18\x02 \x01(\x05\x12\x11\n\tlast_node\x18\x03 \x01(\x05\x12\x0f\n\x07\x64igests\x18\x04 \x03(\x07\"J\n\x18\x45xecuteExpectingResponse\x12\x1b\n\x0e\x64iffering_node\x18\x01 \x01(\x05H\x00\x88\x01\x01\x42\x11\n\x0f_differing_node\";\n\x14\x44igestTensorsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07tensors\x18\x02 \x03(\x05\"(\n\x15\x44igestTensorsResponse\x12\x0f\n\x07\x64igests\x18\x01 \x03(\x07\">\n\x14SetDiagnosingRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x12\n\ndiagnosing\x18\x02 \x01(\x08\"\x17\n\x15SetDiagnosingResponse\"/\n\x19\x46indDamagedWeightsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"3\n\rDamagedWeight\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12\r\n\x05nodes\x18\x02 \x03(\x05\"I\n\x1a\x46indDamagedWeightsResponse\x12+\n\x07weights\x18\x01 \x03(\x0b\x32\x1a.nodestep.v1.DamagedWeight\"\xef\x03\n\x10JudgeNodeRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\x05\x12\x39\n\x06inputs\x18\x03 \x03(\x0b\x32).nodestep.v1.JudgeNodeRequest.InputsEntry\x12\"\n\x05\x66ound\x18\x04 \x03(\x0b\x32\x13.nodestep.v1.Tensor\x12%\n\x08\x65xpected\x18\x05 \x03(\x0b\x32\x13.nodestep.v1.Tensor\x12\x15\n\rreads_session\x18\x06 \x01(\x08\x12\x0e\n\x06\x61\x64opts\x18\x07 \x03(\x05\x12\x15\n\rshares_kernel\x18\x08 \x01(\x08\x12\x1b\n\x13target_may_quantize\x18\t \x01(\x08\x12\x14\n\x0cresets_state\x18\n \x01(\x08\x12\r\n\x05\x65xact\x18\x0b \x01(\x08\x12\x16\n\ttolerance\x18\x0c \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05steps\x18\r \x01(\x04H\x01\x88\x01\x01\x12+\n\x0estarting_state\x18\x14 \x03(\x0b\x32\x13.nodestep.v1.Tensor\x1a\x42\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.nodestep.v1.Tensor:\x02\x38\x01\x42\x0c\n\n_toleranceB\x08\n\x06_steps\"}\n\x0cOutputRuling\x12\x12\n\nwrong_mask\x18\x01 \x01(\x0c\x12\x18\n\x10other_wrong_mask\x18\x02 \x01(\x0c\x12\x12\n\x05right\x18\x03 \x01(\x0cH\x00\x88\x01\x01\x12\x10\n\x08is_exact\x18\x04 \x01(\x08\x12\x0f\n\x07\x61llowed\x18\x05 \x01(\tB\x08\n\x06_right\"R\n\x11JudgeNodeResponse\x12*\n\x07outputs\x18\x01 \x03(\x0b\x32\x19.nodestep.v1.OutputRuling\x12\x11\n\tundecided\x18\x02 \x01(\t\")\n\x13\x45xecuteTimedRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\";\n\x14\x45xecuteTimedResponse\x12#\n\x06timing\x18\x01 \x01(\x0b\x32\x13.nodestep.v1.Timing\"5\n\x11\x45xportNodeRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\x05\"0\n\x12\x45xportNodeResponse\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"~\n\x15\x43heckAsShippedRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\r\n\x05\x65xact\x18\x02 \x01(\x08\x12\x16\n\ttolerance\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05steps\x18\x04 \x01(\x04H\x01\x88\x01\x01\x42\x0c\n\n_toleranceB\x08\n\x06_steps\"1\n\x11ShippedDifference\x12\r\n\x05nodes\x18\x01 \x03(\x05\x12\r\n\x05\x66\x61ult\x18\x02 \x01(\t\"M\n\x16\x43heckAsShippedResponse\x12\x33\n\x0b\x64ifferences\x18\x01 \x03(\x0b\x32\x1e.nodestep.v1.ShippedDifference2\xd8\x05\n\x11\x43omparisonService\x12_\n\x10\x45xecuteExpecting\x12$.nodestep.v1.ExecuteExpectingRequest\x1a%.nodestep.v1.ExecuteExpectingResponse\x12V\n\rDigestTensors\x12!.nodestep.v1.DigestTensorsRequest\x1a\".nodestep.v1.DigestTensorsResponse\x12\x65\n\x12\x46indDamagedWeights\x12&.nodestep.v1.FindDamagedWeightsRequest\x1a\'.nodestep.v1.FindDamagedWeightsResponse\x12V\n\rSetDiagnosing\x12!.nodestep.v1.SetDiagnosingRequest\x1a\".nodestep.v1.SetDiagnosingResponse\x12J\n\tJudgeNode\x12\x1d.nodestep.v1.JudgeNodeRequest\x1a\x1e.nodestep.v1.JudgeNodeResponse\x12S\n\x0c\x45xecuteTimed\x12 .nodestep.v1.ExecuteTimedRequest\x1a!.nodestep.v1.ExecuteTimedResponse\x12Y\n\x0e\x43heckAsShipped\x12\".nodestep.v1.CheckAsShippedRequest\x1a#.nodestep.v1.CheckAsShippedResponse\x12O\n\nExportNode\x12\x1e.nodestep.v1.ExportNodeRequest\x1a\x1f.nodestep.v1.ExportNodeResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -53,27 +53,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FINDDAMAGEDWEIGHTSRESPONSE']._serialized_start=543
   _globals['_FINDDAMAGEDWEIGHTSRESPONSE']._serialized_end=616
   _globals['_JUDGENODEREQUEST']._serialized_start=619
-  _globals['_JUDGENODEREQUEST']._serialized_end=1069
-  _globals['_JUDGENODEREQUEST_INPUTSENTRY']._serialized_start=979
-  _globals['_JUDGENODEREQUEST_INPUTSENTRY']._serialized_end=1045
-  _globals['_OUTPUTRULING']._serialized_start=1071
-  _globals['_OUTPUTRULING']._serialized_end=1196
-  _globals['_JUDGENODERESPONSE']._serialized_start=1198
-  _globals['_JUDGENODERESPONSE']._serialized_end=1280
-  _globals['_EXECUTETIMEDREQUEST']._serialized_start=1282
-  _globals['_EXECUTETIMEDREQUEST']._serialized_end=1323
-  _globals['_EXECUTETIMEDRESPONSE']._serialized_start=1325
-  _globals['_EXECUTETIMEDRESPONSE']._serialized_end=1384
-  _globals['_EXPORTNODEREQUEST']._serialized_start=1386
-  _globals['_EXPORTNODEREQUEST']._serialized_end=1439
-  _globals['_EXPORTNODERESPONSE']._serialized_start=1441
-  _globals['_EXPORTNODERESPONSE']._serialized_end=1489
-  _globals['_CHECKASSHIPPEDREQUEST']._serialized_start=1491
-  _globals['_CHECKASSHIPPEDREQUEST']._serialized_end=1617
-  _globals['_SHIPPEDDIFFERENCE']._serialized_start=1619
-  _globals['_SHIPPEDDIFFERENCE']._serialized_end=1668
-  _globals['_CHECKASSHIPPEDRESPONSE']._serialized_start=1670
-  _globals['_CHECKASSHIPPEDRESPONSE']._serialized_end=1747
-  _globals['_COMPARISONSERVICE']._serialized_start=1750
-  _globals['_COMPARISONSERVICE']._serialized_end=2478
+  _globals['_JUDGENODEREQUEST']._serialized_end=1114
+  _globals['_JUDGENODEREQUEST_INPUTSENTRY']._serialized_start=1024
+  _globals['_JUDGENODEREQUEST_INPUTSENTRY']._serialized_end=1090
+  _globals['_OUTPUTRULING']._serialized_start=1116
+  _globals['_OUTPUTRULING']._serialized_end=1241
+  _globals['_JUDGENODERESPONSE']._serialized_start=1243
+  _globals['_JUDGENODERESPONSE']._serialized_end=1325
+  _globals['_EXECUTETIMEDREQUEST']._serialized_start=1327
+  _globals['_EXECUTETIMEDREQUEST']._serialized_end=1368
+  _globals['_EXECUTETIMEDRESPONSE']._serialized_start=1370
+  _globals['_EXECUTETIMEDRESPONSE']._serialized_end=1429
+  _globals['_EXPORTNODEREQUEST']._serialized_start=1431
+  _globals['_EXPORTNODEREQUEST']._serialized_end=1484
+  _globals['_EXPORTNODERESPONSE']._serialized_start=1486
+  _globals['_EXPORTNODERESPONSE']._serialized_end=1534
+  _globals['_CHECKASSHIPPEDREQUEST']._serialized_start=1536
+  _globals['_CHECKASSHIPPEDREQUEST']._serialized_end=1662
+  _globals['_SHIPPEDDIFFERENCE']._serialized_start=1664
+  _globals['_SHIPPEDDIFFERENCE']._serialized_end=1713
+  _globals['_CHECKASSHIPPEDRESPONSE']._serialized_start=1715
+  _globals['_CHECKASSHIPPEDRESPONSE']._serialized_end=1792
+  _globals['_COMPARISONSERVICE']._serialized_start=1795
+  _globals['_COMPARISONSERVICE']._serialized_end=2523
 # @@protoc_insertion_point(module_scope)

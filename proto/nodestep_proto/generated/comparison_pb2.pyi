@@ -71,7 +71,7 @@ class FindDamagedWeightsResponse(_message.Message):
     def __init__(self, weights: _Optional[_Iterable[_Union[DamagedWeight, _Mapping]]] = ...) -> None: ...
 
 class JudgeNodeRequest(_message.Message):
-    __slots__ = ("session_id", "node", "inputs", "found", "expected", "reads_session", "adopts", "shares_kernel", "target_may_quantize", "resets_state", "exact", "tolerance", "steps")
+    __slots__ = ("session_id", "node", "inputs", "found", "expected", "reads_session", "adopts", "shares_kernel", "target_may_quantize", "resets_state", "exact", "tolerance", "steps", "starting_state")
     class InputsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -92,6 +92,7 @@ class JudgeNodeRequest(_message.Message):
     EXACT_FIELD_NUMBER: _ClassVar[int]
     TOLERANCE_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
+    STARTING_STATE_FIELD_NUMBER: _ClassVar[int]
     session_id: str
     node: int
     inputs: _containers.MessageMap[int, _types_pb2.Tensor]
@@ -105,7 +106,8 @@ class JudgeNodeRequest(_message.Message):
     exact: bool
     tolerance: float
     steps: int
-    def __init__(self, session_id: _Optional[str] = ..., node: _Optional[int] = ..., inputs: _Optional[_Mapping[int, _types_pb2.Tensor]] = ..., found: _Optional[_Iterable[_Union[_types_pb2.Tensor, _Mapping]]] = ..., expected: _Optional[_Iterable[_Union[_types_pb2.Tensor, _Mapping]]] = ..., reads_session: bool = ..., adopts: _Optional[_Iterable[int]] = ..., shares_kernel: bool = ..., target_may_quantize: bool = ..., resets_state: bool = ..., exact: bool = ..., tolerance: _Optional[float] = ..., steps: _Optional[int] = ...) -> None: ...
+    starting_state: _containers.RepeatedCompositeFieldContainer[_types_pb2.Tensor]
+    def __init__(self, session_id: _Optional[str] = ..., node: _Optional[int] = ..., inputs: _Optional[_Mapping[int, _types_pb2.Tensor]] = ..., found: _Optional[_Iterable[_Union[_types_pb2.Tensor, _Mapping]]] = ..., expected: _Optional[_Iterable[_Union[_types_pb2.Tensor, _Mapping]]] = ..., reads_session: bool = ..., adopts: _Optional[_Iterable[int]] = ..., shares_kernel: bool = ..., target_may_quantize: bool = ..., resets_state: bool = ..., exact: bool = ..., tolerance: _Optional[float] = ..., steps: _Optional[int] = ..., starting_state: _Optional[_Iterable[_Union[_types_pb2.Tensor, _Mapping]]] = ...) -> None: ...
 
 class OutputRuling(_message.Message):
     __slots__ = ("wrong_mask", "other_wrong_mask", "right", "is_exact", "allowed")

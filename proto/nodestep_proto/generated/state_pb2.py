@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from nodestep_proto.generated import types_pb2 as nodestep_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17nodestep/v1/state.proto\x12\x0bnodestep.v1\x1a\x17nodestep/v1/types.proto\"<\n\x14GetModelStateRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x10\n\x08\x61t_start\x18\x02 \x01(\x08\"5\n\x15GetModelStateResponse\x12\x0e\n\x06tensor\x18\x01 \x01(\x05\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"@\n\nStateValue\x12\x0e\n\x06tensor\x18\x01 \x01(\x05\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.nodestep.v1.Tensor\"S\n\x14SetModelStateRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\'\n\x06values\x18\x02 \x03(\x0b\x32\x17.nodestep.v1.StateValue\"\x17\n\x15SetModelStateResponse\")\n\x13ListReplacedRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"\'\n\x14ListReplacedResponse\x12\x0f\n\x07tensors\x18\x01 \x03(\x05\x32\x95\x02\n\x0cStateService\x12X\n\rGetModelState\x12!.nodestep.v1.GetModelStateRequest\x1a\".nodestep.v1.GetModelStateResponse0\x01\x12V\n\rSetModelState\x12!.nodestep.v1.SetModelStateRequest\x1a\".nodestep.v1.SetModelStateResponse\x12S\n\x0cListReplaced\x12 .nodestep.v1.ListReplacedRequest\x1a!.nodestep.v1.ListReplacedResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17nodestep/v1/state.proto\x12\x0bnodestep.v1\x1a\x17nodestep/v1/types.proto\"K\n\x14GetModelStateRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x10\n\x08\x61t_start\x18\x02 \x01(\x08\x12\r\n\x05\x66irst\x18\x03 \x01(\x08\"5\n\x15GetModelStateResponse\x12\x0e\n\x06tensor\x18\x01 \x01(\x05\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"@\n\nStateValue\x12\x0e\n\x06tensor\x18\x01 \x01(\x05\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.nodestep.v1.Tensor\"S\n\x14SetModelStateRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\'\n\x06values\x18\x02 \x03(\x0b\x32\x17.nodestep.v1.StateValue\"\x17\n\x15SetModelStateResponse\")\n\x13ListReplacedRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"\'\n\x14ListReplacedResponse\x12\x0f\n\x07tensors\x18\x01 \x03(\x05\x32\x95\x02\n\x0cStateService\x12X\n\rGetModelState\x12!.nodestep.v1.GetModelStateRequest\x1a\".nodestep.v1.GetModelStateResponse0\x01\x12V\n\rSetModelState\x12!.nodestep.v1.SetModelStateRequest\x1a\".nodestep.v1.SetModelStateResponse\x12S\n\x0cListReplaced\x12 .nodestep.v1.ListReplacedRequest\x1a!.nodestep.v1.ListReplacedResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,19 +33,19 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, __name__, _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_GETMODELSTATEREQUEST']._serialized_start=65
-  _globals['_GETMODELSTATEREQUEST']._serialized_end=125
-  _globals['_GETMODELSTATERESPONSE']._serialized_start=127
-  _globals['_GETMODELSTATERESPONSE']._serialized_end=180
-  _globals['_STATEVALUE']._serialized_start=182
-  _globals['_STATEVALUE']._serialized_end=246
-  _globals['_SETMODELSTATEREQUEST']._serialized_start=248
-  _globals['_SETMODELSTATEREQUEST']._serialized_end=331
-  _globals['_SETMODELSTATERESPONSE']._serialized_start=333
-  _globals['_SETMODELSTATERESPONSE']._serialized_end=356
-  _globals['_LISTREPLACEDREQUEST']._serialized_start=358
-  _globals['_LISTREPLACEDREQUEST']._serialized_end=399
-  _globals['_LISTREPLACEDRESPONSE']._serialized_start=401
-  _globals['_LISTREPLACEDRESPONSE']._serialized_end=440
-  _globals['_STATESERVICE']._serialized_start=443
-  _globals['_STATESERVICE']._serialized_end=720
+  _globals['_GETMODELSTATEREQUEST']._serialized_end=140
+  _globals['_GETMODELSTATERESPONSE']._serialized_start=142
+  _globals['_GETMODELSTATERESPONSE']._serialized_end=195
+  _globals['_STATEVALUE']._serialized_start=197
+  _globals['_STATEVALUE']._serialized_end=261
+  _globals['_SETMODELSTATEREQUEST']._serialized_start=263
+  _globals['_SETMODELSTATEREQUEST']._serialized_end=346
+  _globals['_SETMODELSTATERESPONSE']._serialized_start=348
+  _globals['_SETMODELSTATERESPONSE']._serialized_end=371
+  _globals['_LISTREPLACEDREQUEST']._serialized_start=373
+  _globals['_LISTREPLACEDREQUEST']._serialized_end=414
+  _globals['_LISTREPLACEDRESPONSE']._serialized_start=416
+  _globals['_LISTREPLACEDRESPONSE']._serialized_end=455
+  _globals['_STATESERVICE']._serialized_start=458
+  _globals['_STATESERVICE']._serialized_end=735
 # @@protoc_insertion_point(module_scope)

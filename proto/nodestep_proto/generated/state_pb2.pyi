@@ -7,12 +7,14 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class GetModelStateRequest(_message.Message):
-    __slots__ = ("session_id", "at_start")
+    __slots__ = ("session_id", "at_start", "first")
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     AT_START_FIELD_NUMBER: _ClassVar[int]
+    FIRST_FIELD_NUMBER: _ClassVar[int]
     session_id: str
     at_start: bool
-    def __init__(self, session_id: _Optional[str] = ..., at_start: bool = ...) -> None: ...
+    first: bool
+    def __init__(self, session_id: _Optional[str] = ..., at_start: bool = ..., first: bool = ...) -> None: ...
 
 class GetModelStateResponse(_message.Message):
     __slots__ = ("tensor", "data")

@@ -54,8 +54,8 @@ class Ruling(NamedTuple):
 class Referee:
     """For a model with state, it must be shown every execution of the nodes that use the state."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+    def __init__(self, graph: Graph, starting_state: Mapping[Tensor, Array] | None = None) -> None:
+        self._graph, self._starting_state = graph, starting_state or {}
         self._states: tuple[State, State] | None = None
 
     def judge(self, case: Case) -> Ruling:
@@ -72,7 +72,7 @@ class Referee:
         if has_state and self._states is None:
             self._states = State(), State()
         our_state, their_state = self._states if has_state and self._states else (None, None)
-        given = self._graph, node, case.inputs
+        given = self._graph, node, {**self._starting_state, **case.inputs}
         ours = theirs = recompute(*given, our_state, case.found, case.target_may_quantize)
         is_alike = case.target_may_quantize or not self._has_hybrid(node)
         if case.expected is not None and (has_state or not is_alike):

@@ -48,7 +48,8 @@ def recompute(
 ) -> list[Bounds] | None:
     """What a sound kernel may give for each output. None if the node has no formula.
 
-    `values` has the inputs that are not weights or state. See Call for the other arguments.
+    `values` has the inputs that are not weights, and any state that did not start as usual.
+    See Call for the other arguments.
     """
     if node.outputs and all(tensor.is_constant for tensor in node.outputs):
         return [bounds_of(each, Result(np.asarray(each.data), 0.0)) for each in node.outputs]
@@ -123,7 +124,7 @@ class _Run:
     def _read(self, tensor: Tensor | None) -> Array:
         assert tensor is not None
         held = self._trial.variables if tensor.is_state else self._values
-        if (value := held.get(tensor, tensor.data)) is None:
+        if (value := held.get(tensor, self._values.get(tensor, tensor.data))) is None:
             raise NotImplementedError(f"{tensor.name!r} has no value")
         return value
 

@@ -11,7 +11,6 @@ from nodestep._compare.compare import Plan, run_comparison
 from nodestep._compare.judge import Judge
 from nodestep._compare.logs import compare_log
 from nodestep._compare.recorded import Recorded
-from nodestep._recordings.dump import write_dump
 from nodestep._recordings.dump_reader import read_dump
 from nodestep._recordings.tap_logs import read_log
 from nodestep_proto.support.rounding import Rules
@@ -61,7 +60,7 @@ def outcome(comparison):
 
 def by_every_route(session, other, inputs, rules, folder):
     outputs = [outputs for _, outputs in session.trace(inputs)]
-    write_dump(folder / "dump.npz", session, inputs)
+    session.dump(folder / "dump.npz")
     (folder / "uart.log").write_text(tap_log(inputs, outputs))
 
     dump = Recorded(session.model, read_dump(session.model, folder / "dump.npz"))

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import nodestep
-from nodestep._recordings.dump import write_dump
 from support.graphs import ToyGraph, chain
 from support.planted_faults import MODEL, Plant, digit_samples, planted
 from support.servers import children_of, engine_processes, running_server
@@ -27,7 +26,7 @@ def dump_of(open_model, tmp_path):
     def dump(model, inputs):
         session, path = open_model(model), tmp_path / "dump.npz"
         session.run(inputs)
-        write_dump(path, session, inputs)
+        session.dump(path)
         return path
 
     return dump

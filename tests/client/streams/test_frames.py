@@ -68,3 +68,6 @@ def test_a_hundred_frames_equal_tflite_micro(shared, command, tmp_path, name, ta
     for node in last.nodes:
         theirs = micro.GetTensor(node.outputs[0].index, 0)["tensor_data"]
         np.testing.assert_array_equal(last.get_node_output(node), theirs)
+    exact = "--against", "tflite-micro", "--exact"
+    compared = json.loads(command("compare", model, *options, *exact, target=target).stdout)
+    assert {node["verdict"] for node in compared["nodes"]} == {"exact"}

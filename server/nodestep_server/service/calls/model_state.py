@@ -17,7 +17,11 @@ def get_model_state(
     opened: OpenSession, request: pb.GetModelStateRequest
 ) -> Iterator[pb.GetModelStateResponse]:
     session = opened.session
-    for tensor, data in session.execution.state(at_start=request.at_start).items():
+    if request.first:
+        state = {tensor: tensor.first_bytes() for tensor in session.graph.states}
+    else:
+        state = dict(session.execution.state(at_start=request.at_start))
+    for tensor, data in state.items():
         for _, piece in chunks(data):
             yield pb.GetModelStateResponse(tensor=session.ids[tensor], data=piece)
 

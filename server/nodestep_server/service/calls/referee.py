@@ -25,7 +25,7 @@ def judge_node(opened: OpenSession, request: pb.JudgeNodeRequest) -> pb.JudgeNod
     index = session.node_names.index(request.node)
     case = _case(opened, index, request)
     if opened.referee is None or request.resets_state:
-        opened.referee = Referee(session.graph)
+        opened.referee = Referee(session.graph, _starting_state(opened, request))
     ruling = opened.referee.judge(case)
     for output in request.adopts:
         tensor = session.node_output(index, output)
@@ -72,6 +72,16 @@ def _case(opened: OpenSession, index: int, request: pb.JudgeNodeRequest) -> Case
     return Case(
         node, inputs, found, expected, rules, request.shares_kernel, request.target_may_quantize
     )
+
+
+def _starting_state(opened: OpenSession, request: pb.JudgeNodeRequest) -> dict[Tensor, Array]:
+    states, values = opened.session.graph.states, request.starting_state
+    if values and len(values) != len(states):
+        raise UsageError(f"the model has {len(states)} state tensors, but {len(values)} were given")
+    pairs = zip(states, values, strict=False)
+    return {
+        each: _array(each, received(opened, repr(each.name), each, value)) for each, value in pairs
+    }
 
 
 def _array(tensor: Tensor, data: bytes) -> Array:
