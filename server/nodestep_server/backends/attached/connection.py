@@ -18,7 +18,7 @@ from nodestep_server.backends.attached.finding import Search
 from nodestep_server.backends.attached.loading import load
 from nodestep_server.backends.attached.packets import Packets
 from nodestep_server.backends.attached.program import Program
-from nodestep_server.backends.attached.stub import Stub
+from nodestep_server.backends.attached.stub import Stub, UnsureDetachError
 from nodestep_server.backends.base import Caller
 from nodestep_server.firmware.boards import Board
 
@@ -77,6 +77,8 @@ class Connection:
                 return
             try:
                 self._release(put_back, is_link_doubtful)
+            except UnsureDetachError as error:
+                self._caller.events.notice(f"the program may have been left halted: {error}")
             except Error:
                 try:
                     self._release(put_back, is_link_doubtful=True)
@@ -87,6 +89,9 @@ class Connection:
     def _release(self, put_back: Callable[[], bool] | None, is_link_doubtful: bool) -> None:
         if is_link_doubtful or self.stub.is_running:
             self.stub.resynchronise()
+            # A request to set or clear one may have been cut off, so none can be relied on.
+            if self._debuggee:
+                self._debuggee.clear_breakpoints()
         has_recovered = False
         try:
             has_recovered = bool(put_back and put_back())

@@ -25,6 +25,10 @@ class RefusedError(TargetError):
     """The stub answered a request with an error, or does not know it."""
 
 
+class UnsureDetachError(LinkError):
+    """The program may be running again, and one more request could halt it."""
+
+
 class Stop(NamedTuple):
     signal: int
     thread: str
@@ -181,7 +185,10 @@ class Stub:
             self.step()
         # Of the stubs for chips, pyOCD lists QNonStop. It serves nobody else while it runs for us.
         if self.is_process or "QNonStop" in self.features or self.is_qemu():
-            self._command("D", "detach")
+            try:
+                self._command("D", "detach")
+            except LinkError as error:
+                raise UnsureDetachError(str(error)) from error
         else:
             # OpenOCD leaves a core halted on detaching, and stubs leave a running one alone.
             self.resume()

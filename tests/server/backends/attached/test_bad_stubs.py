@@ -84,9 +84,28 @@ def rig(elf, expected):
 
 @pytest.mark.parametrize("fault", [each for each in FAULTS if each not in BREAKS])
 def test_after_a_bad_reply_the_program_goes_on_with_its_own_results(rig, expected, fault):
-    board, proxy, server, requests = rig
+    *_, requests = rig
+    assert errors_of_spoiled_sessions(rig, expected, fault, positions(requests, fault))
+
+
+def test_a_breakpoint_in_doubt_does_not_let_our_input_through(rig, expected):
+    *_, requests = rig
+    input_written = next(n for n, each in enumerate(requests) if each[0] == "M" and ",40:" in each)
+    moving_it = [input_written + 1, input_written + 2]
+    assert [requests[n][0] for n in moving_it] == ["z", "Z"]
+    for fault in ("twice", "noise"):
+        assert errors_of_spoiled_sessions(rig, expected, fault, moving_it)
+
+
+def test_a_garbled_reply_to_the_detach_does_not_halt_the_program_again(rig, expected):
+    *_, requests = rig
+    assert errors_of_spoiled_sessions(rig, expected, "noise", [requests.index("D")]) == []
+
+
+def errors_of_spoiled_sessions(rig, expected, fault, positions):
+    board, proxy, server, _ = rig
     errors = []
-    for position in positions(requests, fault):
+    for position in positions:
         proxy.spoil(position, fault)
         errors += errors_of_a_session(server, expected)
         proxy.wait_until_free()
@@ -94,7 +113,7 @@ def test_after_a_bad_reply_the_program_goes_on_with_its_own_results(rig, expecte
         assert not proxy.placed, where
         board.next_result()
         assert {y.tobytes() for _, y in board.results()} == {expected[8].tobytes()}, where
-    assert errors
+    return errors
 
 
 def reset(board):
