@@ -60,7 +60,8 @@ def convolve(axes: Sequence[Axis], x: Array, weights: Array) -> Array:
     for tap in np.ndindex(*weights.shape[1:-1]):
         read, filters = view[(..., *tap)], weights[(slice(None), *tap)]
         if depth == 1:
-            sums += np.repeat(read, channels // groups, -1) * filters[:, 0]
+            spread = read if groups in (1, channels) else np.repeat(read, channels // groups, -1)
+            sums += spread * filters[:, 0]
         else:
             grouped = read.reshape(-1, groups, depth).transpose(1, 0, 2)
             filters = filters.reshape(groups, -1, depth).transpose(0, 2, 1)

@@ -47,7 +47,13 @@ def _axes(call: Call) -> tuple[int, ...]:
 @formula("tflite", "MEAN SUM")
 def total(call: Call) -> Result:
     reduce = arithmetic.mean if call.node.op == "MEAN" else arithmetic.total
-    return reduce(call.real(0), _axes(call))
+    result = reduce(call.real(0), _axes(call))
+    if call.node.op != "MEAN" or not is_quantized(call.output):
+        return result
+    # LiteRT converts the input's zero point to steps of the output, and drops the fraction.
+    scale, zero_point = encoding(call.tensor(0))
+    dropped = np.abs(zero_point * scale / scale_of(call.output)) % 1
+    return replace(result, steps=result.steps + dropped)
 
 
 @formula("tflite", " ".join(_EXTREMES))
