@@ -20,6 +20,8 @@ import flatbuffers
 import numpy as np
 import tflite
 
+from nodestep_server.sweep.tflite_file import add_fields, aligned_bytes, table, tables, vector
+
 # The options tables that are not named after their operator.
 _OPTIONS_TABLES = {
     "AVERAGE_POOL_2D": "Pool2DOptions",
@@ -117,19 +119,19 @@ class ModelBuilder:
 
     def build(self, outputs: Sequence[int]) -> bytes:
         out = flatbuffers.Builder(1024)
-        buffers = [_table(out, "Buffer")]
+        buffers = [table(out, "Buffer")]
         parts = [(self, outputs), *self.subgraphs]
         ops = list(dict.fromkeys(node.op for builder, _ in parts for node in builder.nodes))
         subgraphs = [_subgraph(out, builder, results, buffers, ops) for builder, results in parts]
         signatures = [_signature(out, *signature) for signature in self.signatures]
-        model = _table(
+        model = table(
             out,
             "Model",
             version=3,
-            operator_codes=_tables(out, [_operator_code(out, op) for op in ops]),
-            subgraphs=_tables(out, subgraphs),
-            signature_defs=_tables(out, signatures) if signatures else None,
-            buffers=_tables(out, buffers),
+            operator_codes=tables(out, [_operator_code(out, op) for op in ops]),
+            subgraphs=tables(out, subgraphs),
+            signature_defs=tables(out, signatures) if signatures else None,
+            buffers=tables(out, buffers),
         )
         out.Finish(model, file_identifier=b"TFL3")
         return bytes(out.Output())
@@ -145,16 +147,16 @@ def _subgraph(
     tensors = []
     for spec in builder.tensors:
         if spec.data:
-            buffers.append(_table(out, "Buffer", data=_aligned_bytes(out, spec.data)))
+            buffers.append(table(out, "Buffer", data=aligned_bytes(out, spec.data)))
         tensors.append(_tensor(out, spec, len(buffers) - 1 if spec.data else 0))
     operators = [_operator(out, node, ops.index(node.op)) for node in builder.nodes]
-    return _table(
+    return table(
         out,
         "SubGraph",
-        tensors=_tables(out, tensors),
-        operators=_tables(out, operators),
-        inputs=_vector(out, builder.inputs),
-        outputs=_vector(out, outputs),
+        tensors=tables(out, tensors),
+        operators=tables(out, operators),
+        inputs=vector(out, builder.inputs),
+        outputs=vector(out, outputs),
     )
 
 
@@ -167,12 +169,12 @@ def _signature(
 ) -> int:
     def named(tensors: dict[str, int]) -> int:
         entries = [
-            _table(out, "TensorMap", name=out.CreateString(name), tensor_index=index)
+            table(out, "TensorMap", name=out.CreateString(name), tensor_index=index)
             for name, index in tensors.items()
         ]
-        return _tables(out, entries)
+        return tables(out, entries)
 
-    return _table(
+    return table(
         out,
         "SignatureDef",
         signature_key=out.CreateString(key),
@@ -182,38 +184,10 @@ def _signature(
     )
 
 
-def _table(out: flatbuffers.Builder, table: str, /, **fields: Any) -> int:
-    getattr(tflite, f"{table}Start")(out)
-    _add_fields(out, table, fields)
-    return out.EndObject()
-
-
-def _add_fields(out: flatbuffers.Builder, table: str, fields: dict[str, Any]) -> None:
-    for name, value in fields.items():
-        if value is not None:
-            getattr(tflite, f"{table}Add{name.title().replace('_', '')}")(out, value)
-
-
-def _vector(out: flatbuffers.Builder, values: Any, dtype: Any = np.int32) -> int:
-    return out.CreateNumpyVector(np.asarray(values, dtype).reshape(-1))
-
-
-def _tables(out: flatbuffers.Builder, offsets: Sequence[int]) -> int:
-    out.StartVector(4, len(offsets), 4)
-    for offset in reversed(offsets):
-        out.PrependUOffsetTRelative(offset)
-    return out.EndVector()
-
-
-def _aligned_bytes(out: flatbuffers.Builder, data: bytes) -> int:
-    out.Prep(16, len(data))
-    return out.CreateByteVector(data)
-
-
 def _quantization(out: flatbuffers.Builder, spec: TensorSpec) -> int | None:
     if spec.quantization_details:
-        details = _table(out, "CustomQuantization")
-        return _table(
+        details = table(out, "CustomQuantization")
+        return table(
             out, "QuantizationParameters", details_type=spec.quantization_details, details=details
         )
     if spec.scale is None:
@@ -221,11 +195,11 @@ def _quantization(out: flatbuffers.Builder, spec: TensorSpec) -> int | None:
     zero_points = spec.zero_point
     if np.ndim(zero_points) == 0:
         zero_points = np.full(np.size(spec.scale), zero_points)
-    return _table(
+    return table(
         out,
         "QuantizationParameters",
-        scale=_vector(out, spec.scale, np.float32),
-        zero_point=_vector(out, zero_points, np.int64),
+        scale=vector(out, spec.scale, np.float32),
+        zero_point=vector(out, zero_points, np.int64),
         quantized_dimension=spec.axis,
     )
 
@@ -235,17 +209,17 @@ def _tensor(out: flatbuffers.Builder, spec: TensorSpec, buffer: int) -> int:
     signature = spec.shape_signature
     fields = {
         "name": out.CreateString(spec.name),
-        "shape": _vector(out, spec.shape),
-        "shape_signature": None if signature is None else _vector(out, signature),
+        "shape": vector(out, spec.shape),
+        "shape_signature": None if signature is None else vector(out, signature),
         "type": getattr(tflite.TensorType, type_name.upper()),
         "buffer": buffer,
         "quantization": _quantization(out, spec),
         "is_variable": spec.is_variable,
-        "sparsity": _table(out, "SparsityParameters") if spec.sparse else None,
+        "sparsity": table(out, "SparsityParameters") if spec.sparse else None,
     }
     # The `tflite` package's schema ends just before the external buffer field.
     out.StartObject(_EXTERNAL_BUFFER_SLOT + 1)
-    _add_fields(out, "Tensor", fields)
+    add_fields(out, "Tensor", fields)
     out.PrependUint32Slot(_EXTERNAL_BUFFER_SLOT, spec.external_buffer, 0)
     return out.EndObject()
 
@@ -253,7 +227,7 @@ def _tensor(out: flatbuffers.Builder, spec: TensorSpec, buffer: int) -> int:
 def _operator_code(out: flatbuffers.Builder, op: str) -> int:
     custom = tflite.BuiltinOperator.CUSTOM
     code = getattr(tflite.BuiltinOperator, op, custom)
-    return _table(
+    return table(
         out,
         "OperatorCode",
         builtin_code=code,
@@ -273,23 +247,23 @@ def _option_value(out: flatbuffers.Builder, name: str, value: Any) -> Any:
     if isinstance(value, str):
         enum = _OPTION_ENUMS.get(name)
         return getattr(enum, value) if enum else out.CreateString(value)
-    return _vector(out, value) if isinstance(value, list | tuple) else value
+    return vector(out, value) if isinstance(value, list | tuple) else value
 
 
 def _operator(out: flatbuffers.Builder, node: NodeSpec, opcode_index: int) -> int:
     fields = {}
     if node.options or node.options_table:
-        table = node.options_table or _options_table(node.op)
+        kind = node.options_table or _options_table(node.op)
         values = {name: _option_value(out, name, value) for name, value in node.options.items()}
-        fields["builtin_options"] = _table(out, table, **values)
-        fields["builtin_options_type"] = getattr(tflite.BuiltinOptions, table)
+        fields["builtin_options"] = table(out, kind, **values)
+        fields["builtin_options_type"] = getattr(tflite.BuiltinOptions, kind)
     if node.custom_options is not None:
         fields["custom_options"] = out.CreateByteVector(node.custom_options)
-    return _table(
+    return table(
         out,
         "Operator",
         opcode_index=opcode_index,
-        inputs=_vector(out, [-1 if index is None else index for index in node.inputs]),
-        outputs=_vector(out, node.outputs),
+        inputs=vector(out, [-1 if index is None else index for index in node.inputs]),
+        outputs=vector(out, node.outputs),
         **fields,
     )

@@ -36,6 +36,7 @@ class ContentOptions(BuildOptions):
         from nodestep_server.firmware.contents import Contents
         from nodestep_server.limits import require_room
         from nodestep_server.lowering.tuning import Machine
+        from nodestep_server.lowering.user import user_code
         from nodestep_server.model.bundle import Bundle
         from nodestep_server.model.options import ModelOptions
 
@@ -45,10 +46,9 @@ class ContentOptions(BuildOptions):
         if self.arena is not None and not 0 < self.arena <= _MAX_ARENA_BYTES:
             raise UsageError(f"--arena is from 1 to {_MAX_ARENA_BYTES:,} bytes, not {self.arena:,}")
         if self.model is None:
-            if options.kernel_files:
-                raise UsageError("kernels of your own are bound to a model's nodes: give --model")
-            self._require_no_model_options()
-            return Contents.generic(cpu, self.arena or _DEFAULT_ARENA_BYTES)
+            native = [user_code(options)] if options.kernel_files else []
+            self._require_no_model_options(("cflags", "ldflags") if native else ())
+            return Contents.generic(cpu, self.arena or _DEFAULT_ARENA_BYTES, native)
         bundle = Bundle.read(self.model, self.params, self.lib)
         program = compile_model(bundle, options, Machine(cpu.isas))
         for note in program.graph.notes:
@@ -57,9 +57,9 @@ class ContentOptions(BuildOptions):
         require_room(needed, self.arena)
         return Contents.of_model(cpu, program, (self.arena or needed) - needed)
 
-    def _require_no_model_options(self) -> None:
+    def _require_no_model_options(self, allowed: tuple[str, ...]) -> None:
         for name, value in vars(self).items():
-            if name not in ("arena", "kernels") and value not in (None, {}):
+            if name not in ("arena", "kernels", *allowed) and value not in (None, {}):
                 flag = "shape" if name == "shapes" else name.replace("_", "-")
                 raise UsageError(f"--{flag} applies to a model: give --model")
 

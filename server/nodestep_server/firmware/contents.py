@@ -106,22 +106,20 @@ class Contents:
     program: Program | None = None
     """The model in flash. Without one, models are uploaded into the memory."""
     frame_bytes: int = lib.NS_LINK_DEFAULT_FRAME_BYTES
+    native: Sequence[NativeCode] = ()
 
     @classmethod
     def of_model(cls, cpu: Cpu, program: Program, spare_bytes: int = 0) -> Contents:
         for code in program.graph.native:
             code.require_runs_on(cpu.family, "")
         memory_bytes = program.tables.header.arena_bytes + spare_bytes
-        return cls(cpu, program.tables.kernels, memory_bytes, program)
+        return cls(cpu, program.tables.kernels, memory_bytes, program, native=program.graph.native)
 
     @classmethod
-    def generic(cls, cpu: Cpu, memory_bytes: int) -> Contents:
-        kernels = c_sources.find_kernels(runtime_folder(), cpu.isas)
-        return cls(cpu, list(kernels), memory_bytes)
-
-    @property
-    def native(self) -> Sequence[NativeCode]:
-        return self.program.graph.native if self.program else ()
+    def generic(cls, cpu: Cpu, memory_bytes: int, native: Sequence[NativeCode] = ()) -> Contents:
+        built_in = c_sources.find_kernels(runtime_folder(), cpu.isas)
+        own = [kernel for code in native for kernel in code.kernels]
+        return cls(cpu, [*built_in, *own], memory_bytes, native=native)
 
     def kernel_sources(self) -> list[Path]:
         """The files of these kernels, and those that only hold what kernels share."""

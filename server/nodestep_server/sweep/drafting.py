@@ -118,15 +118,20 @@ class Generator:
     choices: Sequence[Choice]
     build: Callable[[Draft], Node]
     """May raise Unsupported, for choices that do not go together."""
+    corners: Sequence[Mapping[str, Any]]
+    """Values that break kernels together, and that random draws would seldom combine."""
 
 
 GENERATORS: dict[str, Generator] = {}
 _Build = Callable[[Draft], Node]
 
 
-def generates(ops: str, *choices: Choice) -> Callable[[_Build], _Build]:
+def generates(
+    ops: str, *choices: Choice, corners: Sequence[Mapping[str, Any]] = ()
+) -> Callable[[_Build], _Build]:
     def register(build: _Build) -> _Build:
-        GENERATORS.update(dict.fromkeys(ops.split(), Generator((TYPE, *choices), build)))
+        generator = Generator((TYPE, *choices), build, corners)
+        GENERATORS.update(dict.fromkeys(ops.split(), generator))
         return build
 
     return register

@@ -43,6 +43,14 @@ _WEIGHTS = (
     optional("weights", "random", "extreme", "highest", "lowest"),
     optional("multiplier", "fitted", "saturating", "above_1"),
 )
+_PADDED = {"height": 4, "width": 5, "filter_h": 3, "filter_w": 3, "input_zero_point": 3}
+_WINDOW_CORNERS = [
+    _PADDED | {"channels": 5},
+    _PADDED | {"channels": 8, "stride_h": 2, "stride_w": 2},
+    _PADDED | {"channels": 4, "height": 1, "filter_h": 1},
+    {"height": 3, "width": 3, "channels": 17},
+]
+_LARGEST_SUMS = {"input_zero_point": -128, "weights": "highest"}
 
 
 @generates(
@@ -52,6 +60,7 @@ _WEIGHTS = (
     Choice("filters", SIZES, _FEW),
     optional("groups", 1, 2, 3),
     *_WEIGHTS,
+    corners=[*_WINDOW_CORNERS, _PADDED | _LARGEST_SUMS | {"channels": 65}],
 )
 def _convolution(draft: Draft) -> Node:
     """`channels` and `filters` are those of one group."""
@@ -69,6 +78,7 @@ def _convolution(draft: Draft) -> Node:
     *_DILATION,
     optional("depth_multiplier", 1, 2, 3, 4, 8),
     *_WEIGHTS,
+    corners=[*_WINDOW_CORNERS, _PADDED | _LARGEST_SUMS],
 )
 def _depthwise(draft: Draft) -> Node:
     filters = draft["channels"] * draft["depth_multiplier"]
@@ -79,7 +89,7 @@ def _depthwise(draft: Draft) -> Node:
     return draft.node([x, *_weights_and_bias(draft, shape, 3)], y, **options)
 
 
-@generates("AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D", *_WINDOW)
+@generates("AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D", *_WINDOW, corners=_WINDOW_CORNERS)
 def _pool(draft: Draft) -> Node:
     options = _window_options(draft, dilated=False)
     x = draft.tensor("input", _image(draft, draft["channels"]))
@@ -96,6 +106,7 @@ def _pool(draft: Draft) -> Node:
     ACTIVATION,
     zero_point("input"),
     *_WEIGHTS,
+    corners=[_LARGEST_SUMS | {"depth": 1025}, {"depth": 65, "units": 17, "scales": "per_channel"}],
 )
 def _dense(draft: Draft) -> Node:
     x = draft.tensor("input", (draft["batch"], draft["depth"]))

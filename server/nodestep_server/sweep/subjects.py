@@ -20,7 +20,7 @@ from nodestep_server.lowering.user.formulas import FormulaError
 from nodestep_server.model.graph import Node
 from nodestep_server.model.options import ModelOptions
 from nodestep_server.sweep import elementwise, layers  # noqa: F401 - they register generators
-from nodestep_server.sweep.drafting import GENERATORS, Choice, Draft
+from nodestep_server.sweep.drafting import GENERATORS, TYPE, Choice, Draft
 from nodestep_server.sweep.tflite_file import write_nodes
 
 Case = tuple[int, ...]
@@ -52,7 +52,7 @@ class Subject:
         return GENERATORS[self.op].choices if self.op in GENERATORS else ()
 
     def plan(self, random_count: int) -> tuple[list[Case], str]:
-        """The simplest case, its neighbours, and then random ones; or why there are none."""
+        """The simplest case, its neighbours, the corners and random ones; or why there are none."""
         if not self.op:
             return [], "it is declared by .node alone: name its operator, as in --op CONV_2D"
         if self.op not in GENERATORS:
@@ -63,7 +63,7 @@ class Subject:
         if not drawn and not self.node(origin):
             return [], "its .when holds for none of the nodes that were generated"
         simplest = origin if self.node(origin) else self._simplified(drawn[0])
-        neighbours = filter(self.node, self._neighbours(simplest))
+        neighbours = filter(self.node, [*self._neighbours(simplest), *self._corners(simplest)])
         return list(dict.fromkeys([simplest, *neighbours, *drawn[:random_count]])), ""
 
     def model(self, cases: Sequence[Case]) -> tuple[bytes, list[int], int]:
@@ -117,6 +117,14 @@ class Subject:
             others = [pick for pick in range(len(choice.values)) if pick != case[at]]
             for pick in others[:2] if choice.is_ordered else others:
                 yield (*case[:at], pick, *case[at + 1 :])
+
+    def _corners(self, case: Case) -> Iterator[Case]:
+        for corner, dtype in itertools.product(GENERATORS[self.op].corners, TYPE.values):
+            values = {TYPE.name: dtype, **corner}
+            yield tuple(
+                each.values.index(values[each.name]) if each.name in values else pick
+                for each, pick in zip(self.choices, case, strict=True)
+            )
 
     def _simplified(self, case: Case) -> Case:
         for at, current in enumerate(case):

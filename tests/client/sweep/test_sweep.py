@@ -7,6 +7,7 @@ import pytest
 
 import nodestep
 from nodestep.testing import assert_kernels_pass
+from support.boards import build_firmware, running_board
 from support.servers import ROOT
 
 DENSE = """#include "nodestep/user_kernel.h"
@@ -91,6 +92,24 @@ def test_a_fault_is_reported_once_with_what_it_needs(trusting_server, dense, fau
     (failure,) = nodestep.sweep(dense(fault), trusting_server.url, cases=10).failures
     assert failure.needs == needs
     assert words in str(failure)
+
+
+@pytest.mark.slow
+def test_a_wired_board_runs_the_kernels_that_it_was_built_with(dense, tmp_path):
+    source = dense("if (!bias) sum = 999")
+    elf = build_firmware("posix", tmp_path / "board", "--arena", "8K", "--kernels", source)
+    with running_board("posix", elf) as board:
+        (failure,) = nodestep.sweep(source, board.url, cases=5).failures
+        assert failure.needs == {"bias": "none"}
+        with pytest.raises(nodestep.ModelError, match="built from other sources"):
+            nodestep.sweep(dense(), board.url, cases=0)
+
+
+@pytest.mark.slow
+def test_a_sum_of_int16_products_that_overflows_is_found(trusting_server, shared):
+    files = [shared / "cases/kernels" / name for name in ("layers.h", "int16_overflow.c")]
+    failures = nodestep.sweep(files, trusting_server.url, cases=0).failures
+    assert {"depth": "600", "weights": "highest"} in [each.needs for each in failures]
 
 
 def test_a_kernel_for_one_node_needs_its_operator_named(trusting_server, dense):

@@ -58,13 +58,17 @@ def bind_user_kernels(
         for index in matches:
             claims[index].append(declaration)
 
-    kernels = tuple(declaration.kernel for declaration in declarations)
-    graph.native.append(NativeCode(options.kernel_files, kernels, options.cflags, options.ldflags))
+    graph.native.append(user_code(options))
     return {
         index: _binding(_most_specific(graph, index, claimants), graph, index, attributes[index])
         for index, claimants in claims.items()
         if not graph.nodes[index].problem
     }
+
+
+def user_code(options: ModelOptions) -> NativeCode:
+    kernels = tuple(each.kernel for each in read_declarations(options.kernel_files))
+    return NativeCode(options.kernel_files, kernels, options.cflags, options.ldflags)
 
 
 def _refuse_unused_flags(graph: Graph, options: ModelOptions) -> None:

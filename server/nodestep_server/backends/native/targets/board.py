@@ -57,15 +57,11 @@ class BoardHold(Hold):
         agent, greeting = self.greet(program)
         held = _held_header(greeting)
         self.read_flash(agent, greeting, program)
+        if not self._flashed and "native" in self.info.facts:
+            self._require_same_sources(program)
         if self._flashed:
             program = self.as_flashed(program, self.options)
-            built_from = self.info.facts.get("native")
-            if self.options.kernel_files and built_from != native_digest(program.graph.native):
-                raise ModelError(
-                    "the board's kernels were built from other sources or flags than those given "
-                    "here, counting their headers. Build and flash the firmware again, or leave "
-                    "--kernels out"
-                )
+            self._require_same_sources(program)
             if damage := _damage(agent, program):
                 self.damage = f"the board's flash has damage to {damage}. Flash it again"
             elif self._outdated:
@@ -77,6 +73,15 @@ class BoardHold(Hold):
             self._upload(agent, greeting, program)
         self._was_loaded = True
         return agent, program
+
+    def _require_same_sources(self, program: Program) -> None:
+        built_from = self.info.facts.get("native")
+        if self.options.kernel_files and built_from != native_digest(program.graph.native):
+            raise ModelError(
+                "the board's kernels were built from other sources or flags than those given "
+                "here, counting their headers. Build and flash the firmware again, or leave "
+                "--kernels out"
+            )
 
     def _is_intact(self, agent: Agent, held: Any, program: Program) -> bool:
         if not _is_same_image(held, program.tables.header):
@@ -98,7 +103,7 @@ class BoardHold(Hold):
         if missing := sorted(set(program.tables.kernels) - set(self.info.kernels)):
             raise ModelError(
                 f"the board's firmware lacks the kernels {', '.join(missing)}. Build it again with "
-                "--model and any --kernels of your own"
+                "any --kernels of your own, and with --model for a TVM model's"
             )
         if header.version > greeting.image_version:
             raise ModelError("the board's firmware is too old for this model: build it again")
