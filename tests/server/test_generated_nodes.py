@@ -17,7 +17,7 @@ def test_a_node_is_read_back_as_its_formulas_saw_it(op):
     cases = subject.plan(3)[0][-3:]
     model, taken, _ = subject.model(cases)
     assert taken == [0, 1, 2]
-    graph = import_model(Bundle({"m.tflite": model}), ModelOptions())
+    graph = import_model(Bundle({f"m.{subject.format}": model}), ModelOptions())
     for case, found in zip(cases, graph.nodes, strict=True):
         made = subject.node(case)
         assert (found.op, found.attrs) == (op, made.attrs)

@@ -54,7 +54,7 @@ def command(save: Path, as_json: bool, **options: Any) -> int:
     first = shlex.quote(str(save / result.failures[0].name))
     advice = [
         f"Each failure has a folder, such as {first}. There, run either of:",
-        "  nodestep compare model.tflite -i inputs.npz --check-memory --kernels ...",
+        "  nodestep compare model.* -i inputs.npz --check-memory --kernels ...",
         "  sh build.sh && ./node_test",
         "If a kernel is not meant for such a node, leave that out with .when.",
     ]

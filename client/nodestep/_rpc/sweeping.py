@@ -32,6 +32,8 @@ class Subject:
     choices: tuple[Choice, ...]
     cases: tuple[Picks, ...]
     problem: str
+    file_name: str
+    """For its models."""
 
 
 class NodeSource:
@@ -50,6 +52,7 @@ class NodeSource:
                 tuple(Choice(c.name, tuple(c.values), c.is_ordered) for c in subject.choices),
                 tuple(tuple(case.picks) for case in subject.cases),
                 subject.problem,
+                f"model.{subject.format}",
             )
             for subject in self._connection.call(request, pb.PlanSweepResponse).subjects
         ]

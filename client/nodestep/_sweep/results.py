@@ -15,7 +15,7 @@ import numpy as np
 from nodestep._compare.report import wrapped
 from nodestep._compare.results import NodeComparison
 from nodestep._reports.table import Column, render_table
-from nodestep._sweep.trials import MODEL_FILE, Evidence
+from nodestep._sweep.trials import Evidence
 from nodestep_proto.support.folders import SWEEP_FAILURES
 from nodestep_proto.support.text import counted, printable
 
@@ -53,7 +53,7 @@ class SweepFailure:
 
     @property
     def model(self) -> bytes:
-        """A TFLite file with only this node, unless the node is right when it is alone."""
+        """A TFLite or ONNX file with only this node, unless the node is right when it is alone."""
         return self._evidence.model
 
     def files(self) -> dict[str, bytes]:
@@ -61,7 +61,8 @@ class SweepFailure:
         inputs = io.BytesIO()
         arrays: dict[str, Any] = self._evidence.inputs
         np.savez(inputs, **arrays)
-        return {MODEL_FILE: self.model, "inputs.npz": inputs.getvalue(), **self._evidence.test}
+        model = {self._evidence.file_name: self.model}
+        return {**model, "inputs.npz": inputs.getvalue(), **self._evidence.test}
 
     def __str__(self) -> str:
         node = self.result.node

@@ -64,12 +64,17 @@ def sweep(
             raise UsageError(f"there is nothing to sweep. {reasons}")
         _run(searches)
 
-    failures = _failures(searches)
+    rows = tuple(row for search in searches for row in _rows(search))
+    if not rows:
+        raise UsageError(
+            "there is nothing to sweep: the target has no tuned kernel for these nodes. "
+            "Give --kernels reference, or a file of your own"
+        )
     return Sweep(
         target=hide_token(target),
         seed=seed,
-        kernels=tuple(row for search in searches for row in _rows(search)),
-        failures=tuple(failures),
+        kernels=rows,
+        failures=tuple(_failures(searches)),
         not_swept=not_swept,
         notes=tuple(note for search in searches for note in _notes(search)),
     )

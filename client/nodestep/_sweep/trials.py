@@ -19,6 +19,7 @@ from nodestep._inputs.data_set import Sample
 from nodestep._model import Array, Model
 from nodestep._open_options import AlignedOptions, OpenOptions
 from nodestep._rpc.connection import Connection
+from nodestep._rpc.server_calls import describe_model
 from nodestep._rpc.sweeping import Choice, NodeSource, Subject
 from nodestep._session import Session
 from nodestep_proto.errors import LimitError, UsageError
@@ -27,7 +28,6 @@ Case = tuple[int, ...]
 """The picks of a subject's choices, and then that of the alignment."""
 
 ALIGNMENT = Choice("alignment", ("ample", "least"), is_ordered=True)
-MODEL_FILE = "model.tflite"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,7 @@ class Evidence:
     """Of a case that failed."""
 
     result: NodeComparison
+    file_name: str
     model: bytes
     inputs: dict[str, Array]
     is_alone: bool
@@ -59,6 +60,8 @@ class Trials:
     ) -> None:
         self._connection, self._source = connection, source
         self._options, self._seed = AlignedOptions(**options.keywords()), seed
+        wire = options.to_wire()
+        self._wants_tuned = not wire.kernel_files and wire.kernel_set != "reference"
         self._most_nodes: int | None = None
         """Set once the target has lacked the memory for a model."""
 
@@ -69,11 +72,14 @@ class Trials:
         model, taken, considered = self._source.model(subject, [each[:-1] for each in alike])
         tried, seen = [alike[at] for at in taken], set(alike[:considered])
         trial = Trial(left=[each for each in cases if each not in seen])
+        if tried and self._wants_tuned:
+            tried = self._tuned(subject, model, tried)
+            model = self._source.model(subject, [each[:-1] for each in tried])[0]
         if not tried:
             return trial
         options = replace(self._options, alignment="least" if is_least else "ample")
         try:
-            session = Session(self._connection, {MODEL_FILE: model}, options)
+            session = Session(self._connection, {subject.file_name: model}, options)
         except LimitError:
             if len(tried) == 1:
                 trial.too_large = tried
@@ -81,10 +87,17 @@ class Trials:
             self._most_nodes = len(tried) // 2
             return self.run(subject, cases)
         with session:
-            self._judge(session, model, tried, trial)
+            self._judge(session, tried, trial)
         return trial
 
-    def _judge(self, session: Session, model: bytes, cases: list[Case], trial: Trial) -> None:
+    def _tuned(self, subject: Subject, model: bytes, cases: list[Case]) -> list[Case]:
+        """Those for which this target has a tuned kernel."""
+        nodes = describe_model(self._connection, {subject.file_name: model}, self._options).nodes
+        return [
+            c for c, n in zip(cases, nodes, strict=True) if not n.kernel.startswith("reference/")
+        ]
+
+    def _judge(self, session: Session, cases: list[Case], trial: Trial) -> None:
         samples = [
             Sample(f"{each} values", functools.partial(self._inputs, session.model, each))
             for each in sorted(PATTERNS, key=lambda pattern: pattern != "random")
@@ -97,6 +110,7 @@ class Trials:
             if not judge.stopped:
                 found = run_comparison(judge, samples[1:], len(samples) - 1, plan)
 
+        ((name, model),) = session.remote.files.items()
         unjudged = []
         for case, result in zip(cases, found.nodes, strict=True):
             if result.verdict == "wrong":
@@ -104,7 +118,7 @@ class Trials:
                 inputs = dict(zip((t.name for t in session.inputs), sample.inputs, strict=True))
                 can_export = len(cases) == 1 and result.sample is not None
                 test = test_sources(session, result, plan.rules) if can_export else {}
-                trial.failed[case] = Evidence(result, model, inputs, len(cases) == 1, test)
+                trial.failed[case] = Evidence(result, name, model, inputs, len(cases) == 1, test)
             elif judge.stopped or result.verdict == "unchecked":
                 unjudged.append(case)
             else:

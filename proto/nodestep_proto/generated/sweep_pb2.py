@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from nodestep_proto.generated import types_pb2 as nodestep_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17nodestep/v1/sweep.proto\x12\x0bnodestep.v1\x1a\x17nodestep/v1/types.proto\"V\n\rSweepSettings\x12*\n\x07options\x18\x01 \x01(\x0b\x32\x19.nodestep.v1.ModelOptions\x12\x0b\n\x03ops\x18\x02 \x03(\t\x12\x0c\n\x04seed\x18\x03 \x01(\x04\"V\n\x10PlanSweepRequest\x12,\n\x08settings\x18\x01 \x01(\x0b\x32\x1a.nodestep.v1.SweepSettings\x12\x14\n\x0crandom_cases\x18\x02 \x01(\r\"@\n\x11PlanSweepResponse\x12+\n\x08subjects\x18\x01 \x03(\x0b\x32\x19.nodestep.v1.SweepSubject\"\x8d\x01\n\x0cSweepSubject\x12\x0e\n\x06kernel\x18\x01 \x01(\t\x12\n\n\x02op\x18\x02 \x01(\t\x12)\n\x07\x63hoices\x18\x03 \x03(\x0b\x32\x18.nodestep.v1.SweepChoice\x12%\n\x05\x63\x61ses\x18\x04 \x03(\x0b\x32\x16.nodestep.v1.SweepCase\x12\x0f\n\x07problem\x18\x05 \x01(\t\"?\n\x0bSweepChoice\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\x12\x12\n\nis_ordered\x18\x03 \x01(\x08\"\x1a\n\tSweepCase\x12\r\n\x05picks\x18\x01 \x03(\r\"\x87\x01\n\x14GenerateNodesRequest\x12,\n\x08settings\x18\x01 \x01(\x0b\x32\x1a.nodestep.v1.SweepSettings\x12\x0e\n\x06kernel\x18\x02 \x01(\t\x12\n\n\x02op\x18\x03 \x01(\t\x12%\n\x05\x63\x61ses\x18\x04 \x03(\x0b\x32\x16.nodestep.v1.SweepCase\"I\n\x15GenerateNodesResponse\x12\r\n\x05model\x18\x01 \x01(\x0c\x12\r\n\x05taken\x18\x02 \x03(\r\x12\x12\n\nconsidered\x18\x03 \x01(\r2\xb2\x01\n\x0cSweepService\x12J\n\tPlanSweep\x12\x1d.nodestep.v1.PlanSweepRequest\x1a\x1e.nodestep.v1.PlanSweepResponse\x12V\n\rGenerateNodes\x12!.nodestep.v1.GenerateNodesRequest\x1a\".nodestep.v1.GenerateNodesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17nodestep/v1/sweep.proto\x12\x0bnodestep.v1\x1a\x17nodestep/v1/types.proto\"V\n\rSweepSettings\x12*\n\x07options\x18\x01 \x01(\x0b\x32\x19.nodestep.v1.ModelOptions\x12\x0b\n\x03ops\x18\x02 \x03(\t\x12\x0c\n\x04seed\x18\x03 \x01(\x04\"V\n\x10PlanSweepRequest\x12,\n\x08settings\x18\x01 \x01(\x0b\x32\x1a.nodestep.v1.SweepSettings\x12\x14\n\x0crandom_cases\x18\x02 \x01(\r\"@\n\x11PlanSweepResponse\x12+\n\x08subjects\x18\x01 \x03(\x0b\x32\x19.nodestep.v1.SweepSubject\"\x9d\x01\n\x0cSweepSubject\x12\x0e\n\x06kernel\x18\x01 \x01(\t\x12\n\n\x02op\x18\x02 \x01(\t\x12)\n\x07\x63hoices\x18\x03 \x03(\x0b\x32\x18.nodestep.v1.SweepChoice\x12%\n\x05\x63\x61ses\x18\x04 \x03(\x0b\x32\x16.nodestep.v1.SweepCase\x12\x0f\n\x07problem\x18\x05 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x06 \x01(\t\"?\n\x0bSweepChoice\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\x12\x12\n\nis_ordered\x18\x03 \x01(\x08\"\x1a\n\tSweepCase\x12\r\n\x05picks\x18\x01 \x03(\r\"\x87\x01\n\x14GenerateNodesRequest\x12,\n\x08settings\x18\x01 \x01(\x0b\x32\x1a.nodestep.v1.SweepSettings\x12\x0e\n\x06kernel\x18\x02 \x01(\t\x12\n\n\x02op\x18\x03 \x01(\t\x12%\n\x05\x63\x61ses\x18\x04 \x03(\x0b\x32\x16.nodestep.v1.SweepCase\"I\n\x15GenerateNodesResponse\x12\r\n\x05model\x18\x01 \x01(\x0c\x12\r\n\x05taken\x18\x02 \x03(\r\x12\x12\n\nconsidered\x18\x03 \x01(\r2\xb2\x01\n\x0cSweepService\x12J\n\tPlanSweep\x12\x1d.nodestep.v1.PlanSweepRequest\x1a\x1e.nodestep.v1.PlanSweepResponse\x12V\n\rGenerateNodes\x12!.nodestep.v1.GenerateNodesRequest\x1a\".nodestep.v1.GenerateNodesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,15 +39,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PLANSWEEPRESPONSE']._serialized_start=241
   _globals['_PLANSWEEPRESPONSE']._serialized_end=305
   _globals['_SWEEPSUBJECT']._serialized_start=308
-  _globals['_SWEEPSUBJECT']._serialized_end=449
-  _globals['_SWEEPCHOICE']._serialized_start=451
-  _globals['_SWEEPCHOICE']._serialized_end=514
-  _globals['_SWEEPCASE']._serialized_start=516
-  _globals['_SWEEPCASE']._serialized_end=542
-  _globals['_GENERATENODESREQUEST']._serialized_start=545
-  _globals['_GENERATENODESREQUEST']._serialized_end=680
-  _globals['_GENERATENODESRESPONSE']._serialized_start=682
-  _globals['_GENERATENODESRESPONSE']._serialized_end=755
-  _globals['_SWEEPSERVICE']._serialized_start=758
-  _globals['_SWEEPSERVICE']._serialized_end=936
+  _globals['_SWEEPSUBJECT']._serialized_end=465
+  _globals['_SWEEPCHOICE']._serialized_start=467
+  _globals['_SWEEPCHOICE']._serialized_end=530
+  _globals['_SWEEPCASE']._serialized_start=532
+  _globals['_SWEEPCASE']._serialized_end=558
+  _globals['_GENERATENODESREQUEST']._serialized_start=561
+  _globals['_GENERATENODESREQUEST']._serialized_end=696
+  _globals['_GENERATENODESRESPONSE']._serialized_start=698
+  _globals['_GENERATENODESRESPONSE']._serialized_end=771
+  _globals['_SWEEPSERVICE']._serialized_start=774
+  _globals['_SWEEPSERVICE']._serialized_end=952
 # @@protoc_insertion_point(module_scope)

@@ -31,18 +31,20 @@ class PlanSweepResponse(_message.Message):
     def __init__(self, subjects: _Optional[_Iterable[_Union[SweepSubject, _Mapping]]] = ...) -> None: ...
 
 class SweepSubject(_message.Message):
-    __slots__ = ("kernel", "op", "choices", "cases", "problem")
+    __slots__ = ("kernel", "op", "choices", "cases", "problem", "format")
     KERNEL_FIELD_NUMBER: _ClassVar[int]
     OP_FIELD_NUMBER: _ClassVar[int]
     CHOICES_FIELD_NUMBER: _ClassVar[int]
     CASES_FIELD_NUMBER: _ClassVar[int]
     PROBLEM_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
     kernel: str
     op: str
     choices: _containers.RepeatedCompositeFieldContainer[SweepChoice]
     cases: _containers.RepeatedCompositeFieldContainer[SweepCase]
     problem: str
-    def __init__(self, kernel: _Optional[str] = ..., op: _Optional[str] = ..., choices: _Optional[_Iterable[_Union[SweepChoice, _Mapping]]] = ..., cases: _Optional[_Iterable[_Union[SweepCase, _Mapping]]] = ..., problem: _Optional[str] = ...) -> None: ...
+    format: str
+    def __init__(self, kernel: _Optional[str] = ..., op: _Optional[str] = ..., choices: _Optional[_Iterable[_Union[SweepChoice, _Mapping]]] = ..., cases: _Optional[_Iterable[_Union[SweepCase, _Mapping]]] = ..., problem: _Optional[str] = ..., format: _Optional[str] = ...) -> None: ...
 
 class SweepChoice(_message.Message):
     __slots__ = ("name", "values", "is_ordered")

@@ -46,6 +46,10 @@ class ContentOptions(BuildOptions):
         if self.arena is not None and not 0 < self.arena <= _MAX_ARENA_BYTES:
             raise UsageError(f"--arena is from 1 to {_MAX_ARENA_BYTES:,} bytes, not {self.arena:,}")
         if self.model is None:
+            if options.kernel_files and self.arena is None:
+                raise UsageError(
+                    "kernels of your own need a model or room for one: give --model or --arena"
+                )
             native = [user_code(options)] if options.kernel_files else []
             self._require_no_model_options(("cflags", "ldflags") if native else ())
             return Contents.generic(cpu, self.arena or _DEFAULT_ARENA_BYTES, native)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,6 @@ import numpy as np
 
 from nodestep_server.lowering.binding import Unsupported
 from nodestep_server.model.graph import Array, Node, Quantization, Tensor
-from nodestep_server.model.importers.tflite.options import default_options
 
 _MOST_ACTIVATIONS = 4096
 _MOST_WEIGHTS = 16384
@@ -46,6 +46,7 @@ def zero_point(name: str) -> Choice:
 
 SIZES = (1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 64, 65)
 """On each side of the widths of vectors and of unrolled loops."""
+FEW = SIZES[:11]
 LENGTHS = (*SIZES, 127, 128, 257, 600, 1025)
 """Long enough to overflow a narrow accumulator."""
 
@@ -59,7 +60,7 @@ class Draft:
 
     def __init__(self, op: str, values: Mapping[str, Any], random: np.random.Generator) -> None:
         self.op, self.random, self._values = op, random, values
-        self.dtype = np.dtype(values["type"])
+        self.dtype = np.dtype(values.get("type", "float32"))
         self.is_float = self.dtype.kind == "f"
         self.scale = _INT8_SCALE / 256 if self.dtype == np.int16 else _INT8_SCALE
         """One at which a tensor's real values span about -13 to 13."""
@@ -102,7 +103,7 @@ class Draft:
     def node(self, inputs: Sequence[Tensor | None], output: Tensor, **options: Any) -> Node:
         if "activation" in self._values:
             options["fused_activation_function"] = self["activation"]
-        return Node("", self.op, list(inputs), [output], default_options(self.op) | options)
+        return Node("", self.op, list(inputs), [output], options)
 
 
 def quantization(scales: Sequence[float] | Array, zero: int = 0, axis: int = 0) -> Quantization:
@@ -115,6 +116,7 @@ def constant(name: str, data: Array, quantized: Quantization | None = None) -> T
 
 @dataclass(frozen=True)
 class Generator:
+    format: str
     choices: Sequence[Choice]
     build: Callable[[Draft], Node]
     """May raise Unsupported, for choices that do not go together."""
@@ -126,12 +128,20 @@ GENERATORS: dict[str, Generator] = {}
 _Build = Callable[[Draft], Node]
 
 
-def generates(
-    ops: str, *choices: Choice, corners: Sequence[Mapping[str, Any]] = ()
+def _generates(
+    model_format: str, ops: str, *choices: Choice, corners: Sequence[Mapping[str, Any]] = ()
 ) -> Callable[[_Build], _Build]:
+    if model_format == "tflite":
+        choices = (TYPE, *choices)
+        corners = [{TYPE.name: dtype, **corner} for corner in corners for dtype in TYPE.values]
+
     def register(build: _Build) -> _Build:
-        generator = Generator((TYPE, *choices), build, corners)
+        generator = Generator(model_format, choices, build, corners)
         GENERATORS.update(dict.fromkeys(ops.split(), generator))
         return build
 
     return register
+
+
+generates = functools.partial(_generates, "tflite")
+generates_onnx = functools.partial(_generates, "onnx")

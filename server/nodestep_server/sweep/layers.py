@@ -12,6 +12,7 @@ from nodestep_server.model.graph import Array, Node, Tensor
 from nodestep_server.sweep.drafting import (
     ACTIVATION,
     BATCH,
+    FEW,
     LENGTHS,
     SIZES,
     Choice,
@@ -24,14 +25,13 @@ from nodestep_server.sweep.drafting import (
     zero_point,
 )
 
-_FEW = SIZES[:11]
 _WINDOW = (
     BATCH,
     *both_axes("height", "width", (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 17), 1, 4, 5, 6),
     *both_axes("filter_h", "filter_w", (1, 2, 3, 4, 5, 7), 1, 3),
     *both_axes("stride_h", "stride_w", (1, 2, 3), 1),
     Choice("padding", ("SAME", "VALID")),
-    Choice("channels", SIZES, _FEW),
+    Choice("channels", SIZES, FEW),
     ACTIVATION,
     zero_point("input"),
 )
@@ -57,7 +57,7 @@ _LARGEST_SUMS = {"input_zero_point": -128, "weights": "highest"}
     "CONV_2D",
     *_WINDOW,
     *_DILATION,
-    Choice("filters", SIZES, _FEW),
+    Choice("filters", SIZES, FEW),
     optional("groups", 1, 2, 3),
     *_WEIGHTS,
     corners=[*_WINDOW_CORNERS, _PADDED | _LARGEST_SUMS | {"channels": 65}],
@@ -102,7 +102,7 @@ def _pool(draft: Draft) -> Node:
     "FULLY_CONNECTED",
     optional("batch", 1, 2, 3, 4, 5, 9),
     Choice("depth", LENGTHS),
-    Choice("units", SIZES, _FEW),
+    Choice("units", SIZES, FEW),
     ACTIVATION,
     zero_point("input"),
     *_WEIGHTS,
@@ -117,9 +117,9 @@ def _dense(draft: Draft) -> Node:
 @generates(
     "BATCH_MATMUL",
     BATCH,
-    Choice("rows", _FEW),
-    Choice("depth", LENGTHS[:-2], _FEW),
-    Choice("columns", SIZES, _FEW),
+    Choice("rows", FEW),
+    Choice("depth", LENGTHS[:-2], FEW),
+    Choice("columns", SIZES, FEW),
     Choice("second", ("input", "constant")),
     optional("second_batch", "same", "broadcast"),
     optional("adj_x", False, True),

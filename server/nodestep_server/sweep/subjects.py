@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import importlib.util
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nodestep_proto.errors import UsageError
+from nodestep_proto.support.extras import require_module
 from nodestep_server.lowering import load_every_tuner, load_lowerings, require_kernel_set
 from nodestep_server.lowering.binding import LOWERINGS, Unsupported
 from nodestep_server.lowering.tuning import has_tuner
@@ -18,10 +22,10 @@ from nodestep_server.lowering.user.attributes import Attributes, attributes_of
 from nodestep_server.lowering.user.declarations import Declaration, read_declarations
 from nodestep_server.lowering.user.formulas import FormulaError
 from nodestep_server.model.graph import Node
+from nodestep_server.model.importers.tflite.options import default_options
 from nodestep_server.model.options import ModelOptions
-from nodestep_server.sweep import elementwise, layers  # noqa: F401 - they register generators
-from nodestep_server.sweep.drafting import GENERATORS, TYPE, Choice, Draft
-from nodestep_server.sweep.tflite_file import write_nodes
+from nodestep_server.sweep import elementwise, layers, onnx_layers, tflite_file  # noqa: F401 - most register generators
+from nodestep_server.sweep.drafting import GENERATORS, Choice, Draft
 
 Case = tuple[int, ...]
 """For each choice, the position of its value."""
@@ -32,6 +36,21 @@ _LEAST_DRAWS = 3000
 # The memory check digests every live tensor at every node, so its work grows with the square.
 _MOST_NODES = 64
 _MOST_BYTES = 256 << 10
+
+
+class _Format(NamedTuple):
+    default_options: Callable[[str], dict[str, Any]]
+    write_nodes: Callable[[Sequence[Node]], bytes]
+
+
+@functools.cache
+def _format(name: str) -> _Format:
+    load_lowerings(name)
+    if name == "tflite":
+        return _Format(functools.cache(default_options), tflite_file.write_nodes)
+    from nodestep_server.sweep import onnx_file
+
+    return _Format(functools.cache(onnx_file.default_options), onnx_file.write_nodes)
 
 
 @dataclass(frozen=True)
@@ -51,12 +70,22 @@ class Subject:
     def choices(self) -> Sequence[Choice]:
         return GENERATORS[self.op].choices if self.op in GENERATORS else ()
 
+    @property
+    def format(self) -> str:
+        return GENERATORS[self.op].format
+
+    @property
+    def lacks_onnx(self) -> bool:
+        return self.format == "onnx" and importlib.util.find_spec("onnx") is None
+
     def plan(self, random_count: int) -> tuple[list[Case], str]:
         """The simplest case, its neighbours, the corners and random ones; or why there are none."""
         if not self.op:
             return [], "it is declared by .node alone: name its operator, as in --op CONV_2D"
         if self.op not in GENERATORS:
             return [], f"no nodes can be generated for {self.op}"
+        if self.lacks_onnx:
+            return [], "the server needs the package onnx for it"
         origin = (0,) * len(self.choices)
         draws = itertools.islice(self._draws(), max(random_count * _DRAWS_PER_CASE, _LEAST_DRAWS))
         drawn = list(itertools.islice(filter(self.node, draws), max(random_count, 1)))
@@ -76,19 +105,21 @@ class Subject:
                 nodes[considered] = node
                 size += sum(each.nbytes for each in (*node.inputs, *node.outputs) if each)
             considered += 1
-        return write_nodes(list(nodes.values())) if nodes else b"", list(nodes), considered
+        model = _format(self.format).write_nodes(list(nodes.values())) if nodes else b""
+        return model, list(nodes), considered
 
     def is_possible(self) -> bool:
         """For built-in kernels, whether there are any."""
         origin = (0,) * len(self.choices)
-        return any(map(self.node, [origin, *self._neighbours(origin)]))
+        return not self.lacks_onnx and any(map(self.node, [origin, *self._neighbours(origin)]))
 
     def node(self, case: Case) -> Node | None:
         """None unless the case is valid, and is this kernel's to run."""
         values = {each.name: each.values[at] for each, at in zip(self.choices, case, strict=True)}
         try:
             node = GENERATORS[self.op].build(Draft(self.op, values, self._random(*case)))
-            reference = LOWERINGS["tflite", self.op](node)
+            node.attrs = _format(self.format).default_options(self.op) | node.attrs
+            reference = LOWERINGS[self.format, self.op](node)
         except Unsupported:
             return None
         if self.declaration is None:
@@ -119,8 +150,7 @@ class Subject:
                 yield (*case[:at], pick, *case[at + 1 :])
 
     def _corners(self, case: Case) -> Iterator[Case]:
-        for corner, dtype in itertools.product(GENERATORS[self.op].corners, TYPE.values):
-            values = {TYPE.name: dtype, **corner}
+        for values in GENERATORS[self.op].corners:
             yield tuple(
                 each.values.index(values[each.name]) if each.name in values else pick
                 for each, pick in zip(self.choices, case, strict=True)
@@ -143,7 +173,6 @@ def _holds(declaration: Declaration, node: Node, attributes: Attributes) -> bool
 
 def find_subjects(options: ModelOptions, ops: Sequence[str], seed: int) -> list[Subject]:
     require_kernel_set(options)
-    load_lowerings("tflite")
     if unknown := [op for op in ops if op not in GENERATORS]:
         raise UsageError(
             f"no nodes can be generated for {unknown[0]!r}: choose from "
@@ -168,7 +197,10 @@ def _built_in(ops: Sequence[str], seed: int, is_tuned: bool) -> list[Subject]:
     subjects = [Subject(op, seed, needs_tuner=is_tuned) for op in ops or sorted(GENERATORS)]
     possible = [each for each in subjects if each.is_possible()]
     if ops and (missing := set(ops) - {each.op for each in possible}):
-        raise UsageError(f"{min(missing)} has no tuned kernel: sweep it with --kernels reference")
+        op = min(missing)
+        if Subject(op, seed).lacks_onnx:
+            require_module("onnx", f"to generate nodes of {op}, the server")
+        raise UsageError(f"{op} has no tuned kernel: sweep it with --kernels reference")
     return possible
 
 

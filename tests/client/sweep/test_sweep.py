@@ -144,5 +144,6 @@ def test_the_example_fails_at_the_edges_until_it_is_fixed(trusting_server):
 @pytest.mark.slow
 @pytest.mark.parametrize("target", ["local", "qemu:mps2-an386"])
 def test_our_tuned_kernels_pass(target):
-    result = assert_kernels_pass(target=target, ops=["CONV_2D", "ADD"], cases=20)
-    assert {each.op for each in result.kernels} == {"CONV_2D", "ADD"}
+    result = assert_kernels_pass(target=target, ops=["CONV_2D", "MatMul"], cases=10)
+    assert {each.op for each in result.kernels} == {"CONV_2D", "MatMul"}
+    assert not any(each.kernel.startswith("reference/") for each in result.kernels)

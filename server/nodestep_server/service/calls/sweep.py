@@ -23,6 +23,7 @@ def plan_sweep(call: Call, request: pb.PlanSweepRequest) -> pb.PlanSweepResponse
         planned = response.subjects.add(kernel=subject.kernel, op=subject.op)
         with call.server.cpu.turn(call.abandoned):
             cases, planned.problem = subject.plan(request.random_cases)
+        planned.format = subject.format if cases else ""
         for case in cases:
             planned.cases.add(picks=case)
         for choice in subject.choices:
@@ -38,7 +39,7 @@ def generate_nodes(call: Call, request: pb.GenerateNodesRequest) -> pb.GenerateN
     subject = next(
         (each for each in _subjects(request.settings) if each.kernel == request.kernel), None
     )
-    if subject is None:
+    if subject is None or subject.lacks_onnx:
         raise UsageError(f"this sweep has no cases of {request.op!r} for {request.kernel!r}")
     cases = [tuple(case.picks) for case in request.cases]
     counts = [len(choice.values) for choice in subject.choices]
