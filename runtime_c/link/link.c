@@ -6,7 +6,7 @@
 
 #include "frame.h"
 
-enum { DATA_HEADER_BYTES = 5, ACK_BYTES = 9, FAULT_HEADER_BYTES = 29 };
+enum { DATA_HEADER_BYTES = 5, ACK_BYTES = 9, SIZED_ACK_BYTES = 11, FAULT_HEADER_BYTES = 29 };
 
 static uint8_t *outgoing(const ns_link *link) {
     return link->config.buffer + link->config.frame_bytes;
@@ -50,7 +50,8 @@ static void send_frame(ns_link *link, ns_frame_kind kind, uint32_t number, uint3
 
 /* Sends this range of the reply, straight from where it lies. An empty range takes one frame. */
 static void send_reply(ns_link *link, uint32_t from, uint32_t to) {
-    const uint32_t capacity = body_capacity(link) - DATA_HEADER_BYTES;
+    const uint32_t most = body_capacity(link) - DATA_HEADER_BYTES;
+    const uint32_t capacity = link->piece_bytes != 0 ? smaller(link->piece_bytes, most) : most;
     do {
         const uint32_t at = from - link->acknowledged;
         const bool is_lent = link->lent_bytes != 0 && at >= link->held_bytes;
@@ -72,7 +73,7 @@ static void send_reply(ns_link *link, uint32_t from, uint32_t to) {
 }
 
 static void send_welcome(ns_link *link) {
-    const uint16_t words[] = {NS_LINK_VERSION, link->config.frame_bytes};
+    const uint16_t words[] = {NS_LINK_VERSION, link->config.frame_bytes, link->config.receive_bytes};
     memcpy(body(link), words, sizeof words);
     send_frame(link, NS_FRAME_WELCOME, link->boot_id, sizeof words);
 }
@@ -120,6 +121,7 @@ static void on_connect(ns_link *link, uint32_t boot_id, uint8_t flags) {
     if (boot_id != link->boot_id) {
         link->boot_id = link->exchange = boot_id;
         link->packing = link->config.pack && (flags & NS_CONNECT_PACKING);
+        link->piece_bytes = 0;
         link->fault.cause = NULL;
         link->host_left = true;
         forget_reply(link);
@@ -132,10 +134,13 @@ static void on_connect(ns_link *link, uint32_t boot_id, uint8_t flags) {
     }
 }
 
-static void on_ack(ns_link *link, const uint8_t *ack) {
+static void on_ack(ns_link *link, const uint8_t *ack, uint32_t bytes) {
     const uint32_t received = word_at(ack), wanted = word_at(ack + 4), end = reply_end(link);
     restart_patience(link);
     link->cancelled |= ack[8] != 0;
+    if (bytes >= SIZED_ACK_BYTES) {
+        memcpy(&link->piece_bytes, ack + ACK_BYTES, sizeof link->piece_bytes);
+    }
     if (link->turn == NS_TURN_KEPT || received < link->acknowledged || received > end) {
         return;
     }
@@ -171,7 +176,7 @@ static bool on_frame(ns_link *link, const uint8_t *frame, uint32_t bytes) {
         send_frame(link, NS_FRAME_STRANGER, link->boot_id, 0);
     } else if (number == link->exchange) {
         if (kind == NS_FRAME_ACK && body_bytes >= ACK_BYTES) {
-            on_ack(link, frame + NS_FRAME_HEADER_BYTES);
+            on_ack(link, frame + NS_FRAME_HEADER_BYTES, body_bytes);
         }
     } else if (kind == NS_FRAME_ACK) {
         on_damage(link);
@@ -211,9 +216,12 @@ static uint32_t receive(ns_link *link) {
     return 0;
 }
 
-/* Bytes that the host sent out of turn are stale, and an unread UART may have dropped some. */
+/* Bytes that the host sent out of turn are stale, and an unread UART may have dropped some.
+ * But a receive buffer may hold the next requests when a reply ends. */
 static void pass_turn(ns_link *link, ns_link_turn turn) {
-    receive(link);
+    if (turn != NS_TURN_DONE || link->config.receive_bytes == 0) {
+        receive(link);
+    }
     link->skipping |= link->incoming_bytes != 0;
     if (!link->orphaned) {
         link->turn = (uint8_t)turn;

@@ -51,7 +51,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes) {
                                    .buffer = buffer,
                                    .frame_bytes = FRAME_BYTES,
                                    .patience_ms = 20,
-                                   .pack = ns_link_pack});
+                                   .pack = ns_link_pack,
+                                   .receive_bytes = bytes % 2 ? 2 * FRAME_BYTES : 0});
     run_briefly(serve);
     free(buffer);
     return 0;

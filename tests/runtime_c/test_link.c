@@ -60,7 +60,7 @@ static void test_the_fullest_frame_fits_its_size(void) {
 
 static ns_link board;
 static uint8_t to_board[ROOM], last_frame[FRAME_BYTES], large[300];
-static uint32_t to_board_bytes, to_board_next, runs;
+static uint32_t to_board_bytes, to_board_next, runs, frames_sent;
 static uint64_t now;
 
 static int board_read(void *context) {
@@ -71,6 +71,7 @@ static int board_read(void *context) {
 static void board_write(void *context, const uint8_t *data, size_t bytes) {
     (void)context;
     CHECK(bytes <= FRAME_BYTES);
+    frames_sent++;
     memcpy(last_frame, data + 1, bytes - 2);
     CHECK(ns_frame_decode(last_frame, bytes - 2) != 0);
 }
@@ -199,12 +200,41 @@ static void test_the_arena_goes_back_when_its_host_leaves_or_falls_silent(void) 
     CHECK(!lock.debugging);
 }
 
+static void test_only_a_board_with_a_receive_buffer_takes_requests_ahead(void) {
+    for (uint16_t receive_bytes = 0; receive_bytes <= 128; receive_bytes += 128) {
+        boot(NULL, 0);
+        board.config.receive_bytes = receive_bytes;
+        say(NS_FRAME_CONNECT, BOOT_ID, "\0", 1);
+        CHECK_EQ(last_frame[NS_FRAME_HEADER_BYTES + 4], receive_bytes);
+        queue(NS_FRAME_REQUEST, BOOT_ID + 1, SHORT_REPLY);
+        queue(NS_FRAME_REQUEST, BOOT_ID + 2, SHORT_REPLY);
+        while (ns_link_poll(&board)) {
+        }
+        CHECK_EQ(runs, receive_bytes ? 2 : 1);
+    }
+}
+
+static void test_frames_are_as_short_as_the_host_asks_until_another_connects(void) {
+    boot(NULL, 0);
+    say(NS_FRAME_CONNECT, BOOT_ID, "\0", 1);
+    say(NS_FRAME_ACK, BOOT_ID, "\xFF\xFF\xFF\xFF\0\0\0\0\0\x08\0", 11);
+    frames_sent = 0;
+    say(NS_FRAME_REQUEST, BOOT_ID + 1, SHORT_REPLY);
+    CHECK_EQ(frames_sent, 3); /* The reply has 22 bytes. */
+    say(NS_FRAME_CONNECT, 2 * BOOT_ID, "\0", 1);
+    frames_sent = 0;
+    say(NS_FRAME_REQUEST, 2 * BOOT_ID + 1, SHORT_REPLY);
+    CHECK_EQ(frames_sent, 1);
+}
+
 int main(void) {
     test_vectors();
     test_the_fullest_frame_fits_its_size();
     test_no_request_runs_twice();
     test_a_reply_stops_waiting_for_a_host_that_has_gone();
     test_a_new_host_ends_a_reply();
+    test_only_a_board_with_a_receive_buffer_takes_requests_ahead();
+    test_frames_are_as_short_as_the_host_asks_until_another_connects();
     test_a_fault_is_repeated_until_a_host_connects();
     test_the_arena_goes_back_when_its_host_leaves_or_falls_silent();
     return 0;

@@ -18,10 +18,12 @@ typedef enum {
     /* From the host. */
     NS_FRAME_CONNECT = 0xF5, /* (boot id; u8 NS_CONNECT_* flags) */
     NS_FRAME_REQUEST = 0xF6, /* (exchange; a request) */
-    NS_FRAME_ACK = 0xF7,     /* (exchange; u32 bytes received, u32 bytes wanted again, u8 cancel) */
+    /* (exchange; u32 offset, u32 bytes wanted again, u8 cancel, optional u16 piece bytes) */
+    NS_FRAME_ACK = 0xF7,
 
     /* From the board. */
-    NS_FRAME_WELCOME = 0xF8,  /* (boot id; u16 version, u16 frame bytes), in every version */
+    /* (boot id; u16 version, u16 frame bytes, optional u16 receive bytes), in every version */
+    NS_FRAME_WELCOME = 0xF8,
     NS_FRAME_STRANGER = 0xF9, /* (boot id, or 0 after a reset;) */
     NS_FRAME_MISSED = 0xFA,   /* (the exchange whose request has yet to arrive;) */
     NS_FRAME_DATA = 0xFB,     /* (exchange; u8 ns_link_turn, u32 offset, bytes of the reply) */

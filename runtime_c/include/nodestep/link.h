@@ -48,6 +48,10 @@ typedef struct {
     uint32_t patience_ms;
     ns_link_packer pack; /* ns_link_pack, or NULL to save its flash. */
     void *context;
+    /* How many bytes can wait for `read` without loss, even during `write`: the size of a ring that
+     * an interrupt or DMA fills. The host keeps that much in flight, so two frames or more speed
+     * uploads up. Leave it 0 for a polled UART. */
+    uint16_t receive_bytes;
 } ns_link_config;
 
 /* What a fault handler knows. */
@@ -79,6 +83,7 @@ typedef struct {
     ns_cpu_fault fault;
     int32_t fault_node;
     uint16_t incoming_bytes;
+    uint16_t piece_bytes; /* The most of a reply that the host wants in one frame, or 0. */
     uint8_t control[22]; /* A frame that comes while a request occupies the buffer. */
     uint8_t turn;
     bool skipping;

@@ -145,7 +145,8 @@ static void boot(void) {
                                    .buffer = buffer,
                                    .frame_bytes = NS_FRAME_BYTES,
                                    .wait = stream_wait,
-                                   .pack = ns_link_pack});
+                                   .pack = ns_link_pack,
+                                   .receive_bytes = 4096});
 }
 
 int main(int count, char **arguments) {

@@ -58,6 +58,14 @@ class Channel(ABC):
         """The longest that each node has kept the target silent since the last call, if known."""
         return {}
 
+    def piece_bytes(self) -> int:
+        """The best length for a request that is one piece of a long write."""
+        return self.max_request_bytes
+
+    def post(self, request: bytes) -> bool:
+        """Sends a request with a short reply, which is dropped. Returns False if it cannot."""
+        return False
+
     @abstractmethod
     def send(self, request: bytes) -> None: ...
 
@@ -98,8 +106,7 @@ class Agent:
         self, opcode: int, *args: int, payload: bytes | memoryview = b""
     ) -> Generator[Record, None, None]:
         """The reply's records. Closing it early stops the command and keeps the channel in step."""
-        words = [arg & 0xFFFFFFFF for arg in args]
-        self.channel.send(struct.pack(f"<B{len(args)}I", opcode, *words) + payload)
+        self.channel.send(_request(opcode, *args) + payload)
         fault, has_begun = _NO_FAULT, False
         while (record := self._receive(self.abandoned))[0] != lib.NS_RECORD_DONE:
             if record[0] == lib.NS_RECORD_FAULT:
@@ -148,15 +155,25 @@ class Agent:
         data: bytes,
         progress: Callable[[int, int], None] | None = None,
     ) -> None:
-        """Sends `data` in as many requests as it takes. Each has its offset as a last argument."""
-        step = self.channel.max_request_bytes - 1 - 4 * (len(args) + 1)
-        view = memoryview(data)
-        for offset in range(0, max(len(data), 1), step):
+        """Sends `data` in as many requests as it takes. Each has its offset as a last argument.
+
+        Once the first piece has been taken, whatever makes another fail makes the last fail too.
+        So the pieces between them need not wait for their replies.
+        """
+        view, offset = memoryview(data), 0
+        header_bytes = len(_request(opcode, *args, offset))
+        while True:
             if self.abandoned():
                 raise Cancelled
-            self.call(opcode, *args, offset, payload=view[offset : offset + step])
+            end = min(offset + self.channel.piece_bytes() - header_bytes, len(data))
+            piece, is_between = view[offset:end], offset > 0 and end < len(data)
+            if not (is_between and self.channel.post(_request(opcode, *args, offset) + piece)):
+                self.call(opcode, *args, offset, payload=piece)
             if progress:
-                progress(min(offset + step, len(data)), len(data))
+                progress(end, len(data))
+            if end == len(data):
+                return
+            offset = end
 
     def read(self, space: int, tensor: int, offset: int, length: int) -> bytes:
         records = self.call(lib.NS_COMMAND_READ, space, tensor, offset, length)
@@ -207,6 +224,10 @@ class Agent:
         status, self.cursor, self.nodes_executed = struct.unpack_from("<IiI", done)
         self.complete = bool(status & lib.NS_DONE_COMPLETE)
         return int(status & 0xFF)
+
+
+def _request(opcode: int, *args: int) -> bytes:
+    return struct.pack(f"<B{len(args)}I", opcode, *(arg & 0xFFFFFFFF for arg in args))
 
 
 def _counter(body: bytes) -> types.Counter:

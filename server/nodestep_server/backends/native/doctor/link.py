@@ -22,6 +22,8 @@ _HOPELESS_SHARE = 0.1
 
 def connection(channel: LinkChannel) -> pb.Check:
     summary = f"version {lib.NS_LINK_VERSION}, frames of {channel.frame_bytes} bytes"
+    if channel.receive_bytes:
+        summary += f", a receive buffer of {channel.receive_bytes:,}"
     return ok("link", summary, frame_bytes=channel.frame_bytes)
 
 
@@ -36,8 +38,9 @@ def round_trip(agent: Agent) -> pb.Check:
     if median < _SLOW_ROUND_TRIP_S:
         return ok("round trip", summary, seconds=median)
     advice = (
-        "Uploads wait this long for every frame. Lower an FTDI adapter's latency_timer, raise the "
-        "baud rate, or poll the link more often"
+        "Every command waits this long, and so does each frame of an upload unless the port sets "
+        "receive_bytes. Lower an FTDI adapter's latency_timer, raise the baud rate, or poll the "
+        "link more often"
     )
     return warning("round trip", summary, advice, seconds=median)
 
@@ -62,8 +65,9 @@ def errors(channel: LinkChannel) -> pb.Check:
     if not repairs:
         return ok("errors", summary, frames=frames, resends=repairs)
     advice = (
-        "Damaged frames are sent again, which only costs time. Try a lower baud rate, a shorter "
-        "cable, a larger receive buffer, or smaller frames"
+        "Damaged frames are sent again, which only costs time. Close any serial monitor, which "
+        "can take bytes even from a locked port. Then try a lower baud rate, a shorter cable, a "
+        "larger receive buffer, or smaller frames"
     )
     verdict = failed if repairs > _HOPELESS_SHARE * frames else warning
     return verdict("errors", summary, advice, frames=frames, resends=repairs)

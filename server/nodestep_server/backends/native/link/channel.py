@@ -5,17 +5,23 @@ from __future__ import annotations
 import struct
 import time
 from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 from nodestep_proto.errors import LinkError
 from nodestep_server.backends.native.agent import Channel, TargetCrash, TargetReset
+from nodestep_server.backends.native.link.flight import Flight
 from nodestep_server.backends.native.link.frames import Frame, body_capacity, unpack
 from nodestep_server.backends.native.link.handshake import Welcome
+from nodestep_server.backends.native.link.line import FRAME_OVERHEAD_BYTES, Line
+from nodestep_server.backends.native.link.reply import Reply
 from nodestep_server.backends.native.link.wire import Wire, WireLost
 from nodestep_server.c_runtime import lib
 
 _DATA_HEADER = struct.Struct("<BI")
 _ACK = struct.Struct("<2I?")
+_PIECE = struct.Struct("<H")
+_ACK_FRAME_BYTES = 23
 _FAULT = struct.Struct("<i3Q?")
 
 _POLL_S = 0.05
@@ -24,9 +30,12 @@ _QUIET_S = 0.1
 _QUIET_IN_NODE_S = 1.0
 """This is long, since a byte that arrives during a node may interrupt it and spoil its time."""
 _MAX_QUIET_S = 1.0
+_PATIENCE = 1.5
+"""How many round trips an answer may take."""
 _CANCEL_GRACE_S = 2.0
 _KEEP_ALIVE_S = 1.2
 """Longer than _MAX_QUIET_S, so that it adds nothing while a reply is awaited."""
+_PROBE = _ACK.pack(0, 0, False)
 _KEEP_ALIVE = _ACK.pack(2**32 - 1, 0, False)
 """It lies past the end of any reply, so the board does not answer it."""
 
@@ -60,32 +69,56 @@ class LinkChannel(Channel):
         """How often a request or part of a reply had to be sent again."""
         self.is_hung = self.is_busy = False
         self._boot_id = self._exchange = welcome.boot_id
-        self._round_trip_s = welcome.round_trip_s
+        self._line = Line(wire, welcome.round_trip_s)
+        self._can_resize = welcome.receive_bytes is not None
+        self.receive_bytes = welcome.receive_bytes or 0
+        self._told_piece_bytes = self._reply_piece_bytes()
+        self._flight = Flight(self.receive_bytes // self.frame_bytes)
+        self._spoke = self._resent = 0.0
         self._timeout_s, self._node_timeout_s = timeout_s, node_timeout_s
         self._describe_fault = describe_fault
         self._silences: dict[int, float] = {}
         self._begin(b"")
         self._is_done = True
 
-    def send(self, request: bytes) -> None:
-        # The last reply may have ended in a wait, and the turn is ours only after that.
+    def piece_bytes(self) -> int:
+        # Even with a receive buffer, a lost request costs a round trip.
+        return self._line.piece_bytes(self.max_request_bytes, waits=True)
+
+    def post(self, request: bytes) -> bool:
+        if self._flight.most < 2:
+            return False
+        if not self._flight:
+            self._await_turn()
+            self._begin(b"")
+            self._is_done = True
         self._heard = self._progressed = time.monotonic()
-        while not self._is_done:
+        self._exchange = (self._exchange + 1) % 2**32
+        self._flight.add(self._exchange, request)
+        self._send_posted()
+        while self._flight.has_unsent:
             self._listen()
+        return True
+
+    def send(self, request: bytes) -> None:
+        self._await_turn()
+        if self._can_resize and self._reply_piece_bytes() != self._told_piece_bytes:
+            self._transmit_ack(_KEEP_ALIVE)
         self._exchange = (self._exchange + 1) % 2**32
         self._begin(request)
         self._transmit(lib.NS_FRAME_REQUEST, request)
 
     def receive(self, count: int, abandoned: Callable[[], bool]) -> bytes:
-        while len(self._unread) < count:
+        unread = self._reply.unread
+        while len(unread) < count:
             if self._is_whole:
                 raise LinkError("the board's reply ended early")
             if not self._cancelled and abandoned():
                 self._cancelled = True
                 self._acknowledge()
             self._listen()
-        data = bytes(self._unread[:count])
-        del self._unread[:count]
+        data = bytes(unread[:count])
+        del unread[:count]
         return data
 
     def keep_alive(self) -> None:
@@ -94,29 +127,35 @@ class LinkChannel(Channel):
             self.wire.send(Frame(lib.NS_FRAME_ACK, self._exchange, _KEEP_ALIVE))
 
     def has_unread(self) -> bool:
-        return bool(self._unread)
+        return bool(self._reply.unread)
 
     def take_silences(self) -> dict[int, float]:
         silences, self._silences = self._silences, {}
         return silences
 
+    def _await_turn(self) -> None:
+        """The last reply may have ended in a wait, and the turn is ours only after that."""
+        self._heard = self._progressed = time.monotonic()
+        while self._flight or not self._is_done:
+            self._listen()
+
     def _begin(self, request: bytes) -> None:
-        self._request = request
-        self._unread = bytearray()
-        self._received = self._known_end = 0
-        self._early: dict[int, bytes] = {}
+        self._request, self._reply = request, Reply()
         self._accepted = self._cancelled = self._is_done = self._is_whole = False
+        self._awaits_end = False
+        """Whether several gaps were asked for, so that only an empty frame ends the answers."""
         self._node: int | None = None
         self._last_ack = b""
         self._probes = 0
-        self._heard = self._progressed = self._spoke = time.monotonic()
+        self._heard = self._progressed = self._spoke = self._begun = time.monotonic()
         self._damaged_when_heard = self._damaged_when_spoke = self.wire.decoder.damaged
 
-    def _transmit(self, kind: int, body: bytes) -> None:
+    def _transmit(self, kind: int, body: bytes, number: int | None = None) -> None:
         self._damaged_when_spoke = self.wire.decoder.damaged
         self.frames += 1
-        self.wire.send(Frame(kind, self._exchange, body))
-        self._spoke = time.monotonic() + len(body) * self.wire.byte_s
+        self.wire.send(Frame(kind, self._exchange if number is None else number, body))
+        line_s = (len(body) + FRAME_OVERHEAD_BYTES) * self._line.byte_s
+        self._spoke = max(self._spoke, time.monotonic()) + line_s
 
     def _listen(self) -> None:
         try:
@@ -132,21 +171,31 @@ class LinkChannel(Channel):
             self._take(*arrival)
             if arrival[0] - self._progressed > self._node_timeout_s + self._timeout_s:
                 raise LinkError(
-                    "the link is too unreliable: the board answers, but nothing arrives"
+                    "the link is too unreliable: the board answers, but nothing arrives. Close any "
+                    "serial monitor, which takes bytes from the port, or lower the baud rate"
                 )
             return
         now = time.monotonic()
         self._check_silence(now - self._heard)
         if now >= self._probe_time():
             self._probes += 1
-            self._acknowledge()
+            if self._flight:
+                # One of these draws MISSED, or the end of the board's last reply.
+                for exchange in self._flight.exchanges():
+                    self._transmit(lib.NS_FRAME_ACK, _PROBE, exchange)
+            else:
+                self._acknowledge()
 
     def _probe_time(self) -> float:
         if self.wire.decoder.damaged != self._damaged_when_spoke:
             quiet_s = _QUIET_AFTER_DAMAGE_S
+        elif self._node is not None:
+            quiet_s = _QUIET_IN_NODE_S
         else:
-            quiet_s = _QUIET_S if self._node is None else _QUIET_IN_NODE_S
-        quiet_s = min((quiet_s + 2 * self._round_trip_s) * 2 ** min(self._probes, 8), _MAX_QUIET_S)
+            # Nothing shows that an ACK was lost, so on a noisy line silence is likely to mean that.
+            quiet_s = _QUIET_AFTER_DAMAGE_S if self._line.is_noisy else _QUIET_S
+        quiet_s += _PATIENCE * self._line.round_trip_s
+        quiet_s = min(quiet_s * 2 ** min(self._probes, 8), _MAX_QUIET_S)
         # A board that prints without a pause must not delay the next probe for ever.
         last_byte = min(
             self.wire.last_received, max(self._heard, self._spoke) + self._timeout_s / 2
@@ -190,19 +239,24 @@ class LinkChannel(Channel):
             cause = body[_FAULT.size :].decode(errors="replace")
             fault = CpuFault(pc, return_address, address if has_address else None, cause)
             raise TargetCrash(self._describe_fault(fault), None if node == lib.NS_NONE else node)
+        if self._flight:
+            self._take_confirmation(arrived, kind, number)
+            return
         if number != self._exchange:
             return
         if kind == lib.NS_FRAME_MISSED and not self._accepted:
             self._hear(arrived)
-            self.repairs += 1
-            self._transmit(lib.NS_FRAME_REQUEST, self._request)
+            if self._is_news(arrived):
+                self._transmit(lib.NS_FRAME_REQUEST, self._request)
+                self._note_resend()
         elif kind == lib.NS_FRAME_NODE:
             self._hear(arrived)
-            self._accepted, self._progressed = True, arrived
+            self._accept(arrived)
+            self._progressed = arrived
             (self._node,) = struct.unpack_from("<i", body)
         elif kind in (lib.NS_FRAME_DATA, lib.NS_FRAME_PACKED):
             self._hear(arrived)
-            self._accepted = True
+            self._accept(arrived)
             turn, offset = _DATA_HEADER.unpack_from(body)
             data = body[_DATA_HEADER.size :]
             self._take_data(turn, offset, unpack(data) if kind == lib.NS_FRAME_PACKED else data)
@@ -214,32 +268,80 @@ class LinkChannel(Channel):
         self._heard, self._node, self._probes = max(arrived, self._heard), None, 0
         self._damaged_when_heard = self.wire.decoder.damaged
 
-    def _take_data(self, turn: int, offset: int, data: bytes) -> None:
-        self._is_done |= turn == lib.NS_TURN_DONE
-        self._is_whole |= turn == lib.NS_TURN_DONE and not data and offset == self._received
-        self._known_end = max(self._known_end, offset + len(data))
-        if len(data) > len(self._early.get(offset, b"")):
-            self._early[offset] = data
-        while self._early and (first := min(self._early)) <= self._received:
-            fresh = self._early.pop(first)[self._received - first :]
-            self._unread += fresh
-            self._received += len(fresh)
-            self._progressed = time.monotonic() if fresh else self._progressed
+    def _accept(self, arrived: float) -> None:
+        if not self._accepted and self._resent < self._begun and not self._last_ack:
+            self._line.note_answer(len(self._request), arrived - self._begun)
+        self._accepted = True
 
-        lacks_some = self._received < self._known_end
-        if turn == lib.NS_TURN_WAITING or (turn == lib.NS_TURN_DONE and lacks_some):
+    def _is_news(self, arrived: float) -> bool:
+        """One damaged frame can draw several MISSED. Resending for each would clog the line."""
+        return arrived > self._resent + self._line.shortest_round_trip_s / 2
+
+    def _note_resend(self) -> None:
+        self._resent = self._spoke
+        self.repairs += 1
+        self._line.note_lost_request()
+
+    def _send_posted(self) -> None:
+        for exchange, request in self._flight.take_due():
+            self._transmit(lib.NS_FRAME_REQUEST, request, exchange)
+
+    def _take_confirmation(self, arrived: float, kind: int, number: int) -> None:
+        flight, is_missed = self._flight, kind == lib.NS_FRAME_MISSED
+        if not is_missed and kind not in (lib.NS_FRAME_DATA, lib.NS_FRAME_PACKED):
+            return
+        self._hear(arrived)
+        if flight.confirm((number - 1) % 2**32 if is_missed else number):
+            self._progressed = arrived
+        is_lost = is_missed and flight.exchanges()[:1] == [number] and self._is_news(arrived)
+        if is_lost:
+            flight.go_back()
+        self._send_posted()
+        if is_lost:
+            self._note_resend()
+
+    def _take_data(self, turn: int, offset: int, data: bytes) -> None:
+        reply = self._reply
+        self._is_done |= turn == lib.NS_TURN_DONE
+        self._is_whole |= turn == lib.NS_TURN_DONE and not data and offset == reply.received
+        if reply.add(offset, data):
+            self._progressed = time.monotonic()
+        if self._awaits_end and data and reply.has_gaps:
+            return
+        if turn == lib.NS_TURN_WAITING or (turn == lib.NS_TURN_DONE and reply.has_gaps):
             # Acknowledging a repeated frame again would make the board send the rest twice.
             damaged = self.wire.decoder.damaged != self._damaged_when_spoke
-            if damaged or self._ack() != self._last_ack:
+            if damaged or self._awaits_end or self._acks()[0] != self._last_ack:
                 # A pause in our caller must not count as the board's silence.
                 self._heard = time.monotonic()
                 self._acknowledge()
 
-    def _ack(self) -> bytes:
-        missing = min(self._early, default=self._known_end) - self._received
-        return _ACK.pack(self._received, missing, self._cancelled)
+    def _acks(self) -> list[bytes]:
+        """One for each gap that the board can take now, or else one that confirms everything."""
+        room = self.receive_bytes // _ACK_FRAME_BYTES
+        ranges = list(islice(self._reply.gaps(), max(room - 1, 1)))
+        if not ranges or room > 1:
+            # After gaps, this draws an empty frame, which shows that the board has answered all.
+            ranges.append((self._reply.received, 0))
+        if not self._can_resize and (piece := self.piece_bytes()) < self.max_request_bytes:
+            # Such a board sends a short frame only if it is asked for little.
+            ranges = [(offset, min(length, piece)) for offset, length in ranges]
+        return [_ACK.pack(offset, length, self._cancelled) for offset, length in ranges]
 
     def _acknowledge(self) -> None:
-        self._last_ack = self._ack()
-        self.repairs += self._received < self._known_end
-        self._transmit(lib.NS_FRAME_ACK, self._last_ack)
+        acks = self._acks()
+        self._last_ack, self._awaits_end = acks[0], len(acks) > 1
+        if self._reply.has_gaps:
+            self.repairs += max(len(acks) - 1, 1)
+        for ack in acks:
+            self._transmit_ack(ack)
+
+    def _transmit_ack(self, ack: bytes) -> None:
+        if self._can_resize:
+            self._told_piece_bytes = self._reply_piece_bytes()
+            ack += _PIECE.pack(self._told_piece_bytes)
+        self._transmit(lib.NS_FRAME_ACK, ack)
+
+    def _reply_piece_bytes(self) -> int:
+        waits = self.receive_bytes < 2 * _ACK_FRAME_BYTES
+        return self._line.piece_bytes(self.max_request_bytes, waits=waits)

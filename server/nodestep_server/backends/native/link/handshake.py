@@ -30,6 +30,8 @@ class Welcome(NamedTuple):
     boot_id: int
     frame_bytes: int
     round_trip_s: float
+    receive_bytes: int | None
+    """How much may be in flight to the board. None if it also cannot send shorter frames."""
 
 
 def shake_hands(wire: Wire, timeout_s: float, pack: bool, abandoned: Callable[[], bool]) -> Welcome:
@@ -49,7 +51,13 @@ def shake_hands(wire: Wire, timeout_s: float, pack: bool, abandoned: Callable[[]
                 arrived, frame = arrival
                 echoed |= frame == connect
                 if frame[:2] == (lib.NS_FRAME_WELCOME, boot_id):
-                    return Welcome(boot_id, _frame_bytes(frame.body), max(arrived - sent, 0))
+                    stated = frame.body[4:6]
+                    return Welcome(
+                        boot_id,
+                        _frame_bytes(frame.body),
+                        max(arrived - sent, 0),
+                        int.from_bytes(stated, "little") if stated else None,
+                    )
 
     wire.close()
     if echoed:
@@ -93,5 +101,5 @@ def _diagnosis(received: int, text: int, last_line: str, timeout_s: float) -> No
     return NoBoard(
         f"junk: {received:,} bytes that hold no answer",
         "The baud rate is probably wrong (add ?baud=N). Otherwise check the board's clock and "
-        "ground, and that it receives",
+        "ground, that it receives, and that no serial monitor takes bytes from the port",
     )

@@ -1,14 +1,18 @@
 """Noise, resets and pulled cables, on the posix port."""
 
+import os
 import random
+import signal
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import nodestep
 from nodestep_server.backends.base import Caller, TargetSettings
+from nodestep_server.backends.native.agent import Refused
 from nodestep_server.backends.native.execution import NativeExecution
 from nodestep_server.backends.native.targets import open_platform
 from nodestep_server.c_runtime import lib
@@ -17,6 +21,7 @@ from nodestep_server.events import Events
 from nodestep_server.lowering.tuning import Machine
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.options import ModelOptions
+from support.agents import greeted_agent
 from support.boards import random_inputs, running_board, traced
 from support.graphs import chain
 from support.link_proxy import LinkProxy
@@ -43,8 +48,75 @@ def test_a_noisy_link_gives_the_right_values(firmware, keywords, frame_bytes, ca
             assert traced(session, inputs) == expected
         assert session.nodes_executed == 3 * len(expected)
     assert proxy.errors > 50
-    assert frame_bytes - 4 < proxy.longest_frame <= frame_bytes
+    assert proxy.longest_frame <= frame_bytes
     assert "restoring" not in caplog.text
+
+
+def test_heavy_noise_costs_few_bytes(board, keywords):
+    """Frames of 512 bytes would each be sent 13 times. The best size needs about 1.8 times."""
+    model, inputs, expected = keywords
+    with LinkProxy(board.url) as proxy, nodestep.open(model, proxy.url) as session:
+
+        def cost():
+            before = proxy.from_board
+            assert traced(session, inputs) == expected
+            return proxy.from_board - before
+
+        clean = cost()
+        assert 508 < proxy.longest_frame <= 512
+        proxy.error_rate = 1 / 200
+        # A loaded machine delays answers, and some are then asked for twice.
+        assert cost() < 4 * clean
+        proxy.error_rate = 0
+        cost()
+        assert cost() < 1.2 * clean
+
+
+@pytest.mark.parametrize("error_rate", [0, 1 / 200])
+def test_an_upload_arrives_whole(board, error_rate):
+    data = random.Random(0).randbytes(20_000)
+    with LinkProxy(board.url) as proxy, greeted_agent(proxy.url) as agent:
+        proxy.error_rate = error_rate
+        agent.write(lib.NS_COMMAND_UPLOAD, data=data)
+        proxy.error_rate = 0
+        assert agent.read(lib.NS_SPACE_IMAGE, 0, 0, len(data)) == data
+
+
+def test_a_piece_that_fails_in_flight_fails_the_write(board):
+    with greeted_agent(board.url) as agent:
+        too_much = bytes(agent.greet().memory_bytes + 5000)
+        with pytest.raises(Refused) as refusal:
+            agent.write(lib.NS_COMMAND_UPLOAD, data=too_much)
+        assert refusal.value.status == lib.NS_ERR_ARGUMENT
+        assert agent.read(lib.NS_SPACE_IMAGE, 0, 0, 100) == bytes(100)
+
+
+def test_requests_go_ahead_as_far_as_the_board_has_room(board):
+    with greeted_agent(board.url) as agent:
+        channel = agent.channel
+        request = bytes([lib.NS_COMMAND_PING]).ljust(channel.max_request_bytes, b"x")
+        board.process.send_signal(signal.SIGSTOP)
+        os.waitpid(board.process.pid, os.WUNTRACED)
+        before = channel.frames
+        for _ in range(channel.receive_bytes // channel.frame_bytes):
+            assert channel.post(request)
+        assert channel.frames - before == 8
+        board.process.send_signal(signal.SIGCONT)
+        assert agent.greet().memory_bytes == 512 * 1024
+
+
+def test_released_firmware_survives_heavy_noise():
+    stored = Path(__file__).parents[4] / "formats/version_1"
+    data = random.Random(0).randbytes(3000)
+    with (
+        running_board("mps2-an386", stored / "loader_firmware.elf") as board,
+        LinkProxy(board.url, error_rate=1 / 200) as proxy,
+        greeted_agent(f"{proxy.url}?timeout=30") as agent,
+    ):
+        assert not agent.channel.post(b"")
+        agent.write(lib.NS_COMMAND_UPLOAD, data=data)
+        assert agent.read(lib.NS_SPACE_IMAGE, 0, 0, len(data)) == data
+    assert proxy.errors > 20
 
 
 def test_a_noisy_link_to_a_polled_uart(firmware, keywords):
@@ -154,16 +226,11 @@ def test_replies_of_every_length_survive_heavy_noise(firmware):
     with (
         running_board("posix", firmware("posix", "--frame-bytes", 64)) as board,
         LinkProxy(board.url) as proxy,
+        greeted_agent(proxy.url) as agent,
     ):
-        target = open_platform(proxy.url, TargetSettings())
-        hold = target.acquire(ModelOptions(), Events(), lambda: False)
-        try:
-            agent, _ = hold.greet()
-            agent.call(lib.NS_COMMAND_TEST_MEMORY)
-            ((_, noise),) = agent.call(lib.NS_COMMAND_READ_MEMORY, 100)
-            proxy.error_rate = 1 / 200
-            for length in [*range(100), *list(range(11, 23)) * 8]:
-                assert agent.call(lib.NS_COMMAND_READ_MEMORY, length)[0][1] == noise[:length]
-        finally:
-            hold.release()
+        agent.call(lib.NS_COMMAND_TEST_MEMORY)
+        ((_, noise),) = agent.call(lib.NS_COMMAND_READ_MEMORY, 100)
+        proxy.error_rate = 1 / 200
+        for length in [*range(100), *list(range(11, 23)) * 8]:
+            assert agent.call(lib.NS_COMMAND_READ_MEMORY, length)[0][1] == noise[:length]
     assert proxy.errors > 50
