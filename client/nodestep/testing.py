@@ -1,8 +1,4 @@
-"""Assertions for a project's own tests, under pytest or any other runner.
-
-def test_my_kernels():
-    nodestep.testing.assert_kernels_pass("kernels.c", "qemu:mps2-an386")
-"""
+"""Assertions for a project's own tests, under pytest or any other runner."""
 
 from __future__ import annotations
 
