@@ -51,10 +51,11 @@ def command(save: Path, as_json: bool, **options: Any) -> int:
     if not result.failures:
         return 0
     result.save(save)
-    first = shlex.quote(str(save / result.failures[0].name))
+    first = result.failures[0]
+    folder = shlex.quote(str(save / first.name))
     advice = [
-        f"Each failure has a folder, such as {first}. There, run either of:",
-        "  nodestep compare model.* -i inputs.npz --check-memory --kernels ...",
+        f"Each failure has a folder, such as {folder}. There, run either of:",
+        f"  nodestep compare {first.model_name} -i inputs.npz --check-memory --kernels ...",
         "  sh build.sh && ./node_test",
         "If a kernel is not meant for such a node, leave that out with .when.",
     ]

@@ -56,13 +56,16 @@ class SweepFailure:
         """A TFLite or ONNX file with only this node, unless the node is right when it is alone."""
         return self._evidence.model
 
+    @property
+    def model_name(self) -> str:
+        return self._evidence.file_name
+
     def files(self) -> dict[str, bytes]:
         """The model, its inputs and a C test, by relative path."""
         inputs = io.BytesIO()
         arrays: dict[str, Any] = self._evidence.inputs
         np.savez(inputs, **arrays)
-        model = {self._evidence.file_name: self.model}
-        return {**model, "inputs.npz": inputs.getvalue(), **self._evidence.test}
+        return {self.model_name: self.model, "inputs.npz": inputs.getvalue(), **self._evidence.test}
 
     def __str__(self) -> str:
         node = self.result.node
