@@ -73,7 +73,8 @@ static void send_reply(ns_link *link, uint32_t from, uint32_t to) {
 }
 
 static void send_welcome(ns_link *link) {
-    const uint16_t words[] = {NS_LINK_VERSION, link->config.frame_bytes, link->config.receive_bytes};
+    const uint16_t words[] = {NS_LINK_VERSION, link->config.frame_bytes,
+                              link->config.receive_bytes};
     memcpy(body(link), words, sizeof words);
     send_frame(link, NS_FRAME_WELCOME, link->boot_id, sizeof words);
 }

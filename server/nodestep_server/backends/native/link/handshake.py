@@ -32,6 +32,8 @@ class Welcome(NamedTuple):
     round_trip_s: float
     receive_bytes: int | None
     """How much may be in flight to the board. None if it also cannot send shorter frames."""
+    has_restarted: bool
+    """Whether the board announced its start just before."""
 
 
 def shake_hands(wire: Wire, timeout_s: float, pack: bool, abandoned: Callable[[], bool]) -> Welcome:
@@ -41,7 +43,7 @@ def shake_hands(wire: Wire, timeout_s: float, pack: bool, abandoned: Callable[[]
     connect = Frame(lib.NS_FRAME_CONNECT, boot_id, bytes([flags]))
     deadline = time.monotonic() + timeout_s
     bytes_before, text_before = wire.bytes_received, wire.decoder.text_bytes
-    echoed = False
+    echoed = has_restarted = False
     while (sent := time.monotonic()) < deadline:
         if abandoned():
             raise Cancelled
@@ -50,6 +52,7 @@ def shake_hands(wire: Wire, timeout_s: float, pack: bool, abandoned: Callable[[]
             if arrival := wire.receive(left):
                 arrived, frame = arrival
                 echoed |= frame == connect
+                has_restarted |= frame[:2] == (lib.NS_FRAME_STRANGER, 0)
                 if frame[:2] == (lib.NS_FRAME_WELCOME, boot_id):
                     stated = frame.body[4:6]
                     return Welcome(
@@ -57,6 +60,7 @@ def shake_hands(wire: Wire, timeout_s: float, pack: bool, abandoned: Callable[[]
                         _frame_bytes(frame.body),
                         max(arrived - sent, 0),
                         int.from_bytes(stated, "little") if stated else None,
+                        has_restarted,
                     )
 
     wire.close()

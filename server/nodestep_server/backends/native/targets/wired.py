@@ -129,10 +129,8 @@ class _WiredHold(BoardHold):
     def connect(self, program: Program | None) -> LinkChannel:
         address, previous = self._address, self._channel
         timeout_s = address.timeout_s
-        if previous and previous.is_hung and address.reset_board(previous.wire):
-            previous.is_hung = False
-            self.events.notice("the hung board has been reset")
-        elif previous and previous.is_busy:
+        was_pulsed = bool(previous and previous.is_hung and address.reset_board(previous.wire))
+        if previous and previous.is_busy:
             timeout_s += self.node_timeout_s
         deadline = time.monotonic() + timeout_s
         while True:
@@ -145,7 +143,14 @@ class _WiredHold(BoardHold):
                     raise LinkError(f"{self.name}: the link keeps breaking ({lost})") from None
                 time.sleep(_RETRY_S)
             except NoBoard as error:
-                raise NoBoard(f"{self.name}: {error.finding}", error.advice) from error
+                after = ", after a pulse that should have reset it" if was_pulsed else ""
+                raise NoBoard(f"{self.name}: {error.finding}{after}", error.advice) from error
+        if was_pulsed:
+            self.events.notice(
+                "the hung board has been reset"
+                if welcome.has_restarted
+                else "the hung board answers again, though no reset was seen"
+            )
         self._channel = LinkChannel(
             wire,
             welcome,
@@ -182,7 +187,8 @@ class _WiredHold(BoardHold):
         if self._wire:
             self._wire.close()
         while self._give_up and not self.abandoned():
-            expected = (LinkError,) if time.monotonic() < deadline else ()
+            # The system may hold a port for a moment after it is plugged in.
+            expected = (LinkError, LimitError) if time.monotonic() < deadline else ()
             with suppress(*expected):
                 self._wire = self._address.open(self.events.log)
                 return self._wire
