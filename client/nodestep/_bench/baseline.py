@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -93,6 +93,22 @@ def find_baseline(result: Result, baselines: Sequence[Baseline]) -> Baseline | s
     return f"the baseline has no result for {name!r} on {target!r}"
 
 
+def with_new_names(baselines: Sequence[Baseline], renamed: Mapping[str, str]) -> list[Baseline]:
+    """`renamed` gives the new path of a model, by the path or file name that was saved."""
+    entries = []
+    for each in baselines:
+        new = renamed.get(each.path or "") or renamed.get(each.model)
+        entries.append(replace(each, path=new, model=Path(new).name) if new else each)
+    return entries
+
+
+def require_saved(baselines: Sequence[Baseline], names: Iterable[str]) -> None:
+    for name in names:
+        if not any(name in (each.path, each.model) for each in baselines):
+            known = ", ".join(dict.fromkeys(repr(each.path or each.model) for each in baselines))
+            raise UsageError(f"the baseline has no model {name!r} to rename; it has {known}")
+
+
 def left_out(baselines: Sequence[Baseline], report: Report) -> list[Baseline]:
     """The entries without a result, including those of models that failed."""
     found = [find_baseline(result, baselines) for result in report.results]
@@ -104,10 +120,11 @@ def left_out(baselines: Sequence[Baseline], report: Report) -> list[Baseline]:
     ]
 
 
-def updated_baseline(path: str, report: Report) -> tuple[str, list[Job]]:
+def updated_baseline(path: str, report: Report, renamed: Mapping[str, str]) -> tuple[str, list[Job]]:
     """The text to save at `path`, and the entries of the file there that it keeps."""
     try:
-        kept = left_out(read_baselines(path), report) if Path(path).is_file() else []
+        saved = read_baselines(path) if Path(path).is_file() else []
+        kept = left_out(with_new_names(saved, renamed), report)
     except UsageError:  # An empty or damaged file has no entries to keep.
         kept = []
     document = report_as_json(report)
@@ -131,8 +148,8 @@ def _baseline(saved: Any) -> Baseline:
         },
         graph=[(node["op"], node["shapes"]) for node in nodes],
         kernels=[node["kernel"] for node in nodes],
-        whole=_samples(saved["whole"]),
-        alone=[_samples(node["alone"]) for node in nodes],
+        whole=read_samples(saved["whole"]),
+        alone=[read_samples(node["alone"]) for node in nodes],
         sizes={part: _typed(size, int) for part, size in sizes.items() if size is not None},
         inputs_digest=saved.get("inputs_digest"),
         outputs=[
@@ -151,7 +168,7 @@ def _yardstick(saved: Any) -> Yardstick:
     return Yardstick(_typed(saved["name"], str), tuple(medians), tuple(means))
 
 
-def _samples(saved: Any) -> Samples:
+def read_samples(saved: Any) -> Samples:
     seconds, number = _typed(saved["results_seconds"], list), _typed(saved["number"], int)
     are_times = all(isinstance(each, int | float) and 0 <= each < math.inf for each in seconds)
     if not seconds or not are_times or number < 1:

@@ -59,8 +59,9 @@ def result_as_json(result: Result) -> dict[str, Any]:
             {
                 "digest": each.digest,
                 "values": [value if math.isfinite(value) else str(value) for value in each.values],
+                "tensor": cells.tensor_as_json(tensor),
             }
-            for each in result.outputs
+            for tensor, each in zip(result.model.outputs, result.outputs, strict=True)
         ],
         "yardstick": result.yardstick and {**asdict(result.yardstick), "drift": result.drift},
         "over_budget": result.over_budget,

@@ -171,6 +171,8 @@ def _larger(before: Baseline, now: Baseline, limit: float) -> Iterator[str]:
 def _why_outputs_may_differ(before: Baseline, now: Baseline) -> str | None:
     if before.inputs_digest is None:
         return "the baseline holds none; save it again"
+    if now.inputs_digest is None:
+        return "the saved results hold none"
     if before.digest != now.digest or before.graph != now.graph:
         return "the model changed"
     if before.inputs_digest != now.inputs_digest:

@@ -6,8 +6,8 @@ import os
 import subprocess
 import threading
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import nodestep
@@ -50,10 +50,13 @@ class Plan:
     budgets: Budgets
     mixes_runtimes: bool = False
     """Whether both our runtime and an engine are measured."""
+    configurations: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By name, the fields of `opening` that each replaces."""
 
     def opening_for(self, job: Job) -> OpenOptions:
         """Of several engines, each gets only the options that are meant for it."""
-        opening = replace(self.opening, engine=job.engine)
+        chosen = self.configurations.get(job.configuration, {})
+        opening = replace(self.opening, **chosen, engine=job.engine)
         given, options = opening.engine_options or {}, {}
         for key, value in given.items():
             engine, _, own_key = key.rpartition(":")
@@ -160,7 +163,8 @@ def _relay(name: str, descriptor: int) -> None:
 
 
 def _measure(job: Job, plan: Plan) -> Result:
-    with nodestep.open(job.model, job.url, **plan.opening_for(job).keywords()) as session:
+    opening = plan.opening_for(job)
+    with nodestep.open(job.model, job.url, **opening.keywords()) as session:
         clock = session.target.clock
         if clock is None:
             raise TargetError("the target has no clock, so nothing can be timed on it")
@@ -175,7 +179,7 @@ def _measure(job: Job, plan: Plan) -> Result:
         recorded = tuple(map(outputs.record, session.run()))
         method = plan.method(clock)
         counts = method.number, method.repeat, method.min_repeat_ms
-        yardstick = YardstickReader(session.remote, plan.opening.threads)
+        yardstick = YardstickReader(session.remote, opening.threads)
         yardstick.read()
         whole = session.benchmark(*counts, cooldown_interval_ms=method.cooldown_ms)
         yardstick.read()
@@ -193,7 +197,7 @@ def _measure(job: Job, plan: Plan) -> Result:
         model=session.model,
         target=session.target,
         clock=clock,
-        threads=plan.opening.threads,
+        threads=opening.threads,
         cflags=session.remote.options.cflags,
         inputs=plan.inputs.as_json(),
         method=method,

@@ -29,6 +29,8 @@ class Job:
     """A path, or None for the server's own."""
     engine: str | None = None
     """None for our own runtime. The name includes it, so that baselines keep engines apart."""
+    configuration: str = ""
+    """The name includes this too."""
 
     def __str__(self) -> str:
         return f"{self.model} on {self.name}" if self.model else self.name
@@ -133,7 +135,8 @@ class Result:
     """Each node called again and again, so with its own data in the caches."""
     in_sequence: tuple[Samples, ...]
     """Each node within whole passes. Empty for an engine, which cannot tell."""
-    inputs_digest: str
+    inputs_digest: str | None
+    """None in what release 0.1.0 saved."""
     outputs: tuple[Output, ...]
     yardstick: Yardstick | None
     groups: tuple[FusedGroup, ...] = ()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from nodestep._bench.results import Budgets, Change, Check, Report, Result, Samples
+from nodestep._bench.side_by_side import side_by_side
 from nodestep._bench.yardstick import QUIET_DRIFT
 from nodestep._reports import cells, groups
 from nodestep._reports.costs import EMULATOR_CAVEAT
@@ -17,6 +18,9 @@ _MAX_NODES_NAMED = 12
 
 def report_as_text(report: Report, *, brief: bool) -> str:
     parts = [] if brief else [_details(result) for result in report.results]
+    for title, header, rows in () if brief else side_by_side(report):
+        columns = [Column(each, right=k != 1) for k, each in enumerate(header)]
+        parts.append(f"{paragraph(title)}\n{render_table(columns, rows)}")
     if report.results:
         columns = [
             Column(SUMMARY_TITLES[0], min_width=12),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from nodestep._bench import text
 from nodestep._bench.results import Report, Result
+from nodestep._bench.side_by_side import side_by_side
 from nodestep._reports.chrome_trace import Process, render_trace
 from nodestep._reports.page import render_page
 from nodestep._reports.page.timing import add_costs, add_groups, time_chart
@@ -32,6 +33,8 @@ def report_as_page(report: Report, inputs: str) -> str:
         summary = View("Summary")
         rows = [text.summary_row(result) for result in report.results]
         summary.add_table("Whole runs", text.SUMMARY_TITLES[: len(rows[0])], rows, labels=2)
+        for table in side_by_side(report):
+            summary.add_table(*table, labels=2)
         summary.notes += [f"Failed: {each.job}: {each.message}" for each in report.failures]
         summary.notes += text.all_findings(report)
         views.insert(0, summary)

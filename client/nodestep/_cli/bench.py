@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import os
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
-from nodestep._cli import _files, _options
+from nodestep._cli import _configurations, _files, _options
 from nodestep._file_kinds import BENCHMARK
 from nodestep._open_options import OUR_RUNTIME, OpenOptions
 from nodestep._rpc.url_token import hide_token
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
     from nodestep._bench.results import Report
 
 _SECONDS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_APPLY_TO_SAVED = (
+    *("load", "baseline", "renamed", "fail_over", "max_time", "max_arena", "max_image"),
+    *("brief", "csv", "chrome_trace", "html", "as_json"),
+)
 
 
 def _parse_targets(_context: object, _option: object, given: tuple[str, ...]) -> dict[str, str]:
@@ -67,6 +72,18 @@ def _parse_times(
     return next(iter(seconds), None), next(iter(instructions), None)
 
 
+def _parse_renamed(_context: object, _option: object, given: tuple[str, ...]) -> dict[str, str]:
+    renamed: dict[str, str] = {}
+    for text in given:
+        old, _, new = text.partition("=")
+        if not old or not new:
+            raise click.BadParameter(f"expected OLD=NEW, not {text!r}")
+        if old in renamed or new in renamed.values():
+            raise click.BadParameter(f"{text!r} names a model for the second time")
+        renamed[old] = new
+    return renamed
+
+
 def _finite(_context: object, _option: object, given: float | None) -> float | None:
     if given is not None and not 0 <= given < math.inf:
         raise click.BadParameter(f"{given} is not a number of milliseconds")
@@ -93,6 +110,7 @@ def _finite(_context: object, _option: object, given: float | None) -> float | N
     type=_options.ENGINE_NAMES,
     help="Repeatable. --engine-option ENGINE:KEY=VALUE is for one of them.  [default: nodestep]",
 )
+@_configurations.config_option
 @click.option("--in-turn", is_flag=True, help="One target at a time, for those that share a CPU.")
 @click.option("--prepare", metavar="COMMAND", help="Run this first, for each target and model.")
 @click.option(
@@ -101,6 +119,14 @@ def _finite(_context: object, _option: object, given: float | None) -> float | N
     help="Write the results as a baseline, in JSON.",
 )
 @click.option("--baseline", type=Reads(), metavar="FILE", help="Compare with saved results.")
+@click.option(
+    "--renamed",
+    multiple=True,
+    metavar="OLD=NEW",
+    callback=_parse_renamed,
+    help="The baseline's model OLD is now NEW. Repeatable.",
+)
+@click.option("--load", type=Reads(), metavar="FILE", help="Take saved results; measure nothing.")
 @click.option(
     "--fail-over",
     metavar="5%",
@@ -133,10 +159,13 @@ def command(
     models: tuple[str, ...],
     targets: dict[str, str],
     engines: tuple[str, ...],
+    configurations: dict[str, dict[str, Any]],
     in_turn: bool,
     prepare: str | None,
     save: str | None,
     baseline: str | None,
+    renamed: dict[str, str],
+    load: str | None,
     fail_over: float | None,
     max_time: tuple[float | None, int | None],
     max_arena: int | None,
@@ -154,18 +183,27 @@ def command(
     """Time models on one target or several, and check them against a baseline or budgets."""
     if fail_over is not None and baseline is None:
         raise click.UsageError("--fail-over needs a --baseline to compare with.")
-    for key in opening.engine_options or ():
+    if renamed and baseline is None:
+        raise click.UsageError("--renamed needs a --baseline to compare with.")
+    if load:
+        _refuse_measuring_options()
+    configured = (key for each in configurations.values() for key in each.get("engine_options", ()))
+    for key in (*(opening.engine_options or ()), *configured):
         if (engine := key.rpartition(":")[0]) and engine not in set(engines) - {OUR_RUNTIME}:
             raise click.UsageError(f"the option {key} is for no engine that --engine names.")
     paths: list[str | None] = [*dict.fromkeys(models)] or [None]
-    for url in targets.values():
+    for url in () if load else targets.values():
         _options.require_model(paths[0], url)
 
-    from nodestep._bench import document, text
-    from nodestep._bench.baseline import read_baselines
+    from nodestep._bench import document, saved, text
+    from nodestep._bench.baseline import read_baselines, require_saved, with_new_names
     from nodestep._bench.measuring import Plan, run_jobs
     from nodestep._bench.results import Budgets, Job
 
+    baselines = None
+    if baseline is not None:
+        require_saved(baselines := read_baselines(baseline), renamed)
+        baselines = with_new_names(baselines, renamed)
     plan = Plan(
         inputs=inputs,
         opening=opening,
@@ -174,20 +212,24 @@ def command(
         min_repeat_ms=min_repeat_ms,
         cooldown_ms=cooldown_ms,
         prepare=prepare,
-        baselines=None if baseline is None else read_baselines(baseline),
+        baselines=baselines,
         limit=fail_over,
         budgets=Budgets(*max_time, max_arena, max_image),
         mixes_runtimes=OUR_RUNTIME in engines and len(set(engines)) > 1,
+        configurations=configurations,
     )
     jobs = [
-        Job(name, url, path)
-        if engine == OUR_RUNTIME
-        else Job(f"{name}/{engine}", url, path, engine)
+        Job("/".join(filter(None, [name, engine, configuration])), url, path, engine, configuration)
         for path in paths
         for name, url in targets.items()
-        for engine in dict.fromkeys(engines)
+        for engine in (None if each == OUR_RUNTIME else each for each in dict.fromkeys(engines))
+        for configuration in [*configurations] or [""]
     ]
-    report = run_jobs(jobs, plan, in_turn=in_turn)
+    if load:
+        report = saved.saved_report(load, baselines, fail_over, plan.budgets)
+        described = saved.describe_inputs(report)
+    else:
+        report, described = run_jobs(jobs, plan, in_turn=in_turn), inputs.describe()
 
     problems = [f"{each.job}: {each.message}" for each in report.failures]
     if save and baseline and report.is_gated and not report.passed and _is_same(save, baseline):
@@ -196,13 +238,13 @@ def command(
     try:
         # If every benchmark failed, leave the earlier files alone.
         if report.results:
-            _write_files(report, save, reports, inputs.describe())
+            _write_files(report, save, renamed, reports, described)
     except UsageError as error:
         problems.append(str(error))
     if as_json:
         _options.echo_json(document.report_as_json(report))
     elif report.results:
-        click.echo(f"Inputs: {printable_lines(inputs.describe())}\n")
+        click.echo(f"Inputs: {printable_lines(described)}\n")
         click.echo(text.report_as_text(report, brief=brief))
     for problem in problems:
         click.echo(f"nodestep: {printable_lines(problem)}", err=True)
@@ -211,16 +253,24 @@ def command(
     return EXIT_TROUBLE if problems or not report.passed else 0
 
 
+def _refuse_measuring_options() -> None:
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        is_given = context.get_parameter_source(parameter.name or "") == ParameterSource.COMMANDLINE
+        if is_given and parameter.name not in _APPLY_TO_SAVED:
+            raise click.UsageError(f"--load measures nothing, so it takes no {parameter.opts[-1]}.")
+
+
 def _is_same(path: str, other: str) -> bool:
     return os.path.exists(path) and os.path.samefile(path, other)
 
 
-def _write_files(report: Report, save: str | None, files: _files.ReportFiles, inputs: str) -> None:
+def _write_files(report: Report, save: str | None, renamed: dict[str, str], files: _files.ReportFiles, inputs: str) -> None:
     from nodestep._bench import document, views
     from nodestep._bench.baseline import updated_baseline
 
     if save:
-        text, kept = updated_baseline(save, report)
+        text, kept = updated_baseline(save, report, renamed)
         _files.write_text(save, text)
         for job in kept:
             note = f"{save} keeps its earlier result for {job}"
