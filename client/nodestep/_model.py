@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -121,6 +123,8 @@ class Node:
     traits: Traits = field(default=Traits(), repr=False)
     problem: str = field(default="", repr=False)
     """Why it cannot run on this target. Empty if it can."""
+    attributes: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
+    """Such as its strides and padding, under the source format's names."""
 
     def __str__(self) -> str:
         return node_label(self.index, self.op, self.name)
@@ -182,4 +186,5 @@ def _node(index: int, info: types.NodeInfo, tensors: tuple[TensorInfo, ...]) -> 
         scratch_bytes=info.scratch_bytes,
         traits=Traits(**{each.name: value for each, value in info.traits.ListFields()}),
         problem=info.problem,
+        attributes={name: json.loads(text) for name, text in sorted(info.attributes.items())},
     )

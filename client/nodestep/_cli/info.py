@@ -44,7 +44,8 @@ def command(
     for role, tensors in (("Input", described.inputs), ("Output", described.outputs)):
         for index, tensor in enumerate(tensors):
             click.echo(summary.tensor_line(role, index, tensor))
-    sections = [summary.node_table(described), summary.weight_table(described)]
+    sections = [summary.node_table(described), summary.attribute_list(described)]
+    sections.append(summary.weight_table(described))
     if described.image_bytes:
         sections.append(summary.plan_table(described))
     for section in filter(None, [*sections, summary.problem_list(described)]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -40,6 +41,7 @@ def model_of(metadata: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model:
         info.nodes.add(
             **{key: node.get(key) for key in ("name", "op", "kernel", "outputs", "problem")},
             inputs=[-1 if each is None else each for each in node["inputs"]],
+            attributes={key: json.dumps(each) for key, each in node.get("attributes", {}).items()},
             scratch_offset_bytes=node.get("scratch_offset"),
             scratch_bytes=node.get("scratch_bytes"),
             traits={key: each for key, each in node.get("traits", {}).items() if key in traits},

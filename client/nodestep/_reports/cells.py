@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 from nodestep._model import Model, Node, TensorInfo
@@ -91,6 +92,15 @@ def quantization(tensor: TensorInfo) -> str:
     if len(given.scales) > 1:
         return f"{len(given.scales)} scales, axis {given.axis}"
     return f"scale {given.scales[0]:.6g}, zero {given.zero_points[0]}"
+
+
+def attribute(value: object) -> str:
+    is_word = isinstance(value, str) and value.isidentifier()
+    return str(value) if is_word else json.dumps(value, separators=(",", ":"))
+
+
+def attributes(node: Node) -> str:
+    return " ".join(f"{name}={attribute(value)}" for name, value in node.attributes.items())
 
 
 def node_as_json(node: Node) -> dict[str, Any]:

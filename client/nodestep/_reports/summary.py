@@ -62,6 +62,16 @@ def node_table(model: Model) -> str:
     return render_table([*cells.NODE_COLUMNS, *cells.FLOW_COLUMNS], rows)
 
 
+def attribute_list(model: Model) -> str:
+    """Nodes with the same operator and attributes share a line. Empty if no node has any."""
+    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for node in model.nodes:
+        if node.attributes and not cells.is_placeholder(node):
+            groups[node.op, cells.attributes(node)].append(str(node.index))
+    lines = [f"{', '.join(nodes)} ({op}): {text}" for (op, text), nodes in groups.items()]
+    return "\n".join(["Attributes, by node:", *map(paragraph, lines)]) if lines else ""
+
+
 def weight_table(model: Model) -> str:
     columns = [
         Column("weight", min_width=12, keep_end=True),
@@ -141,6 +151,7 @@ def details_as_json(model: Model) -> dict[str, Any]:
         "nodes": [
             cells.node_as_json(node)
             | {"scratch_offset": node.scratch_offset, "scratch_bytes": node.scratch_bytes}
+            | {"attributes": dict(node.attributes)}
             | {"problem": node.problem or None}
             for node in model.nodes
         ],

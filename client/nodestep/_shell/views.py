@@ -60,6 +60,8 @@ def node(model: Model, shown: Node) -> str:
     # Only our own runtime says how much scratch a node has.
     scratch = f", {shown.scratch_bytes:,} B of scratch" if shown.scratch_bytes else ""
     lines = [f"{shown}: kernel {shown.kernel or 'none'}{scratch}"]
+    if shown.attributes:
+        lines.append(cells.attributes(shown))
     for index, tensor in enumerate(shown.inputs):
         origin = f"{_heading(tensor)} ({cells.source(model, tensor)})" if tensor else "left out"
         lines.append(f"{shown.index}:in{index} {origin}")

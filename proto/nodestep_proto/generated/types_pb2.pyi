@@ -206,7 +206,14 @@ class Traits(_message.Message):
     def __init__(self, family: _Optional[str] = ..., moves_values: bool = ..., sums_values: bool = ..., weighs_values: bool = ..., recurrent: bool = ..., quantizes: bool = ..., fusable: bool = ..., multiply_accumulates: _Optional[int] = ..., bytes_moved: _Optional[int] = ..., memory_passes: _Optional[int] = ...) -> None: ...
 
 class NodeInfo(_message.Message):
-    __slots__ = ("name", "op", "kernel", "inputs", "outputs", "scratch_offset_bytes", "scratch_bytes", "traits", "problem")
+    __slots__ = ("name", "op", "kernel", "inputs", "outputs", "scratch_offset_bytes", "scratch_bytes", "traits", "problem", "attributes")
+    class AttributesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     OP_FIELD_NUMBER: _ClassVar[int]
     KERNEL_FIELD_NUMBER: _ClassVar[int]
@@ -216,6 +223,7 @@ class NodeInfo(_message.Message):
     SCRATCH_BYTES_FIELD_NUMBER: _ClassVar[int]
     TRAITS_FIELD_NUMBER: _ClassVar[int]
     PROBLEM_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
     name: str
     op: str
     kernel: str
@@ -225,7 +233,8 @@ class NodeInfo(_message.Message):
     scratch_bytes: int
     traits: Traits
     problem: str
-    def __init__(self, name: _Optional[str] = ..., op: _Optional[str] = ..., kernel: _Optional[str] = ..., inputs: _Optional[_Iterable[int]] = ..., outputs: _Optional[_Iterable[int]] = ..., scratch_offset_bytes: _Optional[int] = ..., scratch_bytes: _Optional[int] = ..., traits: _Optional[_Union[Traits, _Mapping]] = ..., problem: _Optional[str] = ...) -> None: ...
+    attributes: _containers.ScalarMap[str, str]
+    def __init__(self, name: _Optional[str] = ..., op: _Optional[str] = ..., kernel: _Optional[str] = ..., inputs: _Optional[_Iterable[int]] = ..., outputs: _Optional[_Iterable[int]] = ..., scratch_offset_bytes: _Optional[int] = ..., scratch_bytes: _Optional[int] = ..., traits: _Optional[_Union[Traits, _Mapping]] = ..., problem: _Optional[str] = ..., attributes: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class ModelInfo(_message.Message):
     __slots__ = ("name", "format", "digest", "nodes", "tensors", "inputs", "outputs", "arena_bytes", "image_bytes", "notes", "engine")

@@ -9,6 +9,7 @@ from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.graph import Graph, Node, Tensor
 from nodestep_server.model.lifetimes import find_lifetimes
 from nodestep_server.model.traits import bytes_moved, memory_passes, multiply_accumulates, traits_of
+from nodestep_server.service.attributes import attributes_to_wire
 
 
 def model_info(bundle: Bundle, graph: Graph, plan: Plan) -> types.ModelInfo:
@@ -29,6 +30,7 @@ def model_info(bundle: Bundle, graph: Graph, plan: Plan) -> types.ModelInfo:
         info.nodes.add(
             name=node.name,
             op=node.op,
+            attributes=attributes_to_wire(graph.format, node),
             kernel=kernel,
             inputs=[ids[tensor] if tensor else -1 for tensor in node.inputs],
             outputs=[ids[tensor] for tensor in node.outputs],

@@ -52,6 +52,7 @@ class Report {
       ["kernel", node.kernel || "none needed"],
       ["reads from", node.inputs],
       ["shape", node.shape],
+      ["attributes", node.attributes],
       ...listed.map(({ label, texts }) => [label, texts[index]]),
     ];
     const panel = (each) =>

@@ -109,8 +109,9 @@ def model_view(title: str, model: Model) -> View:
         shape, inputs, outputs = cells.flow(model, node)
         kernel = "cannot run" if node.problem else node.kernel
         identity = {"name": node.name, "op": node.op, "kernel": kernel}
+        identity["attributes"] = cells.attributes(node)
         view.nodes.append({**identity, "shape": shape, "inputs": inputs, "outputs": outputs})
-    if model.image_bytes and (live := live_bytes(model)):
+    if model.image_bytes and any(live := live_bytes(model)):
         view.columns.append(counts("live bytes", live))
         view.charts.append(_arena_map(model, live))
     return view
