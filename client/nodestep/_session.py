@@ -6,7 +6,7 @@ import functools
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Literal, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -16,17 +16,21 @@ from nodestep._measure.profile import Profile, take_profile
 from nodestep._model import Array, Model, Node, TensorInfo
 from nodestep._open_options import OpenOptions
 from nodestep._rpc.connection import Connection
+from nodestep._rpc.messages import statistics_from_wire
 from nodestep._rpc.remote_session import RemoteSession
 from nodestep._rpc.trace import Step
 from nodestep._rpc.transfer import checked
 from nodestep._target import TargetInfo
+from nodestep._reports.tensor_names import named_tensor, node_by_name, position_among
 from nodestep._timing import Timing, TimingOptions
 from nodestep_proto.errors import UsageError
 from nodestep_proto.names import Names
+from nodestep_proto.support.statistics import summarize
 from nodestep_proto.support.text import counted
 
 Key = int | str
 NodeKey = int | str | Node
+TensorKey = int | str | TensorInfo
 Inputs = Mapping[Any, Any] | Sequence[Any] | Array
 _Result = TypeVar("_Result")
 _Arguments = ParamSpec("_Arguments")
@@ -122,7 +126,7 @@ class Session:
             raise UsageError(f"expected a dict of arrays, as get_state() gives, not a {kind}")
         values: dict[int, Array] = {}
         for key, value in state.items():
-            index = find_index(self.model.state_names, key)
+            index = find_port(self.model, "state", key)
             tensor, label = self.states[index], f"state {self.model.state_names.keys[index]!r}"
             if tensor.index in values:
                 raise UsageError(f"{label} was given twice")
@@ -143,14 +147,39 @@ class Session:
 
     def set_node_output(self, node: NodeKey, output: int, value: Any) -> None:
         """Executes to `node` and replaces its output, until the next pass."""
-        found = self._node(node)
-        output = find_output(found, output)
+        found, output = find_node_output(self.model, node, output)
         array = checked(f"output {output} of {found}", found.outputs[output], value)
         self.remote.set_node_output(found.index, output, array)
 
+    def find_tensor(self, tensor: TensorKey) -> TensorInfo:
+        """By any name that the shell takes, such as "in0", "3:in1" or the model's own."""
+        return find_tensor(self.model, tensor)
+
+    def get_tensor(self, tensor: TensorKey) -> Array:
+        """An input, a weight, state or a node's output. Never executes."""
+        found = self.find_tensor(tensor)
+        if found.kind == "input":
+            return self.remote.get_inputs()[self.inputs.index(found)]
+        if found.kind == "state":
+            return self.remote.get_state()[found.index]
+        if found.producer is not None:
+            return self.get_node_output(*_place(self.model, found))
+        weights = self.get_graph_params() if found.kind == "weight" else {}
+        for key in (f"{found.name}#{found.index}", found.name):
+            if key in weights:
+                return weights[key]
+        raise UsageError(f"{found.name!r} has no value: no node of the main graph uses it")
+
+    def get_statistics(self, tensor: TensorKey) -> Statistics:
+        """Of any tensor that `get_tensor` reads."""
+        found = self.find_tensor(tensor)
+        if found.producer is None:
+            return statistics_of(found, self.get_tensor(found))
+        return self.get_node_statistics(*_place(self.model, found))
+
     def get_output(self, output: Key = 0) -> Array:
         """An output of the graph. Never executes."""
-        return self.remote.get_output(find_index(self.model.output_names, output))
+        return self.remote.get_output(find_port(self.model, "output", output))
 
     def run(self, inputs: Inputs | None = None) -> list[Array]:
         """The graph's outputs. Inputs start a new pass; without any, this one is finished."""
@@ -265,14 +294,14 @@ class Session:
         return find_node(self.model, node)
 
     def _locate(self, node: NodeKey, output: int) -> tuple[int, int]:
-        found = self._node(node)
-        return found.index, find_output(found, output)
+        found, output = find_node_output(self.model, node, output)
+        return found.index, output
 
     def checked_inputs(self, inputs: Inputs | None) -> dict[int, Array]:
         """By index. For nodestep's own modules."""
         arrays: dict[int, Array] = {}
         for key, value in self._keyed(inputs):
-            index = find_index(self.model.input_names, key)
+            index = find_port(self.model, "input", key)
             label = f"input {index} ({self.inputs[index].name!r})"
             if index in arrays:
                 raise UsageError(f"{label} was given twice")
@@ -293,11 +322,19 @@ class Session:
         return enumerate(values)
 
 
+def statistics_of(tensor: TensorInfo, stored: Array) -> Statistics:
+    """What a target would say of these values."""
+    zero_points = set(tensor.quantization.zero_points if tensor.quantization else ())
+    return statistics_from_wire(summarize(stored, min(zero_points) if len(zero_points) == 1 else 0))
+
+
 def _is_index(key: object) -> bool:
     return type(key) is int or (isinstance(key, int | np.integer) and not isinstance(key, bool))
 
 
 def find_node(model: Model, node: NodeKey) -> Node:
+    if isinstance(node, str):
+        return node_by_name(model, node)
     if not isinstance(node, Node):
         return model.nodes[find_index(model.node_names, node)]
     found = find_node(model, node.index)
@@ -306,11 +343,65 @@ def find_node(model: Model, node: NodeKey) -> Node:
     return found
 
 
+def find_tensor(model: Model, key: TensorKey) -> TensorInfo:
+    if isinstance(key, TensorInfo):
+        if key not in model.tensors[key.index : key.index + 1]:
+            raise UsageError(f"the tensor {key.name!r} is of another model")
+        return key
+    if not isinstance(key, str):
+        node = find_node(model, key)
+        return node.outputs[find_output(node, 0)]
+    # ONNX's tensors often have numbers as names. A program gives a node's index as an int.
+    if key.isdecimal() and any(each.name == key for each in model.tensors):
+        return named_tensor(model, repr(key))
+    return named_tensor(model, key or "''")
+
+
+def find_node_output(model: Model, node: NodeKey, output: int) -> tuple[Node, int]:
+    """In place of a node and a position, the name of the tensor will do."""
+    try:
+        found = find_node(model, node)
+    except UsageError as error:
+        if not isinstance(node, str) or output != 0:
+            raise
+        try:
+            tensor = find_tensor(model, node)
+        except UsageError:
+            raise error from None
+        return _place(model, tensor)
+    return found, find_output(found, output)
+
+
+def _place(model: Model, tensor: TensorInfo) -> tuple[Node, int]:
+    if tensor.producer is None:
+        raise UsageError(
+            f"expected a node's output, but {tensor.name!r} is the model's {tensor.kind}: "
+            "get_tensor reads it"
+        )
+    node = model.nodes[tensor.producer]
+    return node, node.outputs.index(tensor)
+
+
 def find_output(node: Node, output: int) -> int:
     if not _is_index(output) or not 0 <= output < len(node.outputs):
         count = counted(len(node.outputs), "output")
         raise UsageError(f"{node} has {count}, so there is no output {output!r}", node.index)
     return operator.index(output)
+
+
+def find_port(model: Model, role: Literal["input", "output", "state"], key: Any) -> int:
+    """The position among the graph's inputs, outputs or state. Their own names come first."""
+    names, tensors = {
+        "input": (model.input_names, model.inputs),
+        "output": (model.output_names, model.outputs),
+        "state": (model.state_names, model.states),
+    }[role]
+    is_other_name = isinstance(key, str) and not any(each.name == key for each in tensors)
+    if is_other_name and key not in names.keys and not key.isdecimal():
+        position = position_among(model, tensors, key)
+        if position is not None:
+            return position
+    return find_index(names, key)
 
 
 def find_index(names: Names, key: Any) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 
 from nodestep._model import Array, Model, TensorInfo
 from nodestep._rpc.events import notice
+from nodestep._session import find_port
 from nodestep_proto.errors import UsageError
 from nodestep_proto.names import Names
 
@@ -21,7 +22,7 @@ class Carry:
         self._sources: dict[int, int] = {}
         """The output that each carried input comes from."""
         for output_key, input_key in pairs:
-            output, index = model.output_names.index(output_key), model.input_names.index(input_key)
+            output, index = find_port(model, "output", output_key), find_port(model, "input", input_key)
             if index in self._sources:
                 raise UsageError(f"two outputs are carried to input {model.inputs[index].name!r}")
             _require_alike(model.outputs[output], model.inputs[index])

@@ -24,6 +24,7 @@ from nodestep._inputs.pixel_arrays import are_pixels, read_pixel_array
 from nodestep._inputs.sounds import Sound
 from nodestep._inputs.source import Source
 from nodestep._model import Array, Model
+from nodestep._reports.tensor_names import position_among
 from nodestep_proto.errors import UsageError
 
 _NOT_SAMPLES = re.compile(r"\..*|thumbs\.db|desktop\.ini|__MACOSX|output_\d+\.pb", re.IGNORECASE)
@@ -240,6 +241,9 @@ def _assign(
         contents = {key: contents[key] for key in contents if key and key.startswith("input:")}
     known = {f"input:{index}": index for index in range(len(keys))}
     known |= {key: index for index, key in enumerate(keys)}
+    if name is not None and name not in (*keys, *contents) and not name.isdecimal():
+        position = position_among(model, model.inputs, name)
+        name = name if position is None else keys[position]
     held = ", ".join(map(repr, list(contents)[:8]))
     if len(contents) > 8:
         held += ", ..."

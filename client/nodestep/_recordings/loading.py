@@ -16,10 +16,8 @@ from nodestep._model import Array, Model, Node, TensorInfo
 from nodestep._recordings.dump_model import model_of
 from nodestep._recordings.pass_start import PassStart
 from nodestep._recordings.structure import mismatch, require_correspondence
-from nodestep._rpc.messages import statistics_from_wire
-from nodestep._session import Key, NodeKey, Session, find_index, find_node, find_output
+from nodestep._session import Key, NodeKey, Session, TensorKey, find_node_output, find_port, find_tensor, statistics_of
 from nodestep_proto.errors import UsageError
-from nodestep_proto.support.statistics import summarize
 from nodestep_proto.tensors import describe
 
 
@@ -54,16 +52,25 @@ class Dump:
         return f"<nodestep.Dump of {self.model.name!r}, {len(self.nodes)} nodes>"
 
     def get_input(self, input: Key = 0) -> Array:
-        return self.read(self.inputs[find_index(self.model.input_names, input)])
+        return self.read(self.inputs[find_port(self.model, "input", input)])
 
     def get_output(self, output: Key = 0) -> Array:
-        return self.read(self.outputs[find_index(self.model.output_names, output)])
+        return self.read(self.outputs[find_port(self.model, "output", output)])
 
     def get_node_output(self, node: NodeKey, output: int = 0) -> Array:
         return self.read(self._output(node, output))
 
     def get_node_statistics(self, node: NodeKey, output: int = 0) -> Statistics:
         return self.statistics(self._output(node, output))
+
+    def find_tensor(self, tensor: TensorKey) -> TensorInfo:
+        return find_tensor(self.model, tensor)
+
+    def get_tensor(self, tensor: TensorKey) -> Array:
+        return self.read(self.find_tensor(tensor))
+
+    def get_statistics(self, tensor: TensorKey) -> Statistics:
+        return self.statistics(self.find_tensor(tensor))
 
     def get_state(self) -> dict[str, Array]:
         """The state that the pass began with. Empty in a dump of version 1: the first state."""
@@ -82,9 +89,7 @@ class Dump:
         return self.tensors[tensor.index].copy()
 
     def statistics(self, tensor: TensorInfo) -> Statistics:
-        zero_points = tensor.quantization.zero_points if tensor.quantization else ()
-        zero_point = zero_points[0] if len(zero_points) == 1 else 0
-        return statistics_from_wire(summarize(self.read(tensor), zero_point))
+        return statistics_of(tensor, self.read(tensor))
 
     def start_for(self, model: Model) -> PassStart:
         """For nodestep's own modules. The model may be another file with the same graph."""
@@ -106,8 +111,8 @@ class Dump:
         return PassStart(self.name, state, replaced)
 
     def _output(self, node: NodeKey, output: int) -> TensorInfo:
-        found = find_node(self.model, node)
-        return found.outputs[find_output(found, output)]
+        found, output = find_node_output(self.model, node, output)
+        return found.outputs[output]
 
 
 def _require_alike(

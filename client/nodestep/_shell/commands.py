@@ -16,6 +16,7 @@ from nodestep._session import Session
 from nodestep._shell import parsing, views
 from nodestep._shell.reader import Reader, no_argument
 from nodestep._shell.tensors import Tensors
+from nodestep._reports.tensor_names import named_node
 from nodestep_proto.errors import UsageError
 from nodestep_proto.support.files import replacing
 
@@ -53,7 +54,7 @@ class Shell(Reader):
 
     def do_until(self, argument: str) -> None:
         """until NODE: Execute to this node, or go back to it."""
-        node = parsing.parse_node(self._model, _required(argument, "until NODE"), -1).index
+        node = named_node(self._model, _required(argument, "until NODE"), -1).index
         cursor = self._session.cursor
         if node > cursor:
             self._go(cursor + 1, node)
@@ -86,7 +87,7 @@ class Shell(Reader):
             nodes = {node.index for node in model.nodes if node.op == op}
             text = f"{op}, {len(nodes):,} of the nodes"
         else:
-            node = parsing.parse_node(model, argument, self._session.cursor)
+            node = named_node(model, argument, self._session.cursor)
             text, nodes = str(node), {node.index}
         self._add(_Stop(text, frozenset(nodes)))
 
@@ -149,7 +150,7 @@ class Shell(Reader):
         if argument == "all":
             label, timing = "The whole graph", session.benchmark(count, count)
         else:
-            node = parsing.parse_node(self._model, argument, cursor)
+            node = named_node(self._model, argument, cursor)
             label, timing = str(node), session.run_individual_node(node, count, count)
         click.echo(paragraph(f"{label}: {views.cost(timing)}"))
         if session.cursor != cursor:

@@ -1,4 +1,4 @@
-"""How the shell's commands spell nodes, tensors, slices, values and watchpoints."""
+"""How the shell's commands spell operators, slices, values and watchpoints."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ import numpy as np
 
 from nodestep._inputs.numpy_files import read_arrays
 from nodestep._inspection import Watchpoint
-from nodestep._model import Array, Model, Node, TensorInfo
+from nodestep._model import Array, Model, TensorInfo
 from nodestep._reports import abbreviations
+from nodestep._reports.tensor_names import named_node, named_tensor
 from nodestep_proto.errors import UsageError
 from nodestep_proto.support.files import protect
 
@@ -39,25 +40,6 @@ def parse_count(text: str) -> int:
     if text and not re.fullmatch(r"0*[1-9][0-9]{0,17}", text):
         raise UsageError(f"expected a count from 1, not {text!r}")
     return int(text or 1)
-
-
-def parse_node(model: Model, text: str, cursor: int) -> Node:
-    """No text means the node at the cursor."""
-    if not text:
-        if cursor < 0:
-            raise UsageError("no node has run yet: step first, or name one")
-        return model.nodes[cursor]
-    if re.fullmatch(_INTEGER, text):
-        return model.nodes[model.node_names.index(int(text))]
-    if text not in model.node_names.keys:
-        short, _ = abbreviations.node_names([node.name for node in model.nodes])
-        nodes = [node for node, name in zip(model.nodes, short, strict=True) if name == text]
-        if len(nodes) > 1:
-            indices = ", ".join(str(node.index) for node in nodes)
-            raise UsageError(f"{text!r} is short for the nodes {indices}: give an index")
-        if nodes:
-            return nodes[0]
-    return model.nodes[model.node_names.index(text)]
 
 
 def parse_operator(model: Model, text: str) -> str | None:
@@ -87,33 +69,10 @@ def parse_file(text: str, suffix: str) -> tuple[Path, str] | None:
 
 def parse_selection(model: Model, text: str, cursor: int) -> Selection:
     sliced = re.fullmatch(r"(.*)\[([^\[\]]*)\]", text)
-    if not sliced or text in model.node_names.keys:
-        return Selection(_tensor(model, text, cursor), None)
+    if not sliced or text in model.node_names.keys or any(text == each.name for each in model.tensors):
+        return Selection(named_tensor(model, text, cursor), None)
     index = tuple(_axis(part.strip()) for part in sliced[2].split(","))
-    return Selection(_tensor(model, sliced[1].strip(), cursor), index)
-
-
-def _tensor(model: Model, text: str, cursor: int) -> TensorInfo:
-    if match := re.fullmatch(r"(in|out)([0-9]{1,9})", text):
-        if match[1] == "in":
-            return model.inputs[model.input_names.index(int(match[2]))]
-        return model.outputs[model.output_names.index(int(match[2]))]
-    if match := re.fullmatch(r"state([0-9]{1,9})", text):
-        return model.states[model.state_names.index(int(match[1]))]
-    name, side, position = text, "output", 0
-    if text not in model.node_names.keys:
-        if text in model.input_names.keys:
-            return model.inputs[model.input_names.index(text)]
-        if text in model.state_names.keys:
-            return model.states[model.state_names.index(text)]
-        if match := re.fullmatch(r"(.*):(in)?([0-9]{1,9})", text):
-            name, side, position = match[1], "input" if match[2] else "output", int(match[3])
-    node = parse_node(model, name, cursor)
-    operands = node.inputs if side == "input" else node.outputs
-    tensor = operands[position] if position < len(operands) else None
-    if tensor is None:
-        raise UsageError(f"{node} has no {side} {position}")
-    return tensor
+    return Selection(named_tensor(model, sliced[1].strip(), cursor), index)
 
 
 def _axis(text: str) -> Any:
@@ -155,7 +114,7 @@ def parse_watchpoint(model: Model, text: str) -> Watchpoint:
     words = text.split(maxsplit=count + 1)[1:]
     if not 0 <= count <= len(words):
         raise UsageError(f"expected {_WATCH_FORMS}")
-    node = parse_node(model, words[count], -1).index if words[count:] else None
+    node = named_node(model, words[count], -1).index if words[count:] else None
     try:
         if kind == "range":
             low, high = float(words[0]), float(words[1])

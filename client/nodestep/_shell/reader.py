@@ -12,6 +12,7 @@ from nodestep._model import Array, Model, TensorInfo
 from nodestep._reports import summary
 from nodestep._reports.table import paragraph
 from nodestep._shell import parsing, views
+from nodestep._reports.tensor_names import named_node
 from nodestep_proto.errors import UsageError
 
 _ALIASES = {"b": "break", "c": "continue", "n": "step", "next": "step", "r": "run", "s": "step"}
@@ -28,8 +29,9 @@ _WORDS = {
 }
 _TENSOR_HELP = (
     "A NODE is an index or a name. A TENSOR is NODE, NODE:1 (its second output), NODE:in1 (its "
-    "second input, perhaps a weight), in0, out0 or state0, and may end in a slice such as "
-    "[0, :, 2:5]. Without a NODE, the one at the cursor is meant. A FILE may be in quotes."
+    "second input, perhaps a weight), in0, out0, state0 or its name in the model, and may end in a "
+    "slice such as [0, :, 2:5]. Without a NODE, the one at the cursor is meant. A FILE may be "
+    "in quotes."
 )
 
 
@@ -83,7 +85,9 @@ class Reader(ABC):
             choices = _WORDS[names[0]]
         else:
             ops = {node.op for node in self._model.nodes if names == ["break"]}
-            choices = [*self._model.node_names.keys, *ops]
+            takes_tensor = names in (["print"], ["stats"], ["set"])
+            tensors = {each.name for each in self._model.tensors if takes_tensor and each.name}
+            choices = [*{*self._model.node_names.keys, *ops, *tensors}]
         return sorted(each for each in choices if each.startswith(word) and each.isprintable())
 
     def do_print(self, argument: str, letter: str = "") -> None:
@@ -92,7 +96,7 @@ class Reader(ABC):
         click.echo(views.values(selection, self._readable.read(selection.tensor), letter))
 
     def do_stats(self, argument: str) -> None:
-        """stats [TENSOR]: Sum up a node's whole output on the target, without moving it."""
+        """stats [TENSOR]: Sum up a whole tensor. A node's output does not leave the target."""
         selection = self._select(argument)
         if selection.index is not None:
             raise UsageError("stats takes a whole tensor, not a slice")
@@ -110,7 +114,7 @@ class Reader(ABC):
         elif argument == "state":
             click.echo(views.state(self._model))
         elif topic == "node":
-            node = parsing.parse_node(self._model, rest.strip(), self._cursor())
+            node = named_node(self._model, rest.strip(), self._cursor())
             click.echo(views.node(self._model, node))
         else:
             raise UsageError(f"info knows {', '.join(_WORDS['info'])}, not {argument!r}")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 
 import numpy as np
 
@@ -21,17 +20,14 @@ class Tensors:
 
     def read(self, tensor: TensorInfo) -> Array:
         """Never executes."""
-        if tensor.kind == "input":
-            return self._session.remote.get_inputs()[self._session.inputs.index(tensor)]
-        if tensor.kind == "state":
-            return self._session.remote.get_state()[tensor.index]
-        if tensor.kind == "weight" and tensor.producer is None:
-            suffixed = f"{tensor.name}#{tensor.index}"
-            return self._weights[suffixed if suffixed in self._weights else tensor.name]
+        if tensor.producer is None:
+            return self._session.get_tensor(tensor)
         with self._as_output(tensor) as (node, output):
             return self._session.get_node_output(node, output)
 
     def statistics(self, tensor: TensorInfo) -> Statistics:
+        if tensor.producer is None:
+            return self._session.get_statistics(tensor)
         with self._as_output(tensor) as (node, output):
             return self._session.get_node_statistics(node, output)
 
@@ -50,10 +46,6 @@ class Tensors:
         with self._as_output(tensor) as (node, output):
             changed = _assigned(selection, session.debug_get_output(node, output), value)
             session.set_node_output(node, output, changed)
-
-    @cached_property
-    def _weights(self) -> dict[str, Array]:
-        return self._session.get_graph_params()
 
     @contextmanager
     def _as_output(self, tensor: TensorInfo) -> Iterator[tuple[int, int]]:
