@@ -15,13 +15,13 @@ from nodestep._inspection import MemoryCheck, Statistics, WatchHit, Watchpoint
 from nodestep._measure.profile import Profile, take_profile
 from nodestep._model import Array, Model, Node, TensorInfo
 from nodestep._open_options import OpenOptions
+from nodestep._reports.tensor_names import named_tensor, node_by_name, position_among
 from nodestep._rpc.connection import Connection
 from nodestep._rpc.messages import statistics_from_wire
 from nodestep._rpc.remote_session import RemoteSession
 from nodestep._rpc.trace import Step
 from nodestep._rpc.transfer import checked
 from nodestep._target import TargetInfo
-from nodestep._reports.tensor_names import named_tensor, node_by_name, position_among
 from nodestep._timing import Timing, TimingOptions
 from nodestep_proto.errors import UsageError
 from nodestep_proto.names import Names

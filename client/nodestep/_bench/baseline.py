@@ -120,7 +120,9 @@ def left_out(baselines: Sequence[Baseline], report: Report) -> list[Baseline]:
     ]
 
 
-def updated_baseline(path: str, report: Report, renamed: Mapping[str, str]) -> tuple[str, list[Job]]:
+def updated_baseline(
+    path: str, report: Report, renamed: Mapping[str, str]
+) -> tuple[str, list[Job]]:
     """The text to save at `path`, and the entries of the file there that it keeps."""
     try:
         saved = read_baselines(path) if Path(path).is_file() else []

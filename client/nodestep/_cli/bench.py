@@ -265,7 +265,13 @@ def _is_same(path: str, other: str) -> bool:
     return os.path.exists(path) and os.path.samefile(path, other)
 
 
-def _write_files(report: Report, save: str | None, renamed: dict[str, str], files: _files.ReportFiles, inputs: str) -> None:
+def _write_files(
+    report: Report,
+    save: str | None,
+    renamed: dict[str, str],
+    files: _files.ReportFiles,
+    inputs: str,
+) -> None:
     from nodestep._bench import document, views
     from nodestep._bench.baseline import updated_baseline
 

@@ -22,7 +22,10 @@ class Carry:
         self._sources: dict[int, int] = {}
         """The output that each carried input comes from."""
         for output_key, input_key in pairs:
-            output, index = find_port(model, "output", output_key), find_port(model, "input", input_key)
+            output, index = (
+                find_port(model, "output", output_key),
+                find_port(model, "input", input_key),
+            )
             if index in self._sources:
                 raise UsageError(f"two outputs are carried to input {model.inputs[index].name!r}")
             _require_alike(model.outputs[output], model.inputs[index])

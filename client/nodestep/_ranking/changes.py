@@ -58,7 +58,9 @@ class Differences:
 
     @property
     def found(self) -> bool:
-        return bool(self.changes or self.interface or self.first_differing or self.differing_outputs)
+        return bool(
+            self.changes or self.interface or self.first_differing or self.differing_outputs
+        )
 
 
 @borrows_sessions
@@ -84,7 +86,9 @@ def compare_versions(ours: Session, theirs: Session, samples: Sequence[Sample]) 
             total.add(a, b)
             if _differ(pair.stored, a, b):
                 parted.add(pair)
-        for position, (one, other_one) in enumerate(zip(ours.outputs, theirs.outputs, strict=False)):
+        for position, (one, other_one) in enumerate(
+            zip(ours.outputs, theirs.outputs, strict=False)
+        ):
             if one.index in found and other_one.index in expected:
                 a, b = found[one.index], expected[other_one.index]
                 if a.size != b.size or _differ(one, a, pairing.align(one, other_one).to_ours(b)):
@@ -137,7 +141,9 @@ def _details(
             for position, tensor in enumerate(one.inputs)
             if tensor and (source := layers.source(tensor)).index in held
         }
-        for one, layers, held in zip((node, other), (pairing.ours, pairing.theirs), weights, strict=True)
+        for one, layers, held in zip(
+            (node, other), (pairing.ours, pairing.theirs), weights, strict=True
+        )
     ]
     if same_format or node.traits.weighs_values:
         for position in sorted({*constants[0], *constants[1]}):
@@ -202,7 +208,10 @@ def _run_both(
     """Every node's real values, by the tensor's index. Both get the same real inputs."""
     given = {}
     for each, value in zip(pairing.inputs, inputs, strict=True):
-        if (each.stored.dtype, each.stored.quantization) != (each.real.dtype, each.real.quantization):
+        if (each.stored.dtype, each.stored.quantization) != (
+            each.real.dtype,
+            each.real.quantization,
+        ):
             value = _real(each.stored, value)
             if each.real.quantization:
                 value = each.real.quantization.quantize(value, each.real.dtype)

@@ -66,7 +66,9 @@ class VersionPairing(Pairing):
 
     def _pair_unique(self, key: Callable[[int, Node], Hashable]) -> None:
         found: dict[Hashable, tuple[list[Node], list[Node]]] = defaultdict(lambda: ([], []))
-        for side, (layers, taken) in enumerate(((self.ours, self.nodes), (self.theirs, self._used))):
+        for side, (layers, taken) in enumerate(
+            ((self.ours, self.nodes), (self.theirs, self._used))
+        ):
             for node in layers.nodes:
                 if node.index not in taken and (value := key(side, node)):
                     found[node.traits.family, value][side].append(node)
@@ -124,7 +126,9 @@ class VersionPairing(Pairing):
     def _pair_converters(self) -> None:
         free: dict[tuple[str, int], list[Node]] = defaultdict(list)
         for other in _converters(self.theirs):
-            free[other.traits.family, self._their_origin(self.theirs.sources(other)[0])].append(other)
+            free[other.traits.family, self._their_origin(self.theirs.sources(other)[0])].append(
+                other
+            )
         for node in _converters(self.ours):
             if others := free[node.traits.family, self._origins(node)[0]]:
                 self._join(node, others.pop(0))

@@ -12,11 +12,11 @@ from nodestep._file_kinds import ARRAY
 from nodestep._inspection import Watchpoint
 from nodestep._recordings.loading import load
 from nodestep._reports.table import paragraph
+from nodestep._reports.tensor_names import named_node
 from nodestep._session import Session
 from nodestep._shell import parsing, views
 from nodestep._shell.reader import Reader, no_argument
 from nodestep._shell.tensors import Tensors
-from nodestep._reports.tensor_names import named_node
 from nodestep_proto.errors import UsageError
 from nodestep_proto.support.files import replacing
 

@@ -69,7 +69,11 @@ def parse_file(text: str, suffix: str) -> tuple[Path, str] | None:
 
 def parse_selection(model: Model, text: str, cursor: int) -> Selection:
     sliced = re.fullmatch(r"(.*)\[([^\[\]]*)\]", text)
-    if not sliced or text in model.node_names.keys or any(text == each.name for each in model.tensors):
+    if (
+        not sliced
+        or text in model.node_names.keys
+        or any(text == each.name for each in model.tensors)
+    ):
         return Selection(named_tensor(model, text, cursor), None)
     index = tuple(_axis(part.strip()) for part in sliced[2].split(","))
     return Selection(named_tensor(model, sliced[1].strip(), cursor), index)

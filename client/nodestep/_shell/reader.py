@@ -11,8 +11,8 @@ from nodestep._inspection import Statistics
 from nodestep._model import Array, Model, TensorInfo
 from nodestep._reports import summary
 from nodestep._reports.table import paragraph
-from nodestep._shell import parsing, views
 from nodestep._reports.tensor_names import named_node
+from nodestep._shell import parsing, views
 from nodestep_proto.errors import UsageError
 
 _ALIASES = {"b": "break", "c": "continue", "n": "step", "next": "step", "r": "run", "s": "step"}
