@@ -9,7 +9,8 @@ extern "C" {
 #endif
 
 /* The linked model, if there is one, with the firmware's memory and kernels. It is ready for
- * ns_open, and using it links neither the agent nor the link. */
+ * ns_open, and using it links neither the agent nor the link. Of several models this is the first:
+ * an export's nodestep/models.h has them all. */
 ns_config ns_firmware_config(void);
 
 /* The same for ns_link_init, with the optional commands and the facts of the build. The port adds

@@ -33,9 +33,9 @@ def build_firmware(board: Board, contents: Contents, elf: Path, events: Events) 
             f"--arena asks for {contents.memory_bytes:,} bytes, and {board.name} has room for "
             f"{board.ram_bytes:,}"
         )
-    require_room(contents.memory_bytes, board.ram_bytes)
+    require_room(contents.all_memory_bytes, board.ram_bytes)
     if contents.program:
-        require_room(len(contents.program.image), board.flash_bytes, "an image")
+        require_room(contents.image_bytes, board.flash_bytes, "an image")
     with tempfile.TemporaryDirectory(prefix="nodestep-firmware-") as name:
         folder = Path(name)
         try:
@@ -78,14 +78,15 @@ def _runtime_objects(board: Board, contents: Contents, events: Events) -> list[P
 
 
 def _model_object(board: Board, contents: Contents, folder: Path, runtime: list[Path]) -> Path:
-    if contents.program:
-        (folder / "image.bin").write_bytes(contents.program.image)
+    images = {f"image{k}.bin": each.image for k, each in enumerate(contents.programs.values())}
+    for name, image in images.items():
+        (folder / name).write_bytes(image)
     facts = {"board": board.name, "flags": " ".join([*board.flags, _FOR_SPEED])}
     # An object's name is a digest of all that went into it.
     facts["build"] = contents.build_digest(path.name.encode() for path in runtime)
-    image_file = "image.bin" if board.emulator else None
+    image_files = list(images) if board.emulator else []
     (folder / "model.c").write_text(
-        contents.model_source(image_file) + contents.agent_source(facts)
+        contents.model_source(image_files) + contents.agent_source(facts)
     )
     section = ['-DNS_MEMORY_SECTION=".noinit.nodestep"'] if board.emulator else []
     flags = [*board.flags, *_COMMON, _FOR_SIZE, *section, f"-I{runtime_folder() / 'include'}"]

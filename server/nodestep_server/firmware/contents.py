@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
 from nodestep_server.firmware import c_sources
 from nodestep_server.firmware.boards import Cpu
+from nodestep_server.firmware.models_header import numbered
 from nodestep_server.firmware.outside_headers import outside_headers
 from nodestep_server.model.native_code import NativeCode
 from nodestep_server.runtime_files import runtime_folder
@@ -24,14 +25,14 @@ _MEMORY = """
 #ifdef NS_MEMORY_SECTION
 __attribute__((section(NS_MEMORY_SECTION)))
 #endif
-__attribute__((aligned({alignment}))) static uint8_t memory[{bytes}];
+__attribute__((aligned({alignment}))) static uint8_t {memory}[{bytes}];
 """
 
 _IMAGE_ARRAY = """
 #ifdef NS_IMAGE_SECTION
 __attribute__((section(NS_IMAGE_SECTION)))
 #endif
-__attribute__((aligned({alignment}))) static const uint8_t image[{bytes}] = {{
+__attribute__((aligned({alignment}))) static const uint8_t {image}[{bytes}] = {{
 {lines}
 }};
 """
@@ -39,20 +40,46 @@ __attribute__((aligned({alignment}))) static const uint8_t image[{bytes}] = {{
 _IMAGE_FILE = r"""
 __asm(".pushsection .rodata.nodestep_image, \"a\"\n"
       ".balign {alignment}\n"
-      "image: .incbin \"{name}\"\n"
+      "{image}: .incbin \"{name}\"\n"
       ".popsection");
-extern const uint8_t image[{bytes}];
+extern const uint8_t {image}[{bytes}];
 """
 
 _CONFIG = """
-ns_config ns_firmware_config(void) {{
+ns_config {name}_config(void);
+ns_config {name}_config(void) {{
     static ns_arena_lock lock;
-    return (ns_config){{{image}.arena = memory,
-                       .arena_bytes = sizeof memory,
+    return (ns_config){{{image}.arena = {memory},
+                       .arena_bytes = sizeof {memory},
                        .lock = &lock,
-                       .kernels = ns_firmware_kernels,
-                       .kernel_count = ns_firmware_kernel_count}};
+                       .kernels = {name}_kernels,
+                       .kernel_count = {name}_kernel_count}};
 }}
+"""
+
+_SELECT_MODEL = """\
+#include "nodestep/commands_models.h"
+
+{declarations}
+static ns_status select_model(ns_agent *agent, const ns_request *request) {{
+    static ns_config (*const models[])(void) = {{{configs}}};
+    if (request->args[0] >= sizeof models / sizeof *models) {{
+        return NS_ERR_ARGUMENT;
+    }}
+    const ns_config model = models[request->args[0]]();
+    ns_agent_release_arena(agent);
+    agent->config.image = model.image;
+    agent->config.image_bytes = model.image_bytes;
+    agent->config.memory = model.arena;
+    agent->config.memory_bytes = model.arena_bytes;
+    agent->config.lock = model.lock;
+    agent->config.kernels = model.kernels;
+    agent->config.kernel_count = model.kernel_count;
+    return NS_OK;
+}}
+
+const ns_command ns_command_select_model = {{NS_COMMAND_SELECT_MODEL, 1, false, select_model}};
+
 """
 
 _AGENT = """
@@ -89,7 +116,7 @@ ns_agent_config ns_firmware_agent_config(void) {{
                              .lock = model.lock,
                              .kernels = model.kernels,
                              .kernel_count = model.kernel_count,
-#ifndef NS_NO_OPTIONAL_COMMANDS
+#if {has_commands}
                              .extra_commands = ns_firmware_commands,
                              .extra_command_count = ns_firmware_command_count,
 #endif
@@ -106,6 +133,10 @@ class Contents:
     program: Program | None = None
     """The model in flash. Without one, models are uploaded into the memory."""
     frame_bytes: int = lib.NS_LINK_DEFAULT_FRAME_BYTES
+    prefix: str = "model"
+    """What the model's names start with in nodestep/models.h."""
+    others: Sequence[Contents] = ()
+    """Further models in flash. Each has an arena of its own, so that it keeps its state."""
     native: Sequence[NativeCode] = ()
 
     @classmethod
@@ -121,16 +152,47 @@ class Contents:
         own = [kernel for code in native for kernel in code.kernels]
         return cls(cpu, [*built_in, *own], memory_bytes, native=native)
 
+    @property
+    def parts(self) -> list[Contents]:
+        """Each model alone."""
+        return [replace(self, others=()), *self.others]
+
+    @property
+    def programs(self) -> dict[str, Program]:
+        return {each.prefix: each.program for each in self.parts if each.program}
+
+    @property
+    def all_kernels(self) -> list[str]:
+        return list(dict.fromkeys(kernel for each in self.parts for kernel in each.kernels))
+
+    @property
+    def all_memory_bytes(self) -> int:
+        return sum(each.memory_bytes for each in self.parts)
+
+    @property
+    def image_bytes(self) -> int:
+        return sum(len(each.image) for each in self.programs.values())
+
     def kernel_sources(self) -> list[Path]:
         """The files of these kernels, and those that only hold what kernels share."""
         runtime = runtime_folder()
         defining = c_sources.find_kernels(runtime, self.cpu.isas)
-        unused = set(defining.values()) - {defining.get(kernel) for kernel in self.kernels}
+        unused = set(defining.values()) - {defining.get(kernel) for kernel in self.all_kernels}
         sources = c_sources.kernel_sources(runtime, self.cpu.isas)
         return [path for path in sources if path not in unused]
 
-    def model_source(self, image_file: str | None = None) -> str:
-        """With `image_file` the assembler includes that, which is much faster than an array."""
+    def model_source(self, image_files: Sequence[str] = ()) -> str:
+        """The assembler includes any `image_files`, which is much faster than an array."""
+        return f'{_HEADING}#include "nodestep/firmware.h"\n' + "".join(
+            each.own_source(position, image_files[position] if image_files else None)
+            for position, each in enumerate(self.parts)
+        )
+
+    def own_source(self, position: int, image_file: str | None) -> str:
+        """The kernel table, arena and image of this model, without the others."""
+        name, memory, array = (
+            numbered(each, position) for each in ("ns_firmware", "memory", "image")
+        )
         alignment, image, image_fields = _GENERIC_ALIGNMENT, "", ""
         if program := self.program:
             header = program.tables.header
@@ -139,34 +201,55 @@ class Contents:
                 alignment=header.image_alignment,
                 bytes=len(program.image),
                 name=image_file,
+                image=array,
                 lines="" if image_file else _array_lines(program.image),
             )
             indent = "\n" + " " * 23
-            image_fields = f".image = image,{indent}.image_bytes = sizeof image,{indent}"
+            image_fields = f".image = {array},{indent}.image_bytes = sizeof {array},{indent}"
         return (
-            f'{_HEADING}#include "nodestep/firmware.h"\n'
-            + c_sources.kernel_table("ns_firmware", self.kernels)
-            + _MEMORY.format(alignment=alignment, bytes=self.memory_bytes)
+            c_sources.kernel_table(name, self.kernels)
+            + _MEMORY.format(alignment=alignment, memory=memory, bytes=self.memory_bytes)
             + image
-            + _CONFIG.format(image=image_fields)
+            + _CONFIG.format(name=name, memory=memory, image=image_fields)
         )
 
     def build_digest(self, runtime: Iterable[bytes]) -> str:
         """Tells one firmware from another, as far as its contents are ours."""
-        image = self.program.image if self.program else b""
+        images = [each.image for each in self.programs.values()]
         described = repr((self.cpu.facts, self.kernels, native_digest(self.native))).encode()
-        return hashlib.sha256(b"".join([*runtime, image, described])).hexdigest()[:16]
+        return hashlib.sha256(b"".join([*runtime, *images, described])).hexdigest()[:16]
 
     def agent_source(self, facts: Mapping[str, str]) -> str:
         facts = {**self.cpu.facts, **facts}
         if self.native:
             facts["native"] = native_digest(self.native)
+        commands, selecting, otherwise = list(c_sources.find_commands(runtime_folder())), "", ""
+        if self.others:
+            facts["models"] = " ".join(
+                f"{prefix}:{model_tag(program)}" for prefix, program in self.programs.items()
+            )
+            configs = [f"{numbered('ns_firmware', k)}_config" for k in range(len(self.parts))]
+            selecting = _SELECT_MODEL.format(
+                declarations="".join(f"ns_config {each}(void);\n" for each in configs[1:]),
+                configs=", ".join(configs),
+            )
+            commands.append("select_model")
+            otherwise = "#else\n" + c_sources.command_table("ns_firmware", ["select_model"])
         return (
-            f'{_HEADING}#include "nodestep/firmware.h"\n#ifndef NS_NO_OPTIONAL_COMMANDS\n'
-            + c_sources.command_table("ns_firmware", c_sources.find_commands(runtime_folder()))
-            + "#endif\n"
-            + _AGENT.format(facts="\n".join(f'    "{key}={text}",' for key, text in facts.items()))
+            f'{_HEADING}#include "nodestep/firmware.h"\n{selecting}'
+            + "#ifndef NS_NO_OPTIONAL_COMMANDS\n"
+            + c_sources.command_table("ns_firmware", commands)
+            + f"{otherwise}#endif\n"
+            + _AGENT.format(
+                facts="\n".join(f'    "{key}={text}",' for key, text in facts.items()),
+                has_commands="1" if self.others else "!defined(NS_NO_OPTIONAL_COMMANDS)",
+            )
         )
+
+
+def model_tag(program: Program) -> str:
+    """Tells a firmware's models apart, in its fact "models"."""
+    return bytes(program.tables.header.model_digest).hex()[:12]
 
 
 def native_digest(native: Sequence[NativeCode]) -> str:

@@ -1,4 +1,4 @@
-"""The runtime and one model as a folder of sources, for a firmware build of the user's own."""
+"""The runtime and any models as a folder of sources, for a firmware build of the user's own."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from nodestep_proto.errors import UsageError
 from nodestep_server.firmware.contents import Contents
+from nodestep_server.firmware.models_header import models_header
 from nodestep_server.firmware.toolchain import with_headers
 from nodestep_server.runtime_files import runtime_folder
 
@@ -50,6 +51,8 @@ def export_files(contents: Contents, extra: Mapping[str, bytes] | None = None) -
     build = contents.build_digest(files.values())
     files["generated/model.c"] = contents.model_source().encode()
     files["generated/facts.c"] = contents.agent_source({"build": build}).encode()
+    if contents.programs:
+        files["include/nodestep/models.h"] = models_header(contents.programs).encode()
     files |= extra or {}
 
     properties = ""

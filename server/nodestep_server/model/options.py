@@ -30,6 +30,8 @@ class ModelOptions:
     engine_options: Mapping[str, str] = field(default_factory=dict)
     engine_role: int = types.ENGINE_ROLE_UNSPECIFIED
     alignment: int = types.ALIGNMENT_UNSPECIFIED
+    shares_kernels: bool = False
+    """The user's kernels are for several models, so one may match no node of this model."""
 
     @classmethod
     def from_wire(cls, options: types.ModelOptions) -> ModelOptions:

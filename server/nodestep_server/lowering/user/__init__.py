@@ -33,6 +33,8 @@ def bind_user_kernels(
         _refuse_unused_flags(graph, options)
         return {}
     declarations = read_declarations(options.kernel_files)
+    if options.shares_kernels:
+        declarations = [each for each in declarations if _may_match(graph, each)]
     attributes: dict[int, Attributes] = {}
     claims: dict[int, list[Declaration]] = defaultdict(list)
     for declaration, candidates in _with_candidates(graph, declarations):
@@ -53,7 +55,7 @@ def bind_user_kernels(
             if not declaration.when
             or _evaluate(declaration, declaration.when, graph, index, attributes[index])
         ]
-        if not matches:
+        if not matches and not options.shares_kernels:
             raise declaration.error("matches no node: its .when holds for none")
         for index in matches:
             claims[index].append(declaration)
@@ -69,6 +71,12 @@ def bind_user_kernels(
 def user_code(options: ModelOptions) -> NativeCode:
     kernels = tuple(each.kernel for each in read_declarations(options.kernel_files))
     return NativeCode(options.kernel_files, kernels, options.cflags, options.ldflags)
+
+
+def _may_match(graph: Graph, declaration: Declaration) -> bool:
+    if declaration.nodes:
+        raise declaration.error("names a node, which several models cannot share: use .when")
+    return any(node.op == declaration.op for node in graph.nodes)
 
 
 def _refuse_unused_flags(graph: Graph, options: ModelOptions) -> None:

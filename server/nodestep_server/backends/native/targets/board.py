@@ -21,7 +21,7 @@ from nodestep_server.compiler import Program
 from nodestep_server.compiler.image_reader import ImageTables, read_tables
 from nodestep_server.compiler.packing import align_up
 from nodestep_server.events import Events
-from nodestep_server.firmware.contents import native_digest
+from nodestep_server.firmware.contents import model_tag, native_digest
 from nodestep_server.limits import require_room
 from nodestep_server.model.options import ModelOptions
 
@@ -130,6 +130,8 @@ class BoardHold(Hold):
 
     def read_flash(self, agent: Agent, greeting: Greeting, program: Program) -> None:
         """Learns the plan of the flashed image, which another release may have made."""
+        if lib.NS_COMMAND_SELECT_MODEL in greeting.opcodes:
+            greeting = self._select(agent, program)
         held = _held_header(greeting)
         if not (held and greeting.image_is_linked):
             self._flashed = None
@@ -149,6 +151,20 @@ class BoardHold(Hold):
         self._flashed = read_tables(data)
         outdated = outdated_constants(agent, self._flashed, program)
         self._outdated = ", ".join(describe_constant(program, each) for each in outdated)
+
+    def _select(self, agent: Agent, program: Program) -> Greeting:
+        """Turns the agent of a firmware with several models to this one."""
+        models = self.info.facts["models"].split()
+        tags = [each.rpartition(":")[2] for each in models]
+        if (tag := model_tag(program)) not in tags:
+            raise ModelError(
+                f"the board has other models in its flash ({', '.join(models)}), not "
+                f"{program.name} ({tag}). {_REFLASH}"
+            )
+        agent.call(lib.NS_COMMAND_SELECT_MODEL, tags.index(tag))
+        greeting = agent.greet()
+        self.info = agent.describe(self.name, greeting)
+        return greeting
 
     def as_flashed(self, program: Program, options: ModelOptions) -> Program:
         """The program with the plan that `read_flash` found, if it found one."""
