@@ -1,5 +1,5 @@
 /* The command of firmware that holds several models, written as in nodestep/commands.h. Its handler
- * is generated with those models, so other firmware pays nothing for it. */
+ * is in nodestep/select_model.h, and other firmware pays nothing for it. */
 #ifndef NODESTEP_COMMANDS_MODELS_H
 #define NODESTEP_COMMANDS_MODELS_H
 

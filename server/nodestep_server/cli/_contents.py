@@ -141,7 +141,7 @@ content_options = option_group(
         "--arena",
         type=parse_size,
         metavar="BYTES",
-        help="RAM to reserve, for each model.  [default: 128K; with --model, the size of its arena]",
+        help="RAM for each model.  [default: 128K; with --model, the size of its arena]",
     ),
     *BUILD_OPTIONS,
 )

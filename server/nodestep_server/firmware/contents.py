@@ -58,28 +58,8 @@ ns_config {name}_config(void) {{
 """
 
 _SELECT_MODEL = """\
-#include "nodestep/commands_models.h"
-
-{declarations}
-static ns_status select_model(ns_agent *agent, const ns_request *request) {{
-    static ns_config (*const models[])(void) = {{{configs}}};
-    if (request->args[0] >= sizeof models / sizeof *models) {{
-        return NS_ERR_ARGUMENT;
-    }}
-    const ns_config model = models[request->args[0]]();
-    ns_agent_release_arena(agent);
-    agent->config.image = model.image;
-    agent->config.image_bytes = model.image_bytes;
-    agent->config.memory = model.arena;
-    agent->config.memory_bytes = model.arena_bytes;
-    agent->config.lock = model.lock;
-    agent->config.kernels = model.kernels;
-    agent->config.kernel_count = model.kernel_count;
-    return NS_OK;
-}}
-
-const ns_command ns_command_select_model = {{NS_COMMAND_SELECT_MODEL, 1, false, select_model}};
-
+{declarations}#define NS_MODEL_CONFIGS {configs}
+#include "nodestep/select_model.h"
 """
 
 _AGENT = """
