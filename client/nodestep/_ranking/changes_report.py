@@ -101,7 +101,10 @@ def _figures(layer: LayerResult) -> list[str]:
 
 def _notes(found: Differences) -> Iterator[str]:
     if found.model.format != found.against.format:
-        yield "Between formats, attributes and the order of the weights are not compared."
+        yield (
+            "Between formats, attributes and the order of the weights are not compared, and an "
+            "activation or a batch normalization may count as part of the layer before it."
+        )
     if found.model.has_state or found.against.has_state:
         yield "Each sample starts from the first state."
     if found.uncompared:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import replace
 
 from nodestep._model import Array, Model, Node, TensorInfo
-from nodestep._ranking.pairing import Layers, Pairing, converts
+from nodestep._ranking.pairing import Layers, Pair, Pairing, converts
 
 Weights = Mapping[int, Array]
 """By the tensor's index."""
@@ -26,10 +27,13 @@ class VersionPairing(Pairing):
         self.nodes: dict[int, Node] = {}
         """Their node, by the index of ours."""
         self._used: set[int] = set()
+        self._fused: set[int] = set()
+        """Our nodes that the other format has as a part of the layer before them."""
         super().__init__(ours, theirs)
         self._pair_converters()
         self._used |= self._taken if ours.format != theirs.format else set()
-        self.added = [each for each in _all(self.ours) if each.index not in self.nodes]
+        known = {*self.nodes, *self._fused}
+        self.added = [each for each in _all(self.ours) if each.index not in known]
         self.removed = [each for each in _all(self.theirs) if each.index not in self._used]
 
     def _prepare(self) -> None:
@@ -51,6 +55,16 @@ class VersionPairing(Pairing):
             fused = self._with_fused(self.ours.stored(ours), theirs)
             theirs = theirs if fused.producer in self._used else fused
         return "version", self.theirs.stored(theirs) if self._fits(ours, theirs) else None
+
+    def _pair(self, node: Node, output: int) -> Pair | None:
+        pair = super()._pair(node, output)
+        while pair and self._formats[0] != self._formats[1]:
+            reader = self.ours.only_reader(pair.stored, lambda each: each.traits.fusable)
+            if reader is None or reader.index in self.nodes:
+                break
+            self._fused.add(reader.index)
+            pair = replace(pair, stored=self.ours.stored(reader.outputs[0]))
+        return pair
 
     def _take(self, node: Node, real: TensorInfo) -> None:
         super()._take(node, self.theirs.source(real))

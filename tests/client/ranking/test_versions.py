@@ -78,6 +78,19 @@ def test_attributes_and_scales_are_compared(differences):
     assert not differences(quantized(), quantized()).found
 
 
+def test_two_conversions_of_one_layer_are_the_same(differences):
+    onnx, tflite = OnnxBuilder(), ModelBuilder()
+    weights, bias = onnx.random(5, 3, 3, 3), onnx.random(5)
+    onnx.node("Relu", onnx.node("Conv", onnx.input([1, 3, 6, 6]), weights, bias))
+    x, y = tflite.input("x", [1, 6, 6, 3]), tflite.tensor("y", [1, 4, 4, 5])
+    operands = [x, tflite.constant("w", weights.transpose(0, 2, 3, 1)), tflite.constant("b", bias)]
+    options = {"padding": "VALID", "stride_h": 1, "stride_w": 1}
+    tflite.node("CONV_2D", operands, [y], **options, fused_activation_function="RELU")
+    models = onnx.build(), tflite.build([y])
+    for found in differences(*models), differences(*models[::-1]):
+        assert (found.found, len(found.layers)) == (False, 1)
+
+
 def test_the_command_names_both_changes(server, tmp_path):
     (tmp_path / "new.tflite").write_bytes(quantized(bias=90, reshaped=True))
     (tmp_path / "old.tflite").write_bytes(quantized())

@@ -170,7 +170,7 @@ def test_at_a_terminal(trusting_server, tmp_path):
             "print [9]": "not a part of float32[2, 8]",
             "print [a]": "expected an index",
             "print 2:1": "has no output 1",
-            "stats in0": "needs a node's output",
+            "stats in0[0]": "takes a whole tensor",
             "set [0] = [1, 2]": "expected one number or the shape (8,)",
             "set [0] = 1e99": "does not fit float32",
             "watch range 1": "expected watch nan",
