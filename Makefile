@@ -44,7 +44,7 @@ format: $(VENV)/.has-lint
 	$(BIN)/buf format --write proto
 
 # These need a cross compiler or a model, so the tests build them.
-CROSS_ONLY := runtime_c/ports/mps2-an386/% runtime_c/ports/riscv32-virt/% runtime_c/ports/template/% \
+CROSS_ONLY := $(addprefix runtime_c/ports/,microbit/% riscv32-virt/% shared/% template/%) \
 	runtime_c/tvm/tvm_library.c runtime_c/reproduce/% \
 	runtime_c/kernels/tuned/dsp/% runtime_c/kernels/tuned/neon/%
 STRICT_SOURCES := $(filter-out $(CROSS_ONLY),$(filter %.c,$(RUNTIME_FILES)))

@@ -30,7 +30,7 @@ def build(board_name, elf, model, samples, *, strip=False, **bugs):
     command = [*board.compiler, *board.flags, *board.link_flags, "-O2", "-s" if strip else "-g"]
     command += [f"-D{bug.upper()}={bugs.get(bug, -1)}" for bug in BUGS]
     command += ["-DARENA_BYTES=65536", "-I", RUNTIME / "kernels", "-Wall", "-Wextra", "-Werror"]
-    command += ["-T", RUNTIME / "ports" / board.name / "link.ld", "-o", Path(elf).resolve()]
+    command += [*board.layout_flags, "-o", Path(elf).resolve()]
     command += [
         *sorted(FOLDER.glob("*.[cS]")),
         RUNTIME / "kernels/reference/fixed_point_functions.c",

@@ -1,21 +1,14 @@
 /* QEMU's RISC-V "virt" machine, RV32IMAC in machine mode, with -icount shift=0. */
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "nodestep/firmware.h"
-#include "nodestep/link.h"
-
-#ifndef NS_FRAME_BYTES
-#define NS_FRAME_BYTES NS_LINK_DEFAULT_FRAME_BYTES
-#endif
+#include "../shared/board.h"
 
 #define UART(offset) (*(volatile uint8_t *)(0x10000000 + (offset)))
 #define UART_DATA UART(0)
 #define UART_INTERRUPTS UART(1)
 #define UART_FIFO UART(2)
 #define UART_STATUS UART(5)
-#define PLIC(offset) (*(volatile uint32_t *)(0x0C000000 + (offset)))
+#define PLIC(offset) REGISTER(0x0C000000 + (offset))
 #define PLIC_UART_PRIORITY PLIC(4 * UART_IRQ)
 #define PLIC_ENABLE PLIC(0x2000)
 #define PLIC_CLAIM PLIC(0x200004)
@@ -26,22 +19,24 @@
 enum { UART_IRQ = 10, UART_RX_READY = 1, UART_TX_EMPTY = 1 << 5, EXTERNAL_INTERRUPTS = 1 << 11 };
 enum { PMP_LOCKED_RANGE = 0x88, PMP_READ_EXECUTE = 5 };
 
-/* From link.ld. */
-extern uint8_t stack_start[], stack_end[], data_start[], data_end[], data_source[], bss_end[];
-
 void on_reset(void);
 void start(void);
 void on_trap(uintptr_t return_address, uintptr_t stack_pointer);
 
-static uint8_t buffer[NS_LINK_BUFFER_BYTES(NS_FRAME_BYTES)];
-static ns_link link;
+void board_start(void) {
+    UART_FIFO = 1;
+    UART_INTERRUPTS = 1;
+    PLIC_UART_PRIORITY = 1;
+    PLIC_ENABLE = 1 << UART_IRQ;
+    WRITE_CSR(mie, EXTERNAL_INTERRUPTS);
+}
 
-static int uart_read(void *context) {
+int board_read(void *context) {
     (void)context;
     return UART_STATUS & UART_RX_READY ? UART_DATA : -1;
 }
 
-static void uart_write(void *context, const uint8_t *data, size_t bytes) {
+void board_write(void *context, const uint8_t *data, size_t bytes) {
     (void)context;
     while (bytes--) {
         while (!(UART_STATUS & UART_TX_EMPTY)) {
@@ -50,8 +45,8 @@ static void uart_write(void *context, const uint8_t *data, size_t bytes) {
     }
 }
 
-/* Interrupts stay masked, so that none adds to a count. A pending one still ends the sleep. */
-static void uart_wait(void *context) {
+/* A pending interrupt ends the sleep, even though it is masked. */
+void board_wait(void *context) {
     (void)context;
     PLIC_CLAIM = PLIC_CLAIM;
     if (!(UART_STATUS & UART_RX_READY)) {
@@ -62,32 +57,20 @@ static void uart_wait(void *context) {
 /* Where printf ends, should a kernel use it. */
 static int put(char character, FILE *file) {
     (void)file;
-    uart_write(NULL, (const uint8_t *)&character, 1);
+    board_write(NULL, (const uint8_t *)&character, 1);
     return 0;
 }
 
 static FILE console = FDEV_SETUP_STREAM(put, NULL, NULL, _FDEV_SETUP_WRITE);
 FILE *const stdout = &console, *const stderr = &console;
 
-/* Where a failed assert ends. As a fault, it is reported with its node. */
-void abort(void) {
-    __builtin_trap();
-}
-
 /* Picks the upper half that belongs to the lower one without a branch, which would be counted. */
-static uint64_t instructions(void) {
+uint64_t board_instructions(void) {
     uint32_t before, low, after;
     READ_CSR(minstreth, before);
     READ_CSR(minstret, low);
     READ_CSR(minstreth, after);
     return (uint64_t)(after - (after - before) * (low >> 31)) << 32 | low;
-}
-
-static void serve(void) {
-    for (;;) {
-        ns_link_poll(&link);
-        uart_wait(NULL);
-    }
 }
 
 /* Runs on the emptied stack. A trap changes no mode here, so there is nothing to return from. */
@@ -104,8 +87,7 @@ void on_trap(uintptr_t return_address, uintptr_t stack_pointer) {
                   : cause < 8                            ? causes[cause]
                                                          : "trap";
     fault.has_address = cause < 8 && cause != 2 && cause != 3;
-    ns_link_report_fault(&link, &fault);
-    serve();
+    serve_after_fault(&fault);
 }
 
 __attribute__((naked, aligned(4))) static void trap_entry(void) {
@@ -116,35 +98,12 @@ __attribute__((naked, aligned(4))) static void trap_entry(void) {
 }
 
 void start(void) {
-    memcpy(data_start, data_source, (size_t)(data_end - data_start));
-    memset(data_end, 0, (size_t)(bss_end - data_end));
     WRITE_CSR(mtvec, trap_entry);
     /* All that lies below the stack is read-only, as flash would be. */
     WRITE_CSR(pmpaddr0, 0x80000000u >> 2);
     WRITE_CSR(pmpaddr1, (uintptr_t)stack_start >> 2);
     WRITE_CSR(pmpcfg0, (PMP_LOCKED_RANGE | PMP_READ_EXECUTE) << 8);
-
-    UART_FIFO = 1;
-    UART_INTERRUPTS = 1;
-    PLIC_UART_PRIORITY = 1;
-    PLIC_ENABLE = 1 << UART_IRQ;
-    WRITE_CSR(mie, EXTERNAL_INTERRUPTS);
-
-    static const ns_counter clock = {"instructions", instructions, 1000000000, 64,
-                                     NS_COUNTER_INSTRUCTIONS};
-    ns_agent_config agent = ns_firmware_agent_config();
-    agent.counters = &clock;
-    agent.counter_count = 1;
-    agent.stack = stack_start;
-    agent.stack_bytes = (size_t)(stack_end - stack_start);
-    ns_link_init(&link, &agent,
-                 &(ns_link_config){.read = uart_read,
-                                   .write = uart_write,
-                                   .buffer = buffer,
-                                   .frame_bytes = NS_FRAME_BYTES,
-                                   .wait = uart_wait,
-                                   .pack = ns_link_pack});
-    serve();
+    serve_after_reset(1000000000);
 }
 
 /* The C library keeps errno in thread-local storage. */

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nodestep_proto.errors import TargetError, UsageError
+from nodestep_server.runtime_files import runtime_folder
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,21 @@ class Board:
     """What link.ld leaves for a model."""
     emulator: tuple[str, ...] = ()
     emulator_package: str = ""
+    shared_sources: tuple[str, ...] = ()
+    """The files of runtime_c/ports/shared/ that its port needs."""
+
+    @property
+    def port_sources(self) -> list[Path]:
+        ports = runtime_folder() / "ports"
+        shared = [ports / "shared" / name for name in self.shared_sources]
+        return [ports / self.name / "port.c", *shared]
+
+    @property
+    def layout_flags(self) -> list[str]:
+        """Has the linker use the port's link.ld, if it has one."""
+        ports = runtime_folder() / "ports"
+        script = ports / self.name / "link.ld"
+        return [f"-L{ports / 'shared'}", "-T", str(script)] if script.exists() else []
 
     @property
     def facts(self) -> dict[str, str]:
@@ -87,21 +103,52 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(shlex.split(text))
 
 
+def _cortex_m(
+    name: str, cpu: str, flags: str, flash_kib: int, ram_kib: int, shared: tuple[str, ...] = ()
+) -> Board:
+    return Board(
+        name,
+        CPUS[cpu],
+        compiler=("arm-none-eabi-gcc",),
+        flags=_words(f"-mcpu={cpu} -mthumb {flags}"),
+        link_flags=_words("-nostartfiles --specs=nano.specs --specs=nosys.specs"),
+        compiler_packages="gcc-arm-none-eabi libnewlib-arm-none-eabi",
+        flash_bytes=flash_kib << 10,
+        ram_bytes=ram_kib << 10,
+        emulator=_words(f"qemu-system-arm -M {name} -icount shift=7"),
+        emulator_package="qemu-system-arm",
+        shared_sources=("serve.c", "cortex_m.c", *shared),
+    )
+
+
 BOARDS = {
     board.name: board
     for board in (
-        Board(
+        _cortex_m(
             "mps2-an386",
-            CPUS["cortex-m4"],
-            compiler=("arm-none-eabi-gcc",),
-            flags=_words("-mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16"),
-            link_flags=_words("-nostartfiles --specs=nano.specs --specs=nosys.specs"),
-            compiler_packages="gcc-arm-none-eabi libnewlib-arm-none-eabi",
-            flash_bytes=3840 << 10,
-            ram_bytes=3968 << 10,
-            emulator=_words("qemu-system-arm -M mps2-an386 -icount shift=7"),
-            emulator_package="qemu-system-arm",
+            "cortex-m4",
+            "-mfloat-abi=hard -mfpu=fpv4-sp-d16",
+            flash_kib=3840,
+            ram_kib=3968,
+            shared=("mps.c",),
         ),
+        _cortex_m(
+            "mps2-an505",
+            "cortex-m33",
+            "-mfloat-abi=hard -mfpu=fpv5-sp-d16",
+            flash_kib=3840,
+            ram_kib=3968,
+            shared=("mps.c",),
+        ),
+        _cortex_m(
+            "mps3-an547",
+            "cortex-m55",
+            "-mfloat-abi=hard",
+            flash_kib=7936,
+            ram_kib=3968,
+            shared=("mps.c",),
+        ),
+        _cortex_m("microbit", "cortex-m0", "", flash_kib=192, ram_kib=9),
         Board(
             "riscv32-virt",
             CPUS["rv32"],
@@ -113,6 +160,7 @@ BOARDS = {
             ram_bytes=63 << 20,
             emulator=_words("qemu-system-riscv32 -M virt -bios none -icount shift=0"),
             emulator_package="qemu-system-misc",
+            shared_sources=("serve.c",),
         ),
         Board(
             "posix",

@@ -60,11 +60,11 @@ def build_firmware(board: Board, contents: Contents, elf: Path, events: Events) 
 def _runtime_objects(board: Board, contents: Contents, events: Events) -> list[Path]:
     runtime, flags = runtime_folder(), (*board.flags, *_COMMON, "-std=c99")
     small = [path for part in ("core", "link", "commands") for path in runtime.glob(f"{part}/*.c")]
-    port = runtime / "ports" / board.name / "port.c"
+    port_flags = (*flags, _FOR_SIZE, f"-DNS_FRAME_BYTES={contents.frame_bytes}")
     sources = {
         **dict.fromkeys(sorted(small), (*flags, _FOR_SIZE)),
         **dict.fromkeys(contents.kernel_sources(), (*flags, _FOR_SPEED)),
-        port: (*flags, _FOR_SIZE, f"-DNS_FRAME_BYTES={contents.frame_bytes}"),
+        **dict.fromkeys(board.port_sources, port_flags),
     }
     cache = ObjectCache(board.compiler)
     objects = {source: cache.path(source, each) for source, each in sources.items()}
@@ -113,14 +113,13 @@ def _native_objects(board: Board, code: NativeCode, folder: Path, events: Events
 
 
 def _link(board: Board, contents: Contents, objects: list[Path], elf: Path) -> None:
-    script = runtime_folder() / "ports" / board.name / "link.ld"
     is_mach_o = sys.platform == "darwin" and not board.emulator
     run_compiler(
         [
             *board.compiler,
             *board.flags,
             *board.link_flags,
-            *(["-T", str(script)] if script.exists() else []),
+            *board.layout_flags,
             "-Wl,-dead_strip" if is_mach_o else "-Wl,--gc-sections",
             *objects,
             *(flag for code in contents.native for flag in code.ldflags),

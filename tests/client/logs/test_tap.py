@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from nodestep_server.firmware.boards import BOARDS
 from support.graphs import chain
 from support.servers import ROOT, run_command
 from support.tap_logs import tap_log
@@ -37,7 +38,7 @@ class Firmware:
         includes = {path.parents[up] for path in folder.rglob("*.h") for up in range(3)}
         build = ["arm-none-eabi-gcc", *CPU, "-std=c99", "-O1", "-nostartfiles", "-o", self._elf]
         build += ["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
-        build += ["-T", ROOT / "runtime_c/ports/mps2-an386/link.ld", *(f"-I{i}" for i in includes)]
+        build += [*BOARDS["mps2-an386"].layout_flags, *(f"-I{i}" for i in includes)]
         subprocess.run(
             [*build, Path(__file__).with_name("firmware.c"), *sources, "-lm"], check=True
         )

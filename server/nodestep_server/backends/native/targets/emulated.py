@@ -93,7 +93,8 @@ class _EmulatedHold(BoardHold):
     def _contents(self, program: Program | None) -> Contents:
         limit = self.settings.arena_bytes
         if program is None:
-            return Contents.generic(self._board.cpu, limit or _GENERIC_MEMORY_BYTES)
+            usual = min(_GENERIC_MEMORY_BYTES, self._board.ram_bytes)
+            return Contents.generic(self._board.cpu, limit or usual)
         room = min(limit or self._board.ram_bytes, self._board.ram_bytes)
         spare = max(0, min(useful_spare_bytes(program), room - program.tables.header.arena_bytes))
         return Contents.of_model(self._board.cpu, program, spare)

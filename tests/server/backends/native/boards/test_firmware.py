@@ -38,7 +38,7 @@ def server_command(*arguments):
 
 @pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
 def test_the_link_and_the_ports_compile_without_warnings(board):
-    sources = [*RUNTIME.glob("link/*.c"), RUNTIME / "ports" / board.name / "port.c"]
+    sources = [*RUNTIME.glob("link/*.c"), *board.port_sources]
     sources += [RUNTIME / "ports/template/nodestep_port.c", RUNTIME / "commands/doctor.c"]
     flags = [*board.flags, *STRICT.split(), f"-I{RUNTIME / 'include'}"]
     if board is M4:

@@ -152,7 +152,7 @@ def test_one_session_owns_a_board_and_others_are_told_or_wait(board, caplog):
         ("serial:///dev/null?dtr=maybe", "dtr is on or off"),
         ("serial:///dev/null?reset=cts", "reset is dtr or rts"),
         ("tcp://127.0.0.1", "give tcp://HOST:PORT"),
-        ("qemu:posix", "choose from mps2-an386, riscv32-virt"),
+        ("qemu:posix", "choose from mps2-an386, mps2-an505, mps3-an547, microbit, riscv32-virt"),
         ("usb:0", "is not a target"),
     ],
 )
