@@ -6,7 +6,8 @@
 
 #include "frame.h"
 
-enum { DATA_HEADER_BYTES = 5, ACK_BYTES = 9, SIZED_ACK_BYTES = 11, FAULT_HEADER_BYTES = 29 };
+enum { DATA_HEADER_BYTES = 5, FAULT_HEADER_BYTES = 29 };
+enum { ACK_BYTES = 9, SIZED_ACK_BYTES = 11, GAP_BYTES = 4 };
 
 static uint8_t *outgoing(const ns_link *link) {
     return link->config.buffer + link->config.frame_bytes;
@@ -136,7 +137,7 @@ static void on_connect(ns_link *link, uint32_t boot_id, uint8_t flags) {
 }
 
 static void on_ack(ns_link *link, const uint8_t *ack, uint32_t bytes) {
-    const uint32_t received = word_at(ack), wanted = word_at(ack + 4), end = reply_end(link);
+    const uint32_t received = word_at(ack), end = reply_end(link);
     restart_patience(link);
     link->cancelled |= ack[8] != 0;
     if (bytes >= SIZED_ACK_BYTES) {
@@ -147,10 +148,19 @@ static void on_ack(ns_link *link, const uint8_t *ack, uint32_t bytes) {
     }
     if (link->turn == NS_TURN_WAITING && received == end) {
         link->turn = NS_TURN_KEPT;
-    } else if (wanted == 0) {
-        send_reply(link, end, end);
-    } else {
-        send_reply(link, received, received + smaller(wanted, end - received));
+        return;
+    }
+    uint32_t from = received, wanted = word_at(ack + 4);
+    for (uint32_t at = SIZED_ACK_BYTES;; at += GAP_BYTES) {
+        from = wanted == 0 ? end : from;
+        const uint32_t to = from + smaller(wanted, end - from);
+        send_reply(link, from, to);
+        if (at + GAP_BYTES > bytes) {
+            return;
+        }
+        const uint32_t gap = word_at(ack + at);
+        from = to + smaller(gap & UINT16_MAX, end - to);
+        wanted = gap >> 16;
     }
 }
 

@@ -227,12 +227,28 @@ static void test_frames_are_as_short_as_the_host_asks_until_another_connects(voi
     CHECK_EQ(frames_sent, 1);
 }
 
+static void test_an_ack_lists_gaps_and_none_reaches_past_the_reply(void) {
+    static const char gaps[] = "\1\0\0\0\2\0\0\0\0\0\0"
+                               "\3\0\4\0"
+                               "\xFF\xFF\xFF\xFF";
+    boot(NULL, 0);
+    say(NS_FRAME_CONNECT, BOOT_ID, "\0", 1);
+    say(NS_FRAME_REQUEST, BOOT_ID + 1, SHORT_REPLY);
+    frames_sent = 0;
+    say(NS_FRAME_ACK, BOOT_ID + 1, gaps, 15);
+    CHECK_EQ(frames_sent, 2);
+    CHECK_EQ(word_at(last_frame + NS_FRAME_HEADER_BYTES + 1), 1 + 2 + 3);
+    say(NS_FRAME_ACK, BOOT_ID + 1, gaps, 19);
+    CHECK_EQ(word_at(last_frame + NS_FRAME_HEADER_BYTES + 1), 22);
+}
+
 int main(void) {
     test_vectors();
     test_the_fullest_frame_fits_its_size();
     test_no_request_runs_twice();
     test_a_reply_stops_waiting_for_a_host_that_has_gone();
     test_a_new_host_ends_a_reply();
+    test_an_ack_lists_gaps_and_none_reaches_past_the_reply();
     test_only_a_board_with_a_receive_buffer_takes_requests_ahead();
     test_frames_are_as_short_as_the_host_asks_until_another_connects();
     test_a_fault_is_repeated_until_a_host_connects();

@@ -18,7 +18,8 @@ typedef enum {
     /* From the host. */
     NS_FRAME_CONNECT = 0xF5, /* (boot id; u8 NS_CONNECT_* flags) */
     NS_FRAME_REQUEST = 0xF6, /* (exchange; a request) */
-    /* (exchange; u32 offset, u32 bytes wanted again, u8 cancel, optional u16 piece bytes) */
+    /* (exchange; u32 offset, u32 bytes wanted again, u8 cancel, then optionally u16 piece bytes
+     * and, for each further gap, u16 bytes skipped and u16 bytes wanted) */
     NS_FRAME_ACK = 0xF7,
 
     /* From the board. */

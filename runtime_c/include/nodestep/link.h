@@ -84,7 +84,8 @@ typedef struct {
     int32_t fault_node;
     uint16_t incoming_bytes;
     uint16_t piece_bytes; /* The most of a reply that the host wants in one frame, or 0. */
-    uint8_t control[22];  /* A frame that comes while a request occupies the buffer. */
+    /* A frame, without its zeros, that comes while a request occupies the buffer. */
+    uint8_t control[NS_LINK_MIN_FRAME_BYTES - 2];
     uint8_t turn;
     bool skipping;
     bool packing;

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 import time
 from collections.abc import Callable
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from nodestep_proto.errors import LinkError
@@ -21,7 +21,9 @@ from nodestep_server.c_runtime import lib
 _DATA_HEADER = struct.Struct("<BI")
 _ACK = struct.Struct("<2I?")
 _PIECE = struct.Struct("<H")
-_ACK_FRAME_BYTES = 23
+_GAP = struct.Struct("<2H")
+_MAX_GAPS = 10
+"""So many fit the shortest frame, with the empty one that ends them."""
 _FAULT = struct.Struct("<i3Q?")
 
 _POLL_S = 0.05
@@ -103,7 +105,7 @@ class LinkChannel(Channel):
     def send(self, request: bytes) -> None:
         self._await_turn()
         if self._can_resize and self._reply_piece_bytes() != self._told_piece_bytes:
-            self._transmit_ack(_KEEP_ALIVE)
+            self._transmit(lib.NS_FRAME_ACK, _KEEP_ALIVE + self._tell_piece_bytes())
         self._exchange = (self._exchange + 1) % 2**32
         self._begin(request)
         self._transmit(lib.NS_FRAME_REQUEST, request)
@@ -136,14 +138,14 @@ class LinkChannel(Channel):
     def _await_turn(self) -> None:
         """The last reply may have ended in a wait, and the turn is ours only after that."""
         self._heard = self._progressed = time.monotonic()
-        while self._flight or not self._is_done:
+        while self._flight or self._awaits_end or not self._is_done:
             self._listen()
 
     def _begin(self, request: bytes) -> None:
         self._request, self._reply = request, Reply()
         self._accepted = self._cancelled = self._is_done = self._is_whole = False
         self._awaits_end = False
-        """Whether several gaps were asked for, so that only an empty frame ends the answers."""
+        """Whether gaps were listed, so that only an empty frame ends the board's turn."""
         self._node: int | None = None
         self._last_ack = b""
         self._probes = 0
@@ -176,8 +178,12 @@ class LinkChannel(Channel):
                 )
             return
         now = time.monotonic()
+        is_due = now >= self._probe_time()
+        if is_due and self._node is None and not self._probes:
+            # Our caller may have paused, so the board's silence counts only from this probe.
+            self._heard = now
         self._check_silence(now - self._heard)
-        if now >= self._probe_time():
+        if is_due:
             self._probes += 1
             if self._flight:
                 # One of these draws MISSED, or the end of the board's last reply.
@@ -306,42 +312,46 @@ class LinkChannel(Channel):
         self._is_whole |= turn == lib.NS_TURN_DONE and not data and offset == reply.received
         if reply.add(offset, data):
             self._progressed = time.monotonic()
-        if self._awaits_end and data and reply.has_gaps:
+        if self._awaits_end and data:
             return
+        has_ended, self._awaits_end = self._awaits_end, False
         if turn == lib.NS_TURN_WAITING or (turn == lib.NS_TURN_DONE and reply.has_gaps):
             # Acknowledging a repeated frame again would make the board send the rest twice.
             damaged = self.wire.decoder.damaged != self._damaged_when_spoke
-            if damaged or self._awaits_end or self._acks()[0] != self._last_ack:
+            if damaged or has_ended or self._ack() != self._last_ack:
                 # A pause in our caller must not count as the board's silence.
                 self._heard = time.monotonic()
                 self._acknowledge()
 
-    def _acks(self) -> list[bytes]:
-        """One for each gap that the board can take now, or else one that confirms everything."""
-        room = self.receive_bytes // _ACK_FRAME_BYTES
-        ranges = list(islice(self._reply.gaps(), max(room - 1, 1)))
-        if not ranges or room > 1:
-            # After gaps, this draws an empty frame, which shows that the board has answered all.
-            ranges.append((self._reply.received, 0))
+    def _ack(self) -> bytes:
+        offset, wanted = next(self._reply.gaps(), (self._reply.received, 0))
         if not self._can_resize and (piece := self.piece_bytes()) < self.max_request_bytes:
             # Such a board sends a short frame only if it is asked for little.
-            ranges = [(offset, min(length, piece)) for offset, length in ranges]
-        return [_ACK.pack(offset, length, self._cancelled) for offset, length in ranges]
+            wanted = min(wanted, piece)
+        return _ACK.pack(offset, wanted, self._cancelled)
 
     def _acknowledge(self) -> None:
-        acks = self._acks()
-        self._last_ack, self._awaits_end = acks[0], len(acks) > 1
-        if self._reply.has_gaps:
-            self.repairs += max(len(acks) - 1, 1)
-        for ack in acks:
-            self._transmit_ack(ack)
-
-    def _transmit_ack(self, ack: bytes) -> None:
+        ack = self._last_ack = self._ack()
+        self._awaits_end = self._can_resize and self._reply.has_gaps
+        self.repairs += self._reply.has_gaps
         if self._can_resize:
-            self._told_piece_bytes = self._reply_piece_bytes()
-            ack += _PIECE.pack(self._told_piece_bytes)
+            ack += self._tell_piece_bytes()
+        if self._awaits_end:
+            ack += self._further_gaps()
         self._transmit(lib.NS_FRAME_ACK, ack)
 
+    def _further_gaps(self) -> bytes:
+        listed = b""
+        for earlier, (offset, length) in pairwise(islice(self._reply.gaps(), _MAX_GAPS)):
+            skipped = offset - sum(earlier)
+            if max(skipped, length) >= 2**16:
+                break
+            listed += _GAP.pack(skipped, length)
+        return listed + _GAP.pack(0, 0)
+
+    def _tell_piece_bytes(self) -> bytes:
+        self._told_piece_bytes = self._reply_piece_bytes()
+        return _PIECE.pack(self._told_piece_bytes)
+
     def _reply_piece_bytes(self) -> int:
-        waits = self.receive_bytes < 2 * _ACK_FRAME_BYTES
-        return self._line.piece_bytes(self.max_request_bytes, waits=waits)
+        return self._line.piece_bytes(self.max_request_bytes, waits=False)
