@@ -14,13 +14,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
-import platformdirs
-
 _LOCK_TIMEOUT_S = 10
 
 
 def token_path(host: str, port: int) -> Path:
     """`host` is a numeric address. The name has the machine's too, since homes can be shared."""
+    import platformdirs
+
     name = f"{socket.gethostname()}-{ipaddress.ip_address(host.strip('[]'))}-{port}"
     folder = platformdirs.user_state_path("nodestep", appauthor=False) / "tokens"
     return folder / quote(name, safe="")

@@ -15,7 +15,6 @@ from nodestep_server.compiler.image_reader import ImageTables, read_tables
 from nodestep_server.compiler.image_writer import write_image
 from nodestep_server.compiler.planner import plan_arena
 from nodestep_server.compiler.through_float32 import compute_in_float32
-from nodestep_server.compiler.tvm_operators import adopt_operators
 from nodestep_server.compiler.widening import widen_weights
 from nodestep_server.lowering import bind
 from nodestep_server.lowering.binding import Binding
@@ -66,6 +65,8 @@ def compile_graph(
     if graph.format == "onnx":
         compute_in_float32(graph)
     if graph.tvm_export:
+        from nodestep_server.compiler.tvm_operators import adopt_operators
+
         adopt_operators(graph, graph.tvm_export, options)
     bindings = bind(replace(graph, nodes=graph.all_nodes, nested=[]), options, machine)
     bindings[len(graph.nodes) :] = map(_without_alias, bindings[len(graph.nodes) :])

@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nodestep_proto.errors import ModelError
-from nodestep_proto.model_files.tvm.export import Export
 from nodestep_proto.tensors import describe
 from nodestep_server.model.native_code import NativeCode
+
+if TYPE_CHECKING:
+    from nodestep_proto.model_files.tvm.export import Export
 
 Array = NDArray[Any]
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import re
 
-import webencodings
-
 from nodestep_proto.errors import LimitError, ModelError
 from nodestep_proto.model_files.embedded.choice import EmbeddedModel
 from nodestep_proto.model_files.embedded.extent import IDENTIFIER
@@ -32,6 +30,8 @@ def require_source_size(size: int, file: str) -> None:
 
 
 def models_in_source(data: bytes, file: str) -> list[EmbeddedModel]:
+    import webencodings
+
     code = bytearray(webencodings.decode(data, "utf-8")[0], "ascii", "replace")
     for match in _NOT_CODE.finditer(code):
         code[match.start() : match.end()] = match[0].translate(_BLANK)
