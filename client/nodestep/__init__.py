@@ -23,6 +23,7 @@ from nodestep_proto.errors import (
 )
 
 if TYPE_CHECKING:
+    from nodestep._causes import Cause, WrongInput
     from nodestep._compare.compare import compare
     from nodestep._compare.comparison import Comparison
     from nodestep._compare.results import Deviation, NodeComparison, OutputComparison
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 # numpy and grpc take a while to import, and a private server can be starting meanwhile.
 _LATE = {
+    "Cause": "_causes",
     "Clock": "_timing",
     "Comparison": "_compare.comparison",
     "Deviation": "_compare.results",
@@ -59,6 +61,7 @@ _LATE = {
     "Timing": "_timing",
     "WatchHit": "_inspection",
     "Watchpoint": "_inspection",
+    "WrongInput": "_causes",
     "compare": "_compare.compare",
     "load": "_recordings.loading",
     "sweep": "_sweep.sweep",
@@ -66,6 +69,7 @@ _LATE = {
 
 __all__ = [
     "AccessError",
+    "Cause",
     "Clock",
     "Comparison",
     "Deviation",
@@ -95,6 +99,7 @@ __all__ = [
     "UsageError",
     "WatchHit",
     "Watchpoint",
+    "WrongInput",
     "__version__",
     "compare",
     "load",

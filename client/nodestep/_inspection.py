@@ -58,9 +58,13 @@ class Finding:
     """Such as "stray_write". docs/reference/inspection.md lists them."""
     message: str
     tensor: TensorInfo | None = field(default=None, repr=False)
+    """The tensor that was damaged or left unwritten, if there is one."""
     reason: str = field(default="", repr=False)
     """The message, with "it" in place of the node's name."""
-    """The tensor that was damaged or left unwritten, if there is one."""
+    past_scratch_bytes: int = field(default=0, repr=False)
+    """How far a stray write was seen to reach beyond the end of the node's scratch."""
+    reads_first: bool = field(default=False, repr=False)
+    """Whether an unwritten output is read first, rather than left alone."""
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def compare_log(
     html: str | None,
     as_json: bool,
 ) -> bool:
-    """Returns whether a node differs."""
+    """Returns whether a node or an input differs."""
     from nodestep._compare import log_report as report
     from nodestep._compare import logs
     from nodestep._compare.against import open_other
@@ -63,7 +63,7 @@ def compare_log(
         click.echo(report.as_text(result))
     if html:
         write_text(html, report.as_page(result, model))
-    differs = bool(result.comparison.wrong or result.differing)
+    differs = bool(result.comparison.wrong or result.comparison.wrong_inputs or result.differing)
     if result.gaps and not differs:
         raise UsageError(
             f"no node is wrong, but part of {log.name} could not be judged. In {result.gaps[0]}"

@@ -53,6 +53,8 @@ if TYPE_CHECKING:
 @_streaming.stream_options
 @_options.target_option
 @_options.open_options
+@click.option("--quick", is_flag=True, help="Run each sample once, and make no further passes.")
+@click.option("--thorough", is_flag=True, help="Make the further passes even on a slow link.")
 @click.option("--stress", is_flag=True, help="Also feed each node random and extreme values.")
 @click.option("--first", is_flag=True, help="Stop at the first wrong node.")
 @click.option("--exact", is_flag=True, help="Count rounding as wrong.")
@@ -68,7 +70,7 @@ if TYPE_CHECKING:
     metavar="NODE",
     help="An index, name or operator that may stay unchecked. Repeatable.",
 )
-@click.option("--check-memory", is_flag=True, help="Also look for stray writes and stale reads.")
+@click.option("--check-memory", is_flag=True, help="Check memory in every sample, not just one.")
 @click.option(
     "--reproduce",
     type=Writes(NODE_TEST, Path),
@@ -87,6 +89,8 @@ def command(
     streaming: _streaming.StreamOptions,
     target: str,
     opening: OpenOptions,
+    quick: bool,
+    thorough: bool,
     stress: bool,
     first: bool,
     exact: bool,
@@ -102,7 +106,7 @@ def command(
     """Find the first wrong node, and say why it is wrong."""
     _options.require_model(model, target)
     from nodestep._compare.against import is_recording
-    from nodestep._compare.compare import Plan, compare_session
+    from nodestep._compare.compare import Plan, compare_session, effort_of
     from nodestep._compare.report import how_to_check
     from nodestep._compare.reproduce import write_test
     from nodestep_proto.support.rounding import Rules
@@ -110,7 +114,9 @@ def command(
     plan = Plan(
         Rules(exact, tolerance, steps), stress, first, check_memory, inputs.seed, accept_unchecked
     )
+    plan = replace(plan, effort=effort_of(quick, thorough))
     of_sessions = {
+        "thorough": thorough,
         "stress": stress,
         "first": first,
         "check_memory": check_memory,
@@ -118,7 +124,7 @@ def command(
         "save_input": save_input,
         "stream": streaming.is_on,
     }
-    judging = "against", "first", "exact", "tolerance", "steps", "accept_unchecked"
+    judging = "against", "quick", "first", "exact", "tolerance", "steps", "accept_unchecked"
     if dump := _dumps.in_place_of_model(model, *judging, "html", "as_json"):
         return _dumps.compare(dump, Path(str(model)), against, plan, html, as_json)
     if log is not None:
@@ -183,7 +189,12 @@ def command(
             _files.write_text(html, page)
 
         wrong = comparison.first_wrong
-        if reproduce and wrong:
+        if reproduce and wrong and comparison.nodes[wrong.index].at_least_alignment:
+            said = (
+                "No test was written, since it would have the plan that ships. Use nodestep sweep."
+            )
+            click.echo(said, err=True)
+        elif reproduce and wrong:
             _dumps.require_first_state(session.model, wrong, [against, *inputs.files])
             result = comparison.nodes[wrong.index]
             if against != "reference":
@@ -193,9 +204,11 @@ def command(
             click.echo(printable(said), err=True)
         elif reproduce:
             click.echo("No test was written, since no node is wrong.", err=True)
-    if comparison.unchecked and not wrong:
+    if wrong or comparison.wrong_inputs:
+        return EXIT_FOUND_DIFFERENCE
+    if comparison.unchecked:
         raise nodestep.UsageError(how_to_check(comparison))
-    return EXIT_FOUND_DIFFERENCE if wrong else 0
+    return 0
 
 
 def _by_reference(

@@ -95,7 +95,7 @@ def _files(session: Session, name: str) -> dict[str, bytes]:
 
 
 @contextmanager
-def _opening(session: Session, name: str) -> Iterator[None]:
+def opening(session: Session, name: str) -> Iterator[None]:
     def is_news(record: logging.LogRecord) -> bool:
         return record.getMessage() not in session.model.notes
 
@@ -115,7 +115,7 @@ def _reference(session: Session, resources: ExitStack) -> Side:
     options = OpenOptions(
         kernels="reference", partial=True, shapes=given.shapes, signature=given.signature
     )
-    with _opening(session, "reference"):
+    with opening(session, "reference"):
         reference = Session(
             session.remote.connection, session.remote.files, options, on_server_cpu=True
         )
@@ -135,7 +135,7 @@ def _engine(session: Session, name: str, intermediates: bool, resources: ExitSta
         signature=given.signature,
     )
     connection = session.remote.connection
-    with _opening(session, name):
+    with opening(session, name):
         if not connection.is_private:
             connection = resources.enter_context(connect("local"))
         engine = resources.enter_context(Session(connection, files, options, on_server_cpu=True))
@@ -154,7 +154,7 @@ def _other_target(session: Session, target: str, resources: ExitStack) -> Live:
     """With the same kernels, since the question is what the target changes."""
     files = _files(session, target)
     options = replace(session.remote.options, elf=None, threads=1)
-    with _opening(session, target):
+    with opening(session, target):
         other = Session(resources.enter_context(connect(target)), files, options)
     side = _other_session(session, resources.enter_context(other), target)
     if other.target == session.target:

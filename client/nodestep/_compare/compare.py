@@ -6,18 +6,22 @@ import functools
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
-from nodestep._compare import data_sets
+from nodestep._compare import causes, data_sets
 from nodestep._compare.against import Against, agree_on_start, open_other
 from nodestep._compare.as_shipped import SHIPPED_NOTE, ShippedWatch
 from nodestep._compare.comparison import Comparison
+from nodestep._compare.further import FurtherPasses
+from nodestep._compare.input_check import InputCheck, constant_input_notes
 from nodestep._compare.judge import Judge
+from nodestep._compare.layouts import OtherLayouts
 from nodestep._compare.live import Live
 from nodestep._compare.location import spell_indices
-from nodestep._compare.memory import MemoryWatch
+from nodestep._compare.memory import MemoryWatch, compare_sample
 from nodestep._compare.observed import Observed, has_own_inputs
 from nodestep._compare.results import NodeComparison
 from nodestep._compare.sequence import PassSequence, sequence_length
@@ -34,6 +38,8 @@ from nodestep._session import Inputs, Session, borrows_sessions
 from nodestep_proto.errors import UsageError
 from nodestep_proto.support.rounding import Rules
 
+Effort = Literal["quick", "plain", "thorough"]
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -46,6 +52,17 @@ class Plan:
     stream: Carry | None = None
     """If the samples are frames in order: what is carried besides the model's own state."""
     start: PassStart = field(default_factory=PassStart)
+    effort: Effort = "quick"
+    explains: bool = True
+    """Whether wrong nodes are recomputed under the usual mistakes."""
+
+
+def effort_of(quick: bool, thorough: bool) -> Effort:
+    if quick and thorough:
+        raise UsageError("quick leaves out what thorough asks for: give only one of them")
+    if quick:
+        return "quick"
+    return "thorough" if thorough else "plain"
 
 
 def compare(
@@ -62,12 +79,15 @@ def compare(
     steps: int | None = None,
     check_memory: bool = False,
     stream: bool = False,
+    quick: bool = False,
+    thorough: bool = False,
     accept_unchecked: Iterable[int | str] = (),
 ) -> Comparison:
     """Judges each node of a session on the inputs that it really had.
 
     Every sample starts a new pass from the model's first state. A model with state also gets a
-    sequence of passes, in which it carries over. Both sessions are left as they were found.
+    sequence of passes, in which it carries over. Further passes then look for what the samples
+    may hide, and each wrong node gets its likely cause. Both sessions are left as they were found.
 
     Args:
         session: What is judged.
@@ -83,8 +103,10 @@ def compare(
         exact: Counts rounding as wrong.
         tolerance: What floats may differ by, as a share of a tensor's peak.
         steps: For integer operators to which the tie rule does not apply.
-        check_memory: Also looks for stray writes and for reads of what was never written.
+        check_memory: Checks the use of memory in every sample, and not only in the first.
         stream: The samples are frames in order, and state carries over from each to the next.
+        quick: Makes no further passes.
+        thorough: Makes them all, even on a slow link or in an attached program.
         accept_unchecked: Nodes to leave out of the result's `unchecked`: indices, names or
             operators.
     """
@@ -96,7 +118,9 @@ def compare(
         accept_unchecked = [accept_unchecked]
     rules, accepted = Rules(exact, tolerance, steps), tuple(accept_unchecked)
     carry = Carry(session.model) if stream else None
-    plan = Plan(rules, stress, first, check_memory, seed, accepted, carry)
+    plan = Plan(
+        rules, stress, first, check_memory, seed, accepted, carry, effort=effort_of(quick, thorough)
+    )
     data: Iterable[Sample]
     if isinstance(samples, int | np.integer):
         data = data_sets.random_samples(session.model, int(samples), seed)
@@ -117,13 +141,18 @@ def compare_session(
     with open_other(session, against) as other, diagnosing(session.remote):
         subject = Live(session)
         subject.start = agree_on_start(session.model, against, other, plan.start)
+        check = _input_check(session, other) if samples else None
+        if has_own_inputs(session) and plan.effort == "plain":
+            plan = replace(plan, effort="quick")  # A user's program is only observed.
         if not samples and other.own_inputs is not None:
             samples = data_sets.recorded_sample(other.name, other.own_inputs)
         elif not samples and (given := session.remote.get_inputs()):
             samples = list(data_sets.given_samples(session, [given]))
             if has_own_inputs(session):
                 samples = data_sets.recorded_sample("the input that it held", samples[0].inputs)
-                if session.cursor < 0 and not (plan.stress or plan.check_memory):
+                other.notes = (*other.notes, *constant_input_notes(samples[0].inputs))
+                writes = plan.stress or plan.check_memory or plan.effort == "thorough"
+                if session.cursor < 0 and not writes:
                     subject = Observed(session, other, samples[0].inputs)
         elif not samples:
             samples = data_sets.random_samples(session.model, 1, plan.seed)
@@ -133,7 +162,19 @@ def compare_session(
         judge = Judge(subject, other, session, plan.rules, plan.first)
         start = other.start if isinstance(other, Live) else subject.start
         judge.referee.history.starting_state = start.state
-        return run_comparison(judge, samples, count, plan)
+        if check is None or plan.stream is not None:
+            return run_comparison(judge, samples, count, plan)
+        comparison = run_comparison(judge, check.samples(samples), count, plan)
+        return replace(comparison, wrong_inputs=tuple(check.wrong))
+
+
+def _input_check(session: Session, other: Side) -> InputCheck | None:
+    if other.own_inputs is not None:
+        return InputCheck(session.model, other.name, other.own_inputs, is_running=False)
+    if not has_own_inputs(session):
+        return None
+    held = [value for _, value in sorted(session.remote.get_inputs().items())]
+    return InputCheck(session.model, "the program's own inference", held, is_running=True)
 
 
 def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Plan) -> Comparison:
@@ -150,6 +191,9 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
     shipped = ShippedWatch(judge) if is_live and subject.model.engine else None
     stream = None if plan.stream is None else Stream(judge, plan.stream, memory, plan.stress)
     damaged = subject.damaged_weights()
+    further = None
+    if plan.effort != "quick" and isinstance(subject, Live) and not stream:
+        further = FurtherPasses(judge, subject.session, memory, plan.effort == "thorough")
 
     patterns = PATTERNS if plan.stress else ()
     can_carry = subject.model.has_state and is_live and other.own_inputs is None and not stream
@@ -165,7 +209,10 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
         if stream:
             stream.compare(sample, shipped)
         else:
-            _compare_sample(judge, sample, memory)
+            if further and compared == 1:
+                further.compare_first(sample)
+            else:
+                compare_sample(judge, sample, memory)
             if shipped:
                 shipped.check(sample.name)
         if judge.stopped:
@@ -187,13 +234,23 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
         report_progress("comparing", done, compared + extra)
     report_progress("comparing", done, done)
 
+    if further:
+        further.run(kept[0])
     _blame_weights(judge, damaged)
+    if plan.explains:
+        causes.explain_values(judge, further.judges if further else ())
+    layouts = OtherLayouts(judge, kept[0])
+    if further:
+        layouts.run()
+    causes.explain_misuses(judge)
     why_not = judge.stopped or "no pass got as far"
-    nodes = tuple(tally.result(why_not) for tally in judge.tallies)
+    nodes = tuple(layouts.add_to(tally.result(why_not)) for tally in judge.tallies)
     if is_live and not (sequence.passes or accepted):
         _require_something_checked(nodes, other)
     notes = [*subject.notes, *other.notes, *_unchecked(nodes)]
     notes += _coverage(nodes, subject.can_replace and other.can_replace and not plan.stress)
+    if further:
+        notes += [*further.notes(), *layouts.notes]
     if shipped and not judge.stopped:
         notes.append(SHIPPED_NOTE)
     if stream:
@@ -223,6 +280,7 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
             and (node.kernel or node.problem)
             and node.index not in accepted
         ),
+        further_passes=(*further.made, *layouts.made) if further else (),
         _own_inputs=other.own_inputs,
         _first_wrong_frames=stream.first_wrong if stream else None,
     )
@@ -248,16 +306,6 @@ def _require_something_checked(nodes: Sequence[NodeComparison], other: Side) -> 
         )
 
 
-def _compare_sample(judge: Judge, sample: Sample, memory: MemoryWatch | None) -> None:
-    findings = []
-    if memory:  # First, since a write that damages a weight changes nothing the second time.
-        judge.subject.begin(sample.inputs)
-        findings = memory.check()
-    judge.compare(sample.name, sample.inputs, carry=judge.subject.carries)
-    for node, finding in findings:
-        judge.blame(node, finding)
-
-
 def _stress(judge: Judge, pattern: str, generator: np.random.Generator, sample: Sample) -> None:
     scramble = functools.partial(stress_value, pattern, generator)
     inputs = [
@@ -271,6 +319,7 @@ def _blame_weights(judge: Judge, before: list[tuple[int, str]]) -> None:
     """Even if no sample showed the damage."""
     for node, name in before:
         judge.blame(node, f"{name} is damaged on the target")
+        judge.tallies[node].cause = causes.DAMAGED_WEIGHT
     for node, name in judge.subject.damaged_weights():
         if (node, name) not in before:
             cause = "by any node's stray write, or by failing memory"

@@ -33,8 +33,7 @@ class Comparison(Results):
 
     def table(self) -> str:
         """The report that `nodestep compare` prints."""
-        frame = self.first_wrong_frame
-        return comparison_as_text(self) + ("" if frame is None else f", in frame {frame}")
+        return comparison_as_text(self)
 
     def as_json(self) -> dict[str, Any]:
         described = comparison_as_json(self)

@@ -55,6 +55,15 @@ class Judge:
         """By tensor."""
         self._stop_at_first = stop_at_first
 
+    def sibling(self, subject: Side | None = None) -> Judge:
+        """For passes whose tallies are kept apart, perhaps of another session of the model."""
+        stops = self._stop_at_first and subject is None
+        judge = Judge(subject or self.subject, self.other, self.host, self.rules, stops)
+        judge.referee.history.starting_state = self.referee.history.starting_state
+        if subject is None:
+            judge.overwriters = dict(self.overwriters)
+        return judge
+
     def blame(self, node: int, finding: str = "") -> None:
         self.tallies[node].find("wrong", finding)
         if self._stop_at_first and not self.stopped:

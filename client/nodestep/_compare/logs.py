@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nodestep._compare.alignment import require_alignment
 from nodestep._compare.compare import Plan, run_comparison
 from nodestep._compare.comparison import Comparison
+from nodestep._compare.drift import blame_drift
 from nodestep._compare.judge import Judge
 from nodestep._compare.location import spell_indices
 from nodestep._compare.recorded import Recorded
@@ -47,7 +48,9 @@ def compare_log(
         lines = spell_indices("line", log.damaged_lines)
         subject.notes = (f"Damaged, and left out: {lines} of {log.name}.", *subject.notes)
     judge = Judge(subject, other, session, plan.rules)
+    blame_drift(judge, recording)
     comparison = run_comparison(judge, subject.samples(), len(recording.passes), plan)
+    comparison = replace(comparison, wrong_inputs=tuple(recording.wrong_inputs))
     unsettled = [node for node in judge.suspects if comparison.nodes[node].verdict != "wrong"]
     return LogComparison(
         comparison,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from nodestep._compare.judge import Judge
+from nodestep._inputs.samples import Sample
 from nodestep_proto.errors import TargetError
 
 _NOT_THE_NODES_FAULT = ("failure", "damaged_weight")
@@ -27,9 +28,21 @@ class MemoryWatch:
         news = []
         for each in checked.findings:
             key = each.node, each.kind, each.tensor
+            if each.kind not in _NOT_THE_NODES_FAULT:
+                self._judge.tallies[each.node].misuses.add(each)
             if each.kind not in _NOT_THE_NODES_FAULT and key not in self._seen:
                 self._seen.add(key)
                 if each.kind == "stray_write" and each.tensor:
                     self._judge.overwriters[each.tensor.index] = each.node
                 news.append((each.node, each.reason))
         return news
+
+
+def compare_sample(judge: Judge, sample: Sample, memory: MemoryWatch | None) -> None:
+    findings = []
+    if memory:  # First, since a write that damages a weight changes nothing the second time.
+        judge.subject.begin(sample.inputs)
+        findings = memory.check()
+    judge.compare(sample.name, sample.inputs, carry=judge.subject.carries)
+    for node, finding in findings:
+        judge.blame(node, finding)

@@ -47,8 +47,8 @@ def _add_times(view: View, session: Session, inputs: list[Array]) -> None:
 
 def add_comparison(view: View, comparison: Comparison) -> None:
     view.title = report.headline(comparison)
-    view.verdict = " ".join(report.conclusion(comparison).splitlines())
-    view.is_bad = bool(comparison.wrong)
+    view.verdict = " ".join(report.conclusion(comparison).split())
+    view.is_bad = bool(comparison.wrong or comparison.wrong_inputs)
     view.notes += comparison.notes
     view.flag([node.index for node in comparison.wrong], "first wrong")
 
@@ -66,6 +66,8 @@ def add_comparison(view: View, comparison: Comparison) -> None:
     for each in comparison.nodes:
         index = each.node.index
         view.findings[index] = list(each.findings)
+        if each.cause:
+            view.findings[index].append(f"Next step: {each.cause.next_step}")
         if each.sample and any(output.found is not None for output in each.outputs):
             view.findings[index].append(f"Sample shown: {each.sample}")
         for position, output in enumerate(each.outputs):

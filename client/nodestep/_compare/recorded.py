@@ -8,6 +8,7 @@ from dataclasses import replace
 from nodestep._compare.sides import Difference, Outputs, Side
 from nodestep._inputs.samples import Sample
 from nodestep._model import Array, Model, TensorInfo
+from nodestep._recordings.input_mistakes import explain_input
 from nodestep._recordings.recording import Digest, Recording, digest
 from nodestep_proto.errors import UsageError
 from nodestep_proto.support.rounding import differing
@@ -42,9 +43,11 @@ class Recorded(Side):
         self._tensors = self._current.tensors
         for index, (given, own) in enumerate(zip(inputs, self._current.inputs, strict=True)):
             if count := int(differing(given, own).sum()):
+                explained = explain_input(self.model.inputs[index], [given], own)
+                why = f" (there, {explained.cause.description})" if explained else ""
                 raise UsageError(
                     f"{self.name} was made from other inputs: {count:,} of the {own.size:,} values "
-                    f"of input {index} differ. Give no inputs, and its own are used"
+                    f"of input {index} differ{why}. Give no inputs, and its own are used"
                 )
 
     def advance(self, first: int, expected: Sequence[Outputs]) -> Difference | None:

@@ -9,6 +9,7 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
+from nodestep._causes import Cause, WrongInput
 from nodestep._compare.location import spell_indices
 from nodestep._compare.results import Deviation, NodeComparison, OutputComparison, Results
 from nodestep._model import Node
@@ -29,6 +30,7 @@ _COLUMNS = (
     Column("sat", right=True),
 )
 _MAX_NODES_DETAILED = 8
+_MAX_INPUTS_DETAILED = 3
 _MAX_NAME = 36
 
 
@@ -68,12 +70,36 @@ def conclusion(comparison: Results) -> str:
         nodes = spell_indices("node", others)
         lines.append(printable(f"The other side, {comparison.against}, is wrong at {nodes}."))
     if first := comparison.first_wrong:
-        lines += [f"Nodes: {counts}.", f"First wrong: {_label(first)}"]
+        result, frame = comparison.nodes[first.index], comparison.first_wrong_frame
+        when = "" if frame is None else f", in frame {frame}"
+        if result.at_least_alignment:
+            counts, when = f"{counts}, in the plan that ships", ", at the least alignment"
+        lines += [f"Nodes: {counts}.", f"First wrong: {_label(first)}{when}"]
+        lines += _advice(result.cause, _step_without_cause(first))
     elif tally["unchecked"]:
         lines.append(f"No checked node is wrong: {counts}.")
     else:
         lines.append(f"No node is wrong: {counts}.")
+    for each in comparison.wrong_inputs[:_MAX_INPUTS_DETAILED]:
+        lines += wrapped(f"Wrong input: {_wrong_input(each)}")
+        lines += _advice(each.cause, "Check what fills it, and that -i gives the same sample.")
     return "\n".join(lines)
+
+
+def _wrong_input(wrong: WrongInput) -> str:
+    return f"input {wrong.index} of {wrong.sample} is not the one that was given."
+
+
+def _advice(cause: Cause | None, otherwise: str) -> list[str]:
+    description = cause.description if cause else "unknown, since no usual mistake is confirmed"
+    next_step = cause.next_step if cause else otherwise
+    return [*wrapped(f"Likely cause: {description}."), *wrapped(f"Next step: {next_step}")]
+
+
+def _step_without_cause(node: Node) -> str:
+    if node.kernel.startswith("user/"):
+        return "Debug its kernel in the C test that --reproduce FOLDER writes."
+    return "See where its values differ, in the page that --html FILE writes."
 
 
 def how_to_check(comparison: Results) -> str:
@@ -89,12 +115,18 @@ def how_to_check(comparison: Results) -> str:
 def comparison_as_text(comparison: Results) -> str:
     lines = [headline(comparison), "", render_table(_COLUMNS, [*map(_row, comparison.nodes)])]
     lines += wrapped("own, acc: the node's own and accumulated error; dB: SQNR; sat: saturated")
+    if comparison.further_passes:
+        lines += wrapped(f"Also run: {', '.join(comparison.further_passes)}.")
     wrong = [each for each in comparison.nodes if each.verdict == "wrong"]
     for each in wrong[:_MAX_NODES_DETAILED]:
         lines += ["", f"{_label(each.node)} is wrong:"]
         lines += [line for text in _details(each) for line in wrapped(text, "  ")]
     if wrong[_MAX_NODES_DETAILED:]:
         lines += ["", f"--json has the details of all {len(wrong):,} wrong nodes."]
+    misaligned = [there for each in comparison.nodes if (there := each.at_least_alignment)]
+    for each in misaligned[:_MAX_NODES_DETAILED]:
+        lines += ["", *wrapped(f"{_label(each.node)} is wrong only at the least alignment:")]
+        lines += [line for text in _details(each) for line in wrapped(text, "  ")]
     others = [each for each in comparison.nodes if each.other_is_wrong and each.verdict != "wrong"]
     for each in others[:_MAX_NODES_DETAILED]:
         lines += ["", f"{_label(each.node)} is right, and the other side is wrong:"]
@@ -176,7 +208,9 @@ def comparison_as_json(comparison: Results) -> dict[str, Any]:
         "samples": comparison.samples,
         "stress_passes": comparison.stress_passes,
         "sequence_passes": comparison.sequence_passes,
+        "further_passes": comparison.further_passes,
         "exact": comparison.exact,
+        "wrong_inputs": [asdict(each) for each in comparison.wrong_inputs],
         "first_wrong": first and first.index,
         "other_wrong": [node.index for node in comparison.other_wrong],
         "unchecked": [node.index for node in comparison.unchecked],
@@ -186,7 +220,9 @@ def comparison_as_json(comparison: Results) -> dict[str, Any]:
                 **cells.node_as_json(each.node),
                 "verdict": each.verdict,
                 "other_is_wrong": each.other_is_wrong,
+                "wrong_at_least_alignment": each.at_least_alignment is not None,
                 "findings": each.findings,
+                "cause": each.cause and asdict(each.cause),
                 "sample": each.sample,
                 "wrong_samples": each.wrong_samples,
                 "stack_bytes": each.stack_bytes,

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from nodestep._causes import Cause, WrongInput
 from nodestep._compare.location import Layout
 from nodestep._model import Array, Node, TensorInfo
 
@@ -109,6 +110,10 @@ class NodeComparison:
     """What the node read in `sample`. None stands for weights, state and what was left out."""
     other_is_wrong: bool = False
     """Whether the referee found the other side wrong here. The verdict is the target's alone."""
+    cause: Cause | None = None
+    """Why it is wrong, if an experiment has shown that."""
+    at_least_alignment: NodeComparison | None = field(default=None, repr=False)
+    """Its result with only the alignment that is declared, if it is wrong there and not here."""
     _on_carried_state: bool = field(default=False, repr=False)
 
     @property
@@ -133,12 +138,17 @@ class Results:
     nodes: tuple[NodeComparison, ...] = field(repr=False)
     unchecked: tuple[Node, ...] = field(default=(), repr=False)
     """The nodes that compute something, could not be checked, and were not accepted as such."""
+    further_passes: tuple[str, ...] = ()
+    """What was run besides the samples, in words."""
+    wrong_inputs: tuple[WrongInput, ...] = ()
     _own_inputs: Sequence[Array] | None = field(default=None, repr=False)
     """Those of the other side, if it is a recording."""
 
     @property
     def wrong(self) -> tuple[Node, ...]:
-        return tuple(each.node for each in self.nodes if each.verdict == "wrong")
+        """In the plan that ships, and then those that only the least alignment shows."""
+        shipped = [each.node for each in self.nodes if each.verdict == "wrong"]
+        return (*shipped, *(each.node for each in self.nodes if each.at_least_alignment))
 
     @property
     def other_wrong(self) -> tuple[Node, ...]:
@@ -147,6 +157,10 @@ class Results:
     @property
     def first_wrong(self) -> Node | None:
         return next(iter(self.wrong), None)
+
+    @property
+    def first_wrong_frame(self) -> int | None:
+        return None
 
 
 def _finite(array: Array) -> Array:

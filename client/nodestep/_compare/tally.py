@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nodestep._causes import Cause
 from nodestep._compare.diagnosis import diagnose
 from nodestep._compare.location import Layout, locate
 from nodestep._compare.results import Deviation, NodeComparison, OutputComparison, Verdict
 from nodestep._compare.sides import Outputs
+from nodestep._inspection import Finding
 from nodestep._model import Array, Node, TensorInfo
 from nodestep_proto.support.rounding import differing
 
@@ -145,10 +147,13 @@ class NodeTally:
         self.node = node
         self.verdict: Verdict | None = None
         self.stack_bytes: int | None = None
+        self.cause: Cause | None = None
+        self.misuses: set[Finding] = set()
+        """What the memory checks found."""
         self._outputs = [_OutputTally(tensor, model_format) for tensor in node.outputs]
         self._findings: dict[str, Verdict] = {}
         self._others_fault = ""
-        self._evidence: Evidence | None = None
+        self.evidence: Evidence | None = None
         self._evidence_rank = (0, 0)
         self._samples = self._wrong_samples = 0
 
@@ -162,7 +167,7 @@ class NodeTally:
             tally.add(*given)
         rank = _SEVERITY.index(verdict), evidence.wrong_values
         if rank > self._evidence_rank:
-            self._evidence, self._evidence_rank = evidence, rank
+            self.evidence, self._evidence_rank = evidence, rank
 
     def add_accumulated(self, found: Outputs, expected: Outputs) -> None:
         for tally, value, wanted in zip(self._outputs, found, expected, strict=True):
@@ -185,7 +190,7 @@ class NodeTally:
             self._findings[finding] = verdict
 
     def result(self, why_not_reached: str) -> NodeComparison:
-        shown = self._evidence
+        shown = self.evidence
         outputs = tuple(
             tally.result(*((shown.found[k], shown.expected[k]) if shown else (None, None)))
             for k, tally in enumerate(self._outputs)
@@ -200,6 +205,8 @@ class NodeTally:
                 "and read, or a stray write into it"
             )
             outputs = tuple(replace(each, accumulated=None) for each in outputs)
+        if self.cause:
+            findings.append(f"likely cause: {self.cause.description}")
         if self._others_fault:
             findings.append(self._others_fault)
         return NodeComparison(
@@ -212,6 +219,7 @@ class NodeTally:
             stack_bytes=self.stack_bytes,
             inputs=tuple(shown.inputs) if shown else (None,) * len(self.node.inputs),
             other_is_wrong=bool(self._others_fault),
+            cause=self.cause,
             _on_carried_state=on_carried_state,
         )
 
@@ -229,6 +237,6 @@ class NodeTally:
             for tally, found, expected, mask in zip(
                 self._outputs, shown.found, shown.expected, shown.wrong, strict=True
             )
-            if found is not None and expected is not None and mask is not None
+            if found is not None and expected is not None and mask is not None and not self.cause
         ]
         return [f"{text} (allowed: {shown.allowed})", *dict.fromkeys(filter(None, hints))]

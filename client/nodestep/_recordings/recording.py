@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from nodestep._causes import WrongInput
 from nodestep._model import Array
 from nodestep_proto.tensors import wire_bytes
 
@@ -43,3 +44,4 @@ class Recording:
     kernels: Sequence[str] = ()
     """What ran each node, if that is known."""
     is_of_another_file: bool = False
+    wrong_inputs: Sequence[WrongInput] = ()

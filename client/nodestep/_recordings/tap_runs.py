@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import statistics
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from nodestep._causes import WrongInput
 from nodestep._inputs.samples import Sample
 from nodestep._model import Array, Model, TensorInfo
+from nodestep._recordings.input_mistakes import ExplainedInput, explain_input
 from nodestep._recordings.recording import Digest, RecordedPass, Recording, digest
 from nodestep._recordings.tap_lines import INPUT, Log, Logged, Run
 from nodestep_proto.errors import UsageError
 
 _REASONS_SHOWN = 3
+_MOST_INPUTS_EXPLAINED = 16
+"""A sensor makes a new input for every run, and each search takes time."""
 
 
 def recording_of(model: Model, log: Log, samples: Sequence[Sample]) -> Recording:
@@ -26,8 +30,7 @@ def recording_of(model: Model, log: Log, samples: Sequence[Sample]) -> Recording
             message += f"; {len(log.damaged_lines):,} are damaged"
         raise UsageError(message)
     log.share_whole_tensors()
-    columns = zip(*(sample.inputs for sample in samples), strict=True)
-    given = [{digest(value): value for value in column} for column in columns]
+    inputs = _Inputs(model, samples)
     passes, left_out, gaps = [], [], []
     next_number = 0  # Of the run that would carry on from the state that the last pass left.
     for run in log.runs:
@@ -39,7 +42,7 @@ def recording_of(model: Model, log: Log, samples: Sequence[Sample]) -> Recording
                 raise UsageError(
                     "its state is unknown, since the log lacks an earlier run. Log from the boot on"
                 )
-            passes.append(replace(_pass_of(model, run, given), carries=carries))
+            passes.append(replace(_pass_of(model, run, inputs), carries=carries))
         except UsageError as reason:
             left_out.append(f"{run.name}: {reason}")
             # A capture often begins in the middle of a run.
@@ -53,7 +56,7 @@ def recording_of(model: Model, log: Log, samples: Sequence[Sample]) -> Recording
     notes = [f"Left out {each}." for each in left_out[:_REASONS_SHOWN]]
     if more := left_out[_REASONS_SHOWN:]:
         notes.append(f"{len(more):,} more runs were left out.")
-    return Recording(log.name, passes, notes, gaps)
+    return Recording(log.name, passes, notes, gaps, wrong_inputs=list(inputs.wrong.values()))
 
 
 def median_ticks(log: Log) -> dict[int, float]:
@@ -66,11 +69,8 @@ def median_ticks(log: Log) -> dict[int, float]:
     return {node: statistics.median(ticks[node]) for node in sorted(ticks)}
 
 
-def _pass_of(model: Model, run: Run, given: Sequence[Mapping[int, Array]]) -> RecordedPass:
-    inputs = [
-        _input_of(run, index, tensor, given[index] if given else None)
-        for index, tensor in enumerate(model.inputs)
-    ]
+def _pass_of(model: Model, run: Run, known: _Inputs) -> RecordedPass:
+    inputs = [known.of(run, index) for index in range(len(model.inputs))]
     tensors = {}
     for (node, output), logged in run.tensors.items():
         if node != INPUT:
@@ -105,17 +105,45 @@ def _require_same_model(model: Model, log: Log, run: Run) -> None:
             )
 
 
-def _input_of(run: Run, index: int, tensor: TensorInfo, given: Mapping[int, Array] | None) -> Array:
-    logged = run.tensors.get((INPUT, index))
-    if logged is None:
-        raise UsageError(f"it has no line for input {index}, which ns_tap_input prints")
-    if given and logged.digest in given:
-        return given[logged.digest]
-    if given:
-        raise UsageError(f"input {index} is not one of those given with -i")
-    if isinstance(value := _value_of(logged, tensor), Digest):
-        raise UsageError(f"input {index} is not in the log whole: print it, or give it with -i")
-    return value
+class _Inputs:
+    """Finds what each run really had, from the log and the samples that were given."""
+
+    def __init__(self, model: Model, samples: Sequence[Sample]) -> None:
+        self.wrong: dict[tuple[int, str], WrongInput] = {}
+        """The first of each input and kind of mistake."""
+        self._tensors = model.inputs
+        columns = zip(*(sample.inputs for sample in samples), strict=True)
+        self._given: list[dict[int, Array]] = [
+            {digest(value): value for value in column} for column in columns
+        ]
+        self._explained: dict[tuple[int, int], ExplainedInput | None] = {}
+
+    def of(self, run: Run, index: int) -> Array:
+        logged = run.tensors.get((INPUT, index))
+        if logged is None:
+            raise UsageError(f"it has no line for input {index}, which ns_tap_input prints")
+        seen = _value_of(logged, self._tensors[index])
+        if not self._given:
+            if isinstance(seen, Digest):
+                raise UsageError(
+                    f"input {index} is not in the log whole: print it, or give it with -i"
+                )
+            return seen
+        given, key = self._given[index], (index, logged.digest)
+        if logged.digest in given:
+            return given[logged.digest]
+        if key not in self._explained and len(self._explained) < _MOST_INPUTS_EXPLAINED:
+            self._explained[key] = explain_input(self._tensors[index], given.values(), seen)
+        cause, value = self._explained.get(key) or (None, seen)
+        if isinstance(value, Digest):
+            raise UsageError(
+                f"input {index} is not one of those given with -i, and no usual mistake was found "
+                "that gives its digest. Have the firmware print it whole"
+            )
+        if key in self._explained:
+            kind = cause.kind if cause else ""
+            self.wrong.setdefault((index, kind), WrongInput(index, run.name, cause))
+        return value
 
 
 def _value_of(logged: Logged, tensor: TensorInfo) -> Array | Digest:

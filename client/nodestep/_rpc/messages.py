@@ -71,4 +71,12 @@ def finding_from_wire(wire: inspection_pb2.Finding, model: Model) -> Finding:
     kind = kinds.Name(wire.kind if wire.kind in kinds.values() else 0)
     tensor = model.tensors[wire.tensor] if wire.HasField("tensor") else None
     kind = kind.removeprefix("FINDING_KIND_").lower()
-    return Finding(wire.node, kind, wire.message, tensor, wire.reason or wire.message)
+    return Finding(
+        wire.node,
+        kind,
+        wire.message,
+        tensor,
+        wire.reason or wire.message,
+        wire.past_scratch_bytes,
+        wire.reads_first,
+    )

@@ -11,8 +11,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
+import numpy as np
+
+from nodestep._causes import Cause
 from nodestep._inspection import Finding, MemoryCheck, Statistics, WatchHit, Watchpoint
-from nodestep._model import Array, Model
+from nodestep._model import Array, Model, TensorInfo
 from nodestep._open_options import OpenOptions
 from nodestep._rpc import events, messages
 from nodestep._rpc.connection import Connection
@@ -22,7 +25,13 @@ from nodestep._rpc.trace import Step, Trace, TraceReader
 from nodestep._rpc.transfer import Transfer
 from nodestep._timing import FusedGroup, Timing, TimingOptions
 from nodestep_proto.errors import LinkError
-from nodestep_proto.generated import comparison_pb2, inspection_pb2, profile_pb2, state_pb2
+from nodestep_proto.generated import (
+    causes_pb2,
+    comparison_pb2,
+    inspection_pb2,
+    profile_pb2,
+    state_pb2,
+)
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.support.folders import stays_inside
@@ -341,6 +350,32 @@ class RemoteSession:
         return ruling_from_wire(
             question, self._lease.call(request, comparison_pb2.JudgeNodeResponse)
         )
+
+    @_exclusive
+    def explain_node(
+        self, node: int, executions: Sequence[tuple[Sequence[Array | None], Array]]
+    ) -> list[Cause]:
+        """The mistakes that reproduce every execution, each of which is inputs and an output."""
+        self._lease.settle()
+        arrays = [a for inputs, found in executions for a in (*inputs, found) if a is not None]
+        sent, request = iter(self._transfer.send(arrays)), causes_pb2.ExplainNodeRequest(node=node)
+        for inputs, _ in executions:
+            given = {k: next(sent) for k, value in enumerate(inputs) if value is not None}
+            request.executions.add(inputs=given, found=next(sent))
+        response = self._lease.call(request, causes_pb2.ExplainNodeResponse)
+        return [Cause(each.kind, each.description, each.next_step) for each in response.mistakes]
+
+    @_exclusive
+    def weight_signs(self) -> list[tuple[TensorInfo, Array]]:
+        """Each tensor that a weighted sum reads, with the tile of ListWeightSignsResponse."""
+        request = causes_pb2.ListWeightSignsRequest()
+        return [
+            (
+                self.model.tensors[each.tensor],
+                np.frombuffer(each.is_positive, bool).reshape(each.shape),
+            )
+            for each in self._lease.stream(request, causes_pb2.ListWeightSignsResponse)
+        ]
 
     @_exclusive
     def damaged_weights(self) -> list[DamagedWeight]:

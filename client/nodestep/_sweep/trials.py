@@ -102,7 +102,7 @@ class Trials:
             Sample(f"{each} values", functools.partial(self._inputs, session.model, each))
             for each in sorted(PATTERNS, key=lambda pattern: pattern != "random")
         ]
-        plan = Plan()
+        plan = Plan(explains=len(cases) == 1)
         with open_other(session, "reference") as reference:
             judge = Judge(Live(session), reference, session, plan.rules)
             # The memory check costs several passes, and what it finds hardly depends on values.

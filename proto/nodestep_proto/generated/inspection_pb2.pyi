@@ -115,18 +115,22 @@ class WatchResponse(_message.Message):
     def __init__(self, hit: _Optional[_Union[WatchHit, _Mapping]] = ...) -> None: ...
 
 class Finding(_message.Message):
-    __slots__ = ("node", "kind", "message", "tensor", "reason")
+    __slots__ = ("node", "kind", "message", "tensor", "reason", "past_scratch_bytes", "reads_first")
     NODE_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     TENSOR_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
+    PAST_SCRATCH_BYTES_FIELD_NUMBER: _ClassVar[int]
+    READS_FIRST_FIELD_NUMBER: _ClassVar[int]
     node: int
     kind: FindingKind
     message: str
     tensor: int
     reason: str
-    def __init__(self, node: _Optional[int] = ..., kind: _Optional[_Union[FindingKind, str]] = ..., message: _Optional[str] = ..., tensor: _Optional[int] = ..., reason: _Optional[str] = ...) -> None: ...
+    past_scratch_bytes: int
+    reads_first: bool
+    def __init__(self, node: _Optional[int] = ..., kind: _Optional[_Union[FindingKind, str]] = ..., message: _Optional[str] = ..., tensor: _Optional[int] = ..., reason: _Optional[str] = ..., past_scratch_bytes: _Optional[int] = ..., reads_first: bool = ...) -> None: ...
 
 class CheckMemoryRequest(_message.Message):
     __slots__ = ("session_id",)

@@ -158,7 +158,9 @@ class _NodeCheck:
                 f"{'reads before writing' if reads_first else 'never writes'} {elements.size:,} of "
                 f"the {output.size:,} values of its output {self._node.outputs.index(output)}"
             )
-            yield self._finding(pb.FINDING_KIND_UNWRITTEN_OUTPUT, f"{text}, {where}", output)
+            finding = self._finding(pb.FINDING_KIND_UNWRITTEN_OUTPUT, f"{text}, {where}", output)
+            finding.reads_first = bool(reads_first)
+            yield finding
 
     def _overrun(self, address: int) -> str:
         for output in self._outputs:

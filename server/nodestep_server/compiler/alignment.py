@@ -7,7 +7,7 @@ finding a kernel that depends on that: one never does so, and the other always d
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_server.compiler.packing import Block, align_up, pack_blocks
@@ -15,6 +15,7 @@ from nodestep_server.compiler.packing import Block, align_up, pack_blocks
 MIN_ALIGNMENT = 4
 _AMPLE = 64
 """Generic firmware aligns its memory to this, so a plan can count on no more."""
+_BYTES_AFTER_SCRATCH = 1024
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,16 @@ class Aligner:
     def floor(self) -> int:
         """What a tensor gets if its kernels ask for less."""
         return 1 if self.mode == types.ALIGNMENT_LEAST else MIN_ALIGNMENT
+
+    def surround(self, scratch: Block) -> tuple[Block, int]:
+        """The block to place for a node's scratch, and the scratch's offset within it.
+
+        The ample plan leaves unused memory on both sides, in which an overrun can be measured.
+        """
+        if self.mode != types.ALIGNMENT_AMPLE:
+            return replace(scratch), 0
+        before = max(scratch.alignment, _AMPLE)
+        return replace(scratch, size=before + 2 * scratch.size + _BYTES_AFTER_SCRATCH), before
 
     def next_offset(self, top: int, alignment: int) -> int:
         period, phase = self._grid(alignment)

@@ -52,7 +52,8 @@ def plan_arena(
         for index, binding in enumerate(bindings)
     ]
     inner, contents = _plan_nested(graph, scratch, alignments, aligner)
-    planned = [*blocks.values(), *(block for block in scratch[: len(graph.nodes)] if block.size)]
+    surrounded = {block: aligner.surround(block) for block in scratch[: len(graph.nodes)]}
+    planned = [*blocks.values(), *(outer for outer, _ in surrounded.values() if outer.size)]
     states = [tensor for tensor in lifetimes if tensor.is_state]
     alignment = aligner.of_region(
         [*(block.alignment for block in planned), *map(alignments.__getitem__, states)]
@@ -68,6 +69,8 @@ def plan_arena(
     base = state_offset + 2 * state_bytes
     arena_bytes = base + aligner.pack(planned)
 
+    for block, (outer, offset) in surrounded.items():
+        block.offset = outer.offset + offset
     for block in (*blocks.values(), *scratch[: len(graph.nodes)]):
         block.offset += base
     for index in sorted(contents):

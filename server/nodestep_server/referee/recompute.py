@@ -17,7 +17,7 @@ _SPREAD = 3
 """Times the furthest trial, since a few trials do not reach the extremes."""
 _MAX_NESTED_CALLS = 100_000
 _VARIABLE_OPS = ("READ_VARIABLE", "ASSIGN_VARIABLE")
-_UNCOVERED = (NotImplementedError, ArithmeticError, LookupError, MemoryError, TypeError, ValueError)
+UNCOVERED = (NotImplementedError, ArithmeticError, LookupError, MemoryError, TypeError, ValueError)
 """What a formula raises for a node that it does not cover, or that is malformed."""
 
 
@@ -60,22 +60,22 @@ def recompute(
             if node.runs or node.op in _VARIABLE_OPS:
                 return _by_trials(graph, node, values, state or State(), may_quantize)
             layers = state.trials[0].layers if state else {}
-            call = Call(node, _operands(node, values), layers, observed, may_quantize)
+            call = Call(node, operands(node, values), layers, observed, may_quantize)
             return list(map(bounds_of, node.outputs, _apply(graph, call)))
-    except _UNCOVERED:
+    except UNCOVERED:
         return None
 
 
-def _operands(node: Node, values: Mapping[Tensor, Array]) -> list[Array | None]:
+def operands(node: Node, values: Mapping[Tensor, Array]) -> list[Array | None]:
     return [values.get(each, each.data) if each else None for each in node.inputs]
 
 
 def _apply(graph: Graph, call: Call) -> list[Result]:
-    results = _formula_of(graph.format, call.node.op)(call)
+    results = formula_of(graph.format, call.node.op)(call)
     return results if isinstance(results, list) else [results]
 
 
-def _formula_of(model_format: str, op: str) -> Formula:
+def formula_of(model_format: str, op: str) -> Formula:
     if model_format not in ("tflite", "onnx"):
         raise NotImplementedError("the operators are compiled code")
     importlib.import_module(f"nodestep_server.referee.{model_format}")
@@ -156,7 +156,7 @@ class _Run:
             variables[variable] = self._read(node.inputs[1])
         elif not all(tensor.is_constant for tensor in node.outputs):
             call = Call(
-                node, _operands(node, self._values), self._trial.layers, (), self._may_quantize
+                node, operands(node, self._values), self._trial.layers, (), self._may_quantize
             )
             for tensor, result in zip(node.outputs, _apply(self._graph, call), strict=True):
                 self._values[tensor] = self._store(tensor, result)

@@ -24,7 +24,8 @@ def test_the_walk_through(tmp_path):
     arguments = "compare", MODEL, *DATA, "--samples", 16, "--kernels", BUGGY
     found = run_command(*arguments, "--reproduce", tmp_path / "test")
     assert found.returncode == 1
-    assert found.stdout.endswith("First wrong: node 0 (CONV_2D 'conv')\n")
+    ending = "First wrong: node 0 (CONV_2D 'conv')\nLikely cause: it pads with 0.\nNext step: Skip"
+    assert ending in found.stdout.split("\n\n")[-1]
     assert "where: all four borders" in found.stdout
     assert max(map(len, found.stdout.splitlines()[2:])) <= 80
 

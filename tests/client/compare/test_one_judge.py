@@ -66,7 +66,7 @@ def by_every_route(session, other, inputs, rules, folder):
     dump = Recorded(session.model, read_dump(session.model, folder / "dump.npz"))
     log = read_log(str(folder / "uart.log"), session.model, 1)
     return [
-        nodestep.compare(session, inputs=inputs, exact=rules.exact),
+        nodestep.compare(session, inputs=inputs, exact=rules.exact, quick=True),
         run_comparison(Judge(dump, other, session, rules), dump.samples(), 1, Plan(rules)),
         compare_log(session, other, log, [], Plan(rules)).comparison,
     ]

@@ -29,13 +29,34 @@ def test_visual_wake_words(faulty, shared, tmp_path):
         opened = proxy.total
         session.set_input(0, inputs[0])
         before = proxy.total
-        found = nodestep.compare(session, inputs=inputs)
+        found = nodestep.compare(session, inputs=inputs, quick=True)
         beyond_input = proxy.total - before - (before - opened)
     print(f"{beyond_input:,} bytes beyond the input's {before - opened:,}")
 
     assert [node.index for node in found.wrong] == ([] if faulty is None else [faulty])
     fetched = sum(node.outputs[0].nbytes for node in found.wrong)
     assert beyond_input <= BUDGET_BYTES + FRAMING * fetched
+
+
+@pytest.mark.slow
+def test_a_slow_link_gets_a_budget(shared, tmp_path):
+    model = shared / "models" / "vww_96_int8.tflite"
+    elf = build_firmware("posix", tmp_path / "vww", "--model", model)
+    with (
+        running_board("posix", elf) as board,
+        LinkProxy(board.url) as proxy,
+        nodestep.open(model, proxy.url) as session,
+    ):
+        before, proxy.baud = proxy.total, 115_200
+        found = nodestep.compare(session, samples=1)
+        further_bytes = proxy.total - before - session.inputs[0].nbytes
+        proxy.baud = None
+        thorough = nodestep.compare(session, samples=1, thorough=True)
+    print(f"{further_bytes:,} bytes beyond the input, for {found.further_passes}")
+    assert further_bytes <= 10 * 11_520 and not found.wrong
+    assert "memory checks" in found.further_passes and "extreme sums" not in found.further_passes
+    assert any("the extreme sums. --thorough" in note for note in found.notes)
+    assert thorough.further_passes == ("memory checks", "a second pass", "extreme sums")
 
 
 def test_firmware_without_the_optional_commands_gives_the_same_verdicts(tmp_path, monkeypatch):

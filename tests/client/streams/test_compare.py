@@ -37,7 +37,7 @@ def verdicts(result):
 @pytest.mark.slow
 def test_a_fault_that_first_shows_at_frame_40_is_found_there(total, command, faulty):
     result = command("compare", total, *FRAMES, "--stream", *faulty, status=1, target="local")
-    assert result.stdout.endswith("First wrong: node 3 (ADD 'after'), in frame 40\n")
+    assert "First wrong: node 3 (ADD 'after'), in frame 40\n" in result.stdout
 
 
 @pytest.mark.slow

@@ -157,15 +157,26 @@ class _NodeReport:
         if kind == lib.NS_FINDING_OLD_OUTPUT:
             yield from self._unwritten_outputs()
         elif kind == lib.NS_FINDING_DAMAGED_TENSOR:
-            yield self._finding(stray, self._damage(tensor), _source_tensor(self._program, tensor))
+            finding = self._finding(
+                stray, self._damage(tensor), _source_tensor(self._program, tensor)
+            )
+            record = None if tensor == lib.NS_NONE else self._program.tables.tensors[tensor]
+            has_scratch = self._program.tables.nodes[self._node].scratch_bytes
+            if record and has_scratch and record.role != lib.NS_ROLE_CONSTANT:
+                finding.past_scratch_bytes = self._past_scratch(record.offset, 1)
+            yield finding
         elif kind == lib.NS_FINDING_STRAY_WRITE:
             where = f"arena bytes {offset:,} to {offset + size - 1:,}"
-            record = self._program.tables.nodes[self._node]
-            use = "its scratch" if 0 <= offset - record.scratch < record.scratch_bytes else "unused"
+            node = self._program.tables.nodes[self._node]
+            use = "its scratch" if 0 <= offset - node.scratch < node.scratch_bytes else "unused"
             text = f"writes to {where}{self._overrun(offset)}. In this plan they are {use}"
-            yield self._finding(stray, text)
+            finding = self._finding(stray, text)
+            finding.past_scratch_bytes = self._past_scratch(offset, size)
+            yield finding
         elif kind == lib.NS_FINDING_PAST_SCRATCH:
-            yield self._finding(stray, f"writes {size:,} B past the end of {self._scratch()}")
+            finding = self._finding(stray, f"writes {size:,} B past the end of {self._scratch()}")
+            finding.past_scratch_bytes = size
+            yield finding
         elif kind == lib.NS_FINDING_STACK_EXHAUSTED:
             text = f"uses all {size:,} B of the stack that it had, and perhaps more"
             yield self._finding(pb.FINDING_KIND_STACK_OVERFLOW, text)
@@ -197,16 +208,25 @@ class _NodeReport:
         return f"overwrites {name!r}, {origin}{self._overrun(record.offset)}"
 
     def _overrun(self, offset: int) -> str:
+        _, what = self._end_before(offset)
+        return f", just past the end of {what}" if what else ""
+
+    def _past_scratch(self, offset: int, size: int) -> int:
+        end, what = self._end_before(offset)
+        return offset + size - end if what == self._scratch() else 0
+
+    def _end_before(self, offset: int) -> tuple[int, str]:
+        """Of the node's own buffer that ends nearest before this offset, if any is near."""
         program = self._program
-        record = program.tables.nodes[self._node]
-        ends = (
-            {record.scratch + record.scratch_bytes: self._scratch()} if record.scratch_bytes else {}
-        )
+        record, ends = program.tables.nodes[self._node], {}
+        # A kernel that declares no scratch is still given an address.
+        if record.scratch_bytes or offset == record.scratch:
+            ends[record.scratch + record.scratch_bytes] = self._scratch()
         for index, tensor in enumerate(program.graph.nodes[self._node].outputs):
             start = program.tables.tensors[program.ids[tensor]].offset
             ends[start + tensor.nbytes] = f"its output {index}"
         near = [end for end in ends if 0 <= offset - end < _NEAR_BYTES]
-        return f", just past the end of {ends[max(near)]}" if near else ""
+        return (max(near), ends[max(near)]) if near else (0, "")
 
     def _unwritten_outputs(self) -> list[pb.Finding]:
         runs: dict[int, list[tuple[int, bytes]]] = {}
@@ -231,5 +251,6 @@ class _NodeReport:
             findings.append(
                 self._finding(pb.FINDING_KIND_UNWRITTEN_OUTPUT, f"{text}, {where}", tensor)
             )
+            findings[-1].reads_first = bool(reads_first)
         text = "updates its state from what its outputs held before"
         return findings or [self._finding(pb.FINDING_KIND_UNWRITTEN_OUTPUT, text)]

@@ -42,7 +42,7 @@ def _axes(call: Call, sizes: Sequence[int], places: Sequence[int]) -> list[Axis]
     )
 
 
-def _padded_axes(call: Call, sizes: Sequence[int]) -> list[Axis]:
+def padded_axes(call: Call, sizes: Sequence[int]) -> list[Axis]:
     axes, mode = _axes(call, sizes, call.output.shape[2:]), call.attrs.get("auto_pad", "")
     if not mode.startswith("SAME"):
         return axes
@@ -53,7 +53,7 @@ def _padded_axes(call: Call, sizes: Sequence[int]) -> list[Axis]:
 @formula("onnx", "Conv")
 def conv(call: Call) -> Result:
     x, weights = _channels_last(call.wide(0)), _channels_last(call.wide(1))
-    linear = partial(convolve, _padded_axes(call, weights.shape[1:-1]))
+    linear = partial(convolve, padded_axes(call, weights.shape[1:-1]))
     bias = call.wide(2) if call.has(2) else 0.0
     return _channels_first(call, products(linear, x, weights, bias, weights[0].size))
 
@@ -77,7 +77,7 @@ def pool(call: Call) -> Result:
     if len(call.node.outputs) > 1:
         raise NotImplementedError("indices")
     x = _channels_last(call.wide(0))
-    axes = _padded_axes(call, call.attrs.get("kernel_shape", x.shape[1:-1]))
+    axes = padded_axes(call, call.attrs.get("kernel_shape", x.shape[1:-1]))
     if "Max" in call.node.op:
         least = -math.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
         return _channels_first(call, Result(windows(x, axes, least).max(window_axes(axes))))
