@@ -127,12 +127,10 @@ def connect(target: str, elf: FilePath | None = None) -> Iterator[Connection]:
         elif elf:
             raise UsageError("a server's firmware is given to it: nodestep-server serve --elf FILE")
         from nodestep._rpc.connection import Connection
-        from nodestep._rpc.endpoint import Endpoint, parse_endpoint
+        from nodestep._rpc.endpoint import parse_endpoint, private_endpoint
 
         connection = Connection(
-            Endpoint(server.address(), "the private server", is_private=True)
-            if server
-            else parse_endpoint(target)
+            private_endpoint(server.address(), server.token) if server else parse_endpoint(target)
         )
         resources.callback(connection.close)
         connection.greet()

@@ -2,16 +2,19 @@
  * the ns_timer. */
 #include "internal.h"
 
-enum { WARMING_UP, CALIBRATING, MEASURING, SAMPLE_READY };
+enum { WARMING_UP, CALIBRATING, CONFIRMING, MEASURING, SAMPLE_READY };
 
 enum {
-    /* A batch this short is mostly the clock's rounding, so it is grown. */
-    MIN_BATCH_TICKS = 16,
+    /* A batch of fewer steps of the clock is mostly the clock's rounding, so it is grown. */
+    MIN_BATCH_STEPS = 16,
     MAX_GROWTH = 16,
     /* If the batch grows this many times in a row and takes no longer, the clock is stuck. */
     MAX_STALLS = 4,
     /* How often a clock is read to see whether it moves. */
     STUCK_READS = 1 << 24,
+    /* How often it has to move to show its step, if it is fine and if it is coarse. */
+    FINE_MOVES = 32,
+    COARSE_MOVES = 3,
     SLICES_PER_SECOND = 100
 };
 
@@ -89,25 +92,36 @@ static uint32_t calls_per_slice(const ns_counter *counter, uint64_t ticks_per_ca
     return ticks_per_call < budget ? budget / ((uint32_t)ticks_per_call + 1) : 1;
 }
 
-static bool moves(const ns_counter *counter) {
-    const uint64_t start = counter->read();
-    for (uint32_t i = 0; i < STUCK_READS; i++) {
-        if (ns_ticks_since(counter, start) != 0) {
-            return true;
+/* The ticks by which the clock really moves: 1000 if it gives whole microseconds as nanoseconds.
+ * It is 1 for a clock that moves between any two readings, and 0 for one that never does. */
+static uint32_t real_step(const ns_counter *counter) {
+    uint64_t last = counter->read();
+    uint32_t step = UINT32_MAX, moves = 0, reads = 0;
+    while (moves < (moves == reads ? FINE_MOVES : COARSE_MOVES) && reads < STUCK_READS) {
+        const uint32_t ticks = (uint32_t)ns_ticks_since(counter, last);
+        last += ticks;
+        reads++;
+        if (ticks != 0) {
+            moves++;
+            step = ticks < step ? ticks : step;
         }
     }
-    return false;
+    return moves == 0 ? 0 : moves == reads ? 1 : step;
 }
 
-/* Accepts the batch just run, or raises `number` for another. */
+/* Accepts the batch just run, or prepares another. */
 static ns_status calibrate(const ns_counter *counter, ns_timer *timer) {
     const uint64_t asked = (timer->min_repeat_ms * counter->hz + 999) / 1000;
-    const uint64_t wanted = asked > MIN_BATCH_TICKS ? asked : MIN_BATCH_TICKS;
+    const uint64_t least = (uint64_t)MIN_BATCH_STEPS * (timer->step ? timer->step : 1);
+    const uint64_t wanted = asked > least ? asked : least;
     if (timer->ticks >= wanted || counter->kind == NS_COUNTER_EVENTS) {
-        timer->phase = SAMPLE_READY;
+        /* One interrupt can make a batch seem long enough that a coarse clock would then miss. */
+        const bool doubtful = timer->step > 1 && asked < least && timer->phase == CALIBRATING;
+        timer->phase = doubtful ? CONFIRMING : SAMPLE_READY;
         return NS_OK;
     }
-    if (timer->ticks == 0 && timer->previous_ticks == 0 && !moves(counter)) {
+    timer->phase = CALIBRATING;
+    if (timer->ticks == 0 && timer->previous_ticks == 0 && timer->step == 0) {
         return NS_ERR_CLOCK_STUCK;
     }
     /* If the clock moves at all, zero ticks only means that it is coarse. */
@@ -126,8 +140,6 @@ static ns_status calibrate(const ns_counter *counter, ns_timer *timer) {
         return NS_ERR_CLOCK_STUCK;
     }
     timer->number = (uint32_t)number;
-    timer->ticks = 0;
-    timer->calls = 0;
     return NS_OK;
 }
 
@@ -135,13 +147,20 @@ static ns_status measure(ns_session *session, ns_timer *timer) {
     if (timer->phase == WARMING_UP) {
         NS_TRY(run_batch(session, timer, 1));
         timer->slice = calls_per_slice(session->counter, timer->ticks);
+        if (session->counter->kind != NS_COUNTER_EVENTS) {
+            timer->step = real_step(session->counter);
+        }
         timer->ticks = 0;
         timer->calls = 0;
         timer->phase = CALIBRATING;
     }
-    while (timer->phase == CALIBRATING) {
+    while (timer->phase < MEASURING) {
         NS_TRY(run_batch(session, timer, timer->number));
         NS_TRY(calibrate(session->counter, timer));
+        if (timer->phase != SAMPLE_READY) {
+            timer->ticks = 0;
+            timer->calls = 0;
+        }
     }
     if (timer->phase == MEASURING) {
         NS_TRY(run_batch(session, timer, timer->number));

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,10 +11,19 @@ from nodestep_proto.errors import TargetError
 try:
     from nodestep_server._runtime import ffi, lib
 except ImportError as error:
-    raise TargetError(
-        "nodestep was installed without its C runtime, which needs a C compiler and Python's "
-        "headers. Install them and reinstall nodestep, or use a remote server (grpc://HOST:PORT)"
-    ) from error
+    if error.name != "nodestep_server._runtime" or not isinstance(error, ModuleNotFoundError):
+        problem = f"nodestep's C runtime cannot be loaded ({error}). Reinstall nodestep"
+    elif sys.platform == "win32":
+        problem = (
+            "nodestep was installed without its C runtime, which on Windows comes only in a built "
+            "wheel. Install that (see the README)"
+        )
+    else:
+        problem = (
+            "nodestep was installed without its C runtime, which needs a C compiler and Python's "
+            "headers. Install them and reinstall nodestep"
+        )
+    raise TargetError(f"{problem}, or use a remote server (grpc://HOST:PORT)") from error
 
 __all__ = ["enum_name", "ffi", "lib", "pack", "unpack"]
 

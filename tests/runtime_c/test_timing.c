@@ -87,6 +87,23 @@ static void coarse_clock(void) {
     CHECK(ticks * 1000 / timer.number >= 9 && ticks * 1000 / timer.number <= 11);
 }
 
+/* Whole microseconds, given as nanoseconds. An interrupt comes during the second call. */
+static uint64_t read_microseconds(void) {
+    return (toy.now++ + (toy.runs[0] >= 2 ? 50000 : 0)) / 1000 * 1000;
+}
+
+static void clock_whose_step_is_many_ticks(void) {
+    build_chain();
+    config.before_node = NULL;
+    start_timing(0, 1, 0);
+    counter.read = read_microseconds;
+    counter.hz = 1000000000;
+    for (int i = 0; i < 10; i++) {
+        CHECK_OK(repeat());
+        CHECK(ticks / timer.number >= 93 && ticks / timer.number <= 107);
+    }
+}
+
 static void whole_graph_resumes_after_asking_for_tensors(void) {
     build_chain();
     config.spare = NULL;
@@ -115,10 +132,12 @@ static void replacement_outlives_timing(void) {
     CHECK_EQ(value_of(A), 5);
 }
 
-/* Readings come in pairs: the state must be back before the first, and untouched at the second. */
+/* The state must be back at the reading before a call, and untouched at the one after it. */
 static uint64_t read_watching_state(void) {
     static uint32_t readings;
-    CHECK_EQ(arena[STATE_AT / 4], readings++ % 2 ? 101 : 100);
+    if (timer.phase != 0) { /* The warm-up also reads the clock to find its step. */
+        CHECK_EQ(arena[STATE_AT / 4], readings++ % 2 ? 101 : 100);
+    }
     return toy.now;
 }
 
@@ -169,6 +188,7 @@ int main(void) {
     number_grows_across_wraps(64);
     frozen_clock();
     coarse_clock();
+    clock_whose_step_is_many_ticks();
     whole_graph_resumes_after_asking_for_tensors();
     replacement_outlives_timing();
     owned_state_is_restored_outside_the_measurement();

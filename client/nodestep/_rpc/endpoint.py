@@ -28,6 +28,10 @@ class Endpoint:
     """Whether this process started the server, for itself."""
 
 
+def private_endpoint(address: str, token: str | None) -> Endpoint:
+    return Endpoint(address, "the private server", metadata=_showing(token), is_private=True)
+
+
 def parse_endpoint(target: str) -> Endpoint:
     """Each file can be a query option, such as ?ca=FILE, or a variable, such as NODESTEP_CA."""
     # The query is left out of messages, in case someone has put a secret in it.
@@ -74,8 +78,11 @@ def parse_endpoint(target: str) -> Endpoint:
         address = address if credentials else own.address
     elif token is None:
         token = access.given_token(files["token_file"])
-    metadata = () if token is None else ((access.TOKEN_HEADER, access.token_header(token)),)
-    return Endpoint(address, f"the server at {shown}", credentials, metadata)
+    return Endpoint(address, f"the server at {shown}", credentials, _showing(token))
+
+
+def _showing(token: str | None) -> tuple[tuple[str, str], ...]:
+    return () if token is None else ((access.TOKEN_HEADER, access.token_header(token)),)
 
 
 class _OwnServer(NamedTuple):

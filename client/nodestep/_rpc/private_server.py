@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import os
 import subprocess
+import sys
 
 from nodestep_proto import errors
-from nodestep_proto.support.processes import python_command
+from nodestep_proto.support.processes import apart, python_command
 
 _MODULE = "nodestep_server.service.private"
 _STOP_TIMEOUT_S = 15
@@ -17,18 +18,14 @@ class PrivateServer:
     """It exits when its standard input closes, so it cannot outlive this process."""
 
     def __init__(self, target: str, **settings: object) -> None:
-        if os.name != "posix":
-            raise errors.UsageError(
-                f"the target {target!r} needs a server, which runs on Linux and macOS only. Start "
-                "`nodestep-server serve` there, and give its grpc://HOST:PORT as the target"
-            )
+        self.token: str | None = None
+        """What a call has to show, if anything. It is known once the address is."""
         self._owner = os.getpid()
         self._process = subprocess.Popen(
             python_command(_MODULE, json.dumps({"target": target, **settings})),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            # Ctrl-C is for the client to handle.
-            start_new_session=True,
+            **apart(),
         )
 
     def address(self) -> str:
@@ -39,13 +36,15 @@ class PrivateServer:
                 said = json.loads(line)
                 if "error" in said:
                     raise getattr(errors, said["error"])(said["message"])
+                self.token = said["token"]
                 return str(said["address"])
         raise errors.LinkError(f"the private server exited with status {self._process.wait()}")
 
     def close(self) -> None:
         if os.getpid() != self._owner:
             return
-        self._process.terminate()
+        if sys.platform != "win32":  # There it would leave no time to let go of a board.
+            self._process.terminate()
         try:
             self._process.communicate(timeout=_STOP_TIMEOUT_S)
         except subprocess.TimeoutExpired:

@@ -170,6 +170,7 @@ typedef struct {
     uint64_t previous_ticks;
     uint32_t calls;
     uint32_t slice;
+    uint32_t step;
     uint8_t phase;
     uint8_t stalls;
     bool mid_call;

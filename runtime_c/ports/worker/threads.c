@@ -3,13 +3,29 @@
 
 #include "threads.h"
 
-#include <pthread.h>
-#include <sched.h>
-
 #include "nodestep/kernel.h"
 
 /* Waking a thread takes longer than many nodes do, so it polls this many times before it sleeps. */
 enum { LOOKS_BEFORE_SLEEP = 400, STACK_BYTES = 8 << 20 };
+
+#ifdef _WIN32
+#include <errno.h>
+#include <windows.h>
+
+/* Windows has the same locks under other names. */
+typedef SRWLOCK pthread_mutex_t;
+typedef CONDITION_VARIABLE pthread_cond_t;
+#define PTHREAD_MUTEX_INITIALIZER SRWLOCK_INIT
+#define PTHREAD_COND_INITIALIZER CONDITION_VARIABLE_INIT
+#define pthread_mutex_lock AcquireSRWLockExclusive
+#define pthread_mutex_unlock ReleaseSRWLockExclusive
+#define pthread_cond_broadcast WakeAllConditionVariable
+#define pthread_cond_wait(changed, lock) SleepConditionVariableSRW(changed, lock, INFINITE, 0)
+#define sched_yield SwitchToThread
+#else
+#include <pthread.h>
+#include <sched.h>
+#endif
 
 /* A number that only grows, and that threads can wait for. */
 typedef struct {
@@ -63,15 +79,32 @@ static void *help(void *index) {
     return NULL;
 }
 
-int ns_worker_start_threads(uint32_t count) {
+#ifdef _WIN32
+static DWORD WINAPI help_on_windows(void *index) {
+    return help(index) != NULL;
+}
+
+static int start_helper(void *index) {
+    const DWORD flags = STACK_SIZE_PARAM_IS_A_RESERVATION;
+    return CreateThread(NULL, STACK_BYTES, help_on_windows, index, flags, NULL) ? 0 : EAGAIN;
+}
+#else
+static int start_helper(void *index) {
+    pthread_t thread;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     int error = pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    while (pool.count < count && error == 0) {
-        pthread_t thread;
-        error = pthread_create(&thread, &attributes, help, (void *)(uintptr_t)pool.count++);
-    }
+    error = error ? error : pthread_create(&thread, &attributes, help, index);
     pthread_attr_destroy(&attributes);
+    return error;
+}
+#endif
+
+int ns_worker_start_threads(uint32_t count) {
+    int error = 0;
+    while (pool.count < count && error == 0) {
+        error = start_helper((void *)(uintptr_t)pool.count++);
+    }
     return error;
 }
 

@@ -1,18 +1,12 @@
-#define _DEFAULT_SOURCE
-#define _DARWIN_C_SOURCE
-
 #include "worker.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "nodestep/agent.h"
+#include "system.h"
 #include "threads.h"
 
 /* Written by the build, from the NS_KERNEL lines of the kernels' sources and from commands/. */
@@ -33,52 +27,30 @@ typedef struct {
     uint32_t kernel_count;
 } worker;
 
-static uint64_t read_ns(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
-}
-
 static uint64_t monotonic_ns(void) {
-    return read_ns(CLOCK_MONOTONIC);
+    return ns_system_counters[0].read();
 }
 
-static uint64_t cpu_ns(void) {
-    return read_ns(CLOCK_PROCESS_CPUTIME_ID);
-}
-
-static uint64_t page_faults(void) {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return (uint64_t)usage.ru_minflt + (uint64_t)usage.ru_majflt;
-}
-
-static const ns_counter counters[] = {
-    {"monotonic", monotonic_ns, 1000000000u, 64, NS_COUNTER_TIME},
-    {"cpu-ns", cpu_ns, 1000000000u, 64, NS_COUNTER_TIME},
-    {"page-faults", page_faults, 0, 64, NS_COUNTER_EVENTS},
-};
-
-static void send_all(int socket, const uint8_t *data, size_t bytes) {
+static void send_all(intptr_t socket, const uint8_t *data, size_t bytes) {
     while (bytes != 0) {
-        const ssize_t sent = write(socket, data, bytes);
-        if (sent < 0 && errno != EINTR) {
-            _exit(0); /* The server is gone, and nobody else can use the result. */
+        const size_t sent = ns_system_send(socket, data, bytes);
+        if (sent == 0) {
+            _Exit(0); /* The server is gone, and nobody else can use the result. */
         }
-        data += sent > 0 ? sent : 0;
-        bytes -= sent > 0 ? (size_t)sent : 0;
+        data += sent;
+        bytes -= sent;
     }
 }
 
-static bool receive_all(int socket, void *buffer, size_t bytes) {
+static bool receive_all(intptr_t socket, void *buffer, size_t bytes) {
     uint8_t *next = buffer;
     while (bytes != 0) {
-        const ssize_t received = read(socket, next, bytes);
-        if (received == 0 || (received < 0 && errno != EINTR)) {
+        const size_t received = ns_system_receive(socket, next, bytes);
+        if (received == 0) {
             return false;
         }
-        next += received > 0 ? received : 0;
-        bytes -= received > 0 ? (size_t)received : 0;
+        next += received;
+        bytes -= received;
     }
     return true;
 }
@@ -117,20 +89,6 @@ static bool before_node(void *context, int32_t node) {
     progress->node = node;
     progress->beats++;
     return !progress->cancel;
-}
-
-/* The pages on either side stay inaccessible, so that a long overrun faults at once. */
-static void *reserve(size_t bytes) {
-    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    const size_t usable = (bytes / page + 1) * page;
-    uint8_t *block = mmap(NULL, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (block == MAP_FAILED || mprotect(block + page, usable, PROT_READ | PROT_WRITE) != 0) {
-        return NULL;
-    }
-#ifdef MADV_HUGEPAGE
-    madvise(block + page, usable, MADV_HUGEPAGE); /* This is only a hint, to reduce TLB misses. */
-#endif
-    return block + page;
 }
 
 /* Makes the system map the part of the stack that a memory check paints. */
@@ -172,11 +130,12 @@ static bool add_kernels(worker *self, const ns_kernel *const *kernels, uint32_t 
 
 static bool load_kernels(worker *self) {
     for (const char *const *path = self->config->libraries; *path; path++) {
-        void *library = dlopen(*path, RTLD_NOW | RTLD_LOCAL);
-        const ns_kernel *const *kernels = library ? dlsym(library, "ns_native_kernels") : NULL;
-        const uint32_t *count = kernels ? dlsym(library, "ns_native_kernel_count") : NULL;
+        const char *why;
+        const ns_kernel *const *kernels = ns_system_look_up(*path, "ns_native_kernels", &why);
+        const uint32_t *count =
+            kernels ? ns_system_look_up(*path, "ns_native_kernel_count", &why) : NULL;
         if (!count) {
-            return fail(self, "cannot load the kernels", dlerror());
+            return fail(self, "cannot load the kernels", why);
         }
         if (!add_kernels(self, kernels, *count)) {
             return false;
@@ -190,7 +149,7 @@ static bool start(worker *self, ns_agent *agent) {
 
     /* Do not lose what a kernel prints just before it crashes. */
     setvbuf(stdout, NULL, _IONBF, 0);
-    void *memory = reserve(config->memory_bytes);
+    void *memory = ns_system_reserve(config->memory_bytes);
     if (!memory) {
         return fail(self, "cannot reserve the arena", strerror(errno));
     }
@@ -210,8 +169,8 @@ static bool start(worker *self, ns_agent *agent) {
                                             .memory_bytes = config->memory_bytes,
                                             .kernels = self->kernels,
                                             .kernel_count = self->kernel_count,
-                                            .counters = counters,
-                                            .counter_count = sizeof counters / sizeof *counters,
+                                            .counters = ns_system_counters,
+                                            .counter_count = ns_system_counter_count,
                                             .extra_commands = ns_builtin_commands,
                                             .extra_command_count = ns_builtin_command_count,
                                             .facts = config->facts,

@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
     /* A stream. Each request is preceded by its length in four bytes; replies go back bare. */
-    int socket;
+    intptr_t socket;
     ns_worker_progress *progress;
     const void *image; /* May be NULL, for a worker that is only asked to describe itself. */
     size_t image_bytes;

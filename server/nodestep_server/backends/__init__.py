@@ -7,6 +7,7 @@ imported on first use, so that the server needs neither the C extension nor any 
 from __future__ import annotations
 
 import pkgutil
+import sys
 
 from nodestep_proto.errors import TargetError, UsageError
 from nodestep_server.backends.base import Target, TargetSettings
@@ -28,6 +29,11 @@ def attaches(url: str, settings: TargetSettings) -> bool:
 
 
 def open_target(url: str, settings: TargetSettings) -> Target:
+    if url.startswith("qemu:") and sys.platform == "win32":
+        raise UsageError(
+            "nodestep starts QEMU only on Linux and macOS. On Windows, start it yourself with "
+            "`-serial tcp:127.0.0.1:5555,server`, and give tcp://127.0.0.1:5555 as the target"
+        )
     if attaches(url, settings):
         return _open(_ATTACHED, url, settings)
     for scheme, opener in _TARGETS.items():

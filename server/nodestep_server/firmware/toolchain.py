@@ -8,7 +8,6 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import subprocess
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -17,6 +16,7 @@ from pathlib import Path
 import platformdirs
 
 from nodestep_proto.errors import TargetError, UsageError
+from nodestep_proto.support.processes import apart, kill_with_children
 from nodestep_server.runtime_files import runtime_folder
 
 _INCLUDE = re.compile(rb'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
@@ -54,7 +54,7 @@ def run_compiler(command: Sequence[str | Path], folder: Path | None = None) -> s
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             # A compiler starts other programs, which a time-out has to end too.
-            start_new_session=True,
+            **apart(),
         )
     except OSError as error:
         raise TargetError(f"cannot run {command[0]}: {error.strerror}") from error
@@ -64,7 +64,7 @@ def run_compiler(command: Sequence[str | Path], folder: Path | None = None) -> s
         try:
             output = process.communicate(timeout=_TIMEOUT_S)[0]
         except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
+            kill_with_children(process)
             raise TargetError(f"{command[0]} did not finish within {_TIMEOUT_S} s") from None
     lines = output.decode(errors="replace").splitlines()
     if len(lines) > _MAX_LINES:

@@ -44,9 +44,11 @@ def serve(
     public: bool = True,
 ) -> None:
     """Serves until `stop` is set, as SIGTERM and SIGINT do. `on_listening` gets the port."""
-    for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        if signal_number != signal.SIGHUP or signal.getsignal(signal_number) != signal.SIG_IGN:
-            signal.signal(signal_number, lambda *_: stop.set())
+    for number in signal.Signals:
+        # Windows has SIGBREAK and no SIGHUP. One that nohup has set to be ignored stays so.
+        is_hang_up = number.name == "SIGHUP" and signal.getsignal(number) != signal.SIG_IGN
+        if is_hang_up or number.name in ("SIGTERM", "SIGINT", "SIGBREAK"):
+            signal.signal(number, lambda *_: stop.set())
 
     register_handlers()
     # Made on demand. A session keeps one for its events and uses one for its calls.

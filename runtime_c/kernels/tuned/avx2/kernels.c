@@ -1,4 +1,6 @@
 /* The kernels of tuned/vector/, compiled for AVX2. */
+#ifdef __x86_64__
+
 #include "tuned/avx2/instructions.h"
 
 #include "tuned/vector/conv.h"
@@ -30,3 +32,5 @@ NS_KERNEL(avx2, add_f32, check_add_f32, run_add_f32);
 NS_KERNEL(avx2, arithmetic_s8, check_arithmetic_s8, run_arithmetic_s8);
 NS_KERNEL(avx2, arithmetic_f32, check_arithmetic_f32, run_arithmetic_f32);
 NS_KERNEL(avx2, clamp_f32, check_clamp_f32, run_clamp_f32);
+
+#endif

@@ -1,4 +1,6 @@
 /* The kernels of tuned/vector/, compiled for NEON. */
+#ifdef __aarch64__
+
 #include "tuned/neon/instructions.h"
 
 #include "tuned/vector/conv.h"
@@ -30,3 +32,5 @@ NS_KERNEL(neon, add_f32, check_add_f32, run_add_f32);
 NS_KERNEL(neon, arithmetic_s8, check_arithmetic_s8, run_arithmetic_s8);
 NS_KERNEL(neon, arithmetic_f32, check_arithmetic_f32, run_arithmetic_f32);
 NS_KERNEL(neon, clamp_f32, check_clamp_f32, run_clamp_f32);
+
+#endif

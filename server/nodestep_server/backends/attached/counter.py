@@ -48,11 +48,11 @@ class Counter:
 
     def measure(self, run: Callable[[], None]) -> int:
         assert self.description
-        first, resumes, started = self._chip.count(), self._stub.resumes, time.monotonic()
+        first, resumes, started = self._chip.count(), self._stub.resumes, time.perf_counter()
         if first is None:
             raise TargetError(f"{self.description.name} can no longer be read")
         run()
-        ticks, elapsed_s = self._since(first), time.monotonic() - started
+        ticks, elapsed_s = self._since(first), time.perf_counter() - started
         hz = self.description.frequency_hz
         is_real = self.description.kind == types.COUNTER_KIND_CYCLES
         if is_real and hz and (elapsed_s * hz - ticks) >= _NEARLY * 2**_BITS:

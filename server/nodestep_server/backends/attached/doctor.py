@@ -23,10 +23,10 @@ def elf(program: Program) -> pb.Check:
 
 
 def link(connection: Connection) -> pb.Check:
-    stub, started = connection.stub, time.monotonic()
+    stub, started = connection.stub, time.perf_counter()
     for _ in range(_ROUND_TRIPS):
         stub.registers(0)
-    seconds = (time.monotonic() - started) / _ROUND_TRIPS
+    seconds = (time.perf_counter() - started) / _ROUND_TRIPS
     summary = f"a GDB stub for {'a process' if stub.is_process else 'a chip'} answers"
     return ok("link", f"{summary} in {seconds * 1000:.2g} ms", round_trip_seconds=seconds)
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import errno
 import math
 import os
+import re
 import socket
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -16,11 +18,17 @@ from serial.tools.list_ports import comports
 
 from nodestep_proto.errors import LimitError, UsageError
 from nodestep_server.backends.native.link.handshake import NoBoard
+from nodestep_server.backends.native.link.streams import POLL_S, WRITE_TIMEOUT_S, SerialStream
 from nodestep_server.backends.native.link.wire import Wire
 
 _SWITCH = {"on": True, "1": True, "true": True, "off": False, "0": False, "false": False}
 _RESET_PULSE_S = 0.1
 _BITS_PER_BYTE = 10
+_DEVICE, _EXAMPLE = (
+    (r"(?i)/?(?:\\\\\.\\)?(COM\d+)", "COM5")
+    if sys.platform == "win32"
+    else (r"(/[^\0]*)", "/dev/ttyACM0")
+)
 
 
 class Address(ABC):
@@ -93,10 +101,12 @@ class TcpAddress(Address):
 class SerialAddress(Address):
     def __init__(self, url: str) -> None:
         super().__init__(url, "baud", "dtr", "rts", "reset")
-        self._device = unquote(url.removeprefix("serial://").partition("?")[0])
-        if not self._device.startswith("/") or "\0" in self._device:
-            raise UsageError(f"{url!r} names no device: give one like serial:///dev/ttyACM0")
-        self.identity = os.path.realpath(self._device)
+        device = re.fullmatch(_DEVICE, unquote(url.removeprefix("serial://").partition("?")[0]))
+        if not device:
+            raise UsageError(f"{url!r} names no device: give one like serial://{_EXAMPLE}")
+        self._device = device[1]
+        is_path = self._device.startswith("/")
+        self.identity = os.path.realpath(self._device) if is_path else self._device.upper()
         self._baud = int(self._number("baud", 115_200, int))
         self._levels = {line: self._switch(line) for line in ("dtr", "rts")}
         self._reset_line = self._options.get("reset")
@@ -105,37 +115,46 @@ class SerialAddress(Address):
 
     def open(self, log: Callable[[str], None]) -> Wire:
         try:
-            port = serial.Serial(baudrate=self._baud, timeout=0, exclusive=True)
+            port = serial.Serial(
+                baudrate=self._baud, timeout=POLL_S, write_timeout=WRITE_TIMEOUT_S, exclusive=True
+            )
             port.port, port.dtr, port.rts = self._device, self._levels["dtr"], self._levels["rts"]
             port.open()
         except (ValueError, OverflowError) as error:
             raise UsageError(f"{self._device} cannot run at {self._baud} baud: {error}") from error
         except OSError as error:
-            if error.errno in (errno.EBUSY, errno.EAGAIN):
+            number = _error_number(error)
+            if number in (errno.EBUSY, errno.EAGAIN):
                 raise LimitError(
                     f"another program has {self._device} open: close any serial monitor"
                 ) from error
-            raise NoBoard(*_open_failure(error)) from error
-        return Wire(port, log, _BITS_PER_BYTE / self._baud)
+            raise NoBoard(*_open_failure(number)) from error
+        return Wire(SerialStream(port), log, _BITS_PER_BYTE / self._baud)
 
     def reset_board(self, wire: Wire) -> bool:
-        if not self._reset_line:
+        if not self._reset_line or not isinstance(wire.stream, SerialStream):
             return False
         level = self._levels[self._reset_line]
         try:
-            setattr(wire.stream, self._reset_line, not level)
+            setattr(wire.stream.port, self._reset_line, not level)
             time.sleep(_RESET_PULSE_S)
-            setattr(wire.stream, self._reset_line, level)
+            setattr(wire.stream.port, self._reset_line, level)
         except OSError:
             return False
         return True
 
 
-def _open_failure(error: OSError) -> tuple[str, str]:
-    if error.errno == errno.EACCES:
+def _error_number(error: OSError) -> int | None:
+    """On Windows pyserial keeps only the text of the cause, and a port in use denies access."""
+    causes = {"PermissionError(": errno.EBUSY, "FileNotFoundError(": errno.ENOENT}
+    return error.errno or next((causes[name] for name in causes if name in str(error)), None)
+
+
+def _open_failure(number: int | None) -> tuple[str, str]:
+    if number == errno.EACCES:
         return "permission denied", "Join the device's group, often dialout, and log in again"
     found = ", ".join(sorted(port.device for port in comports())) or "none"
-    finding = "there is no such device" if error.errno == errno.ENOENT else "cannot open the port"
-    if error.errno != errno.ENOENT:
-        finding += f" ({os.strerror(error.errno) if error.errno else 'it is not a serial one'})"
+    finding = "there is no such device" if number == errno.ENOENT else "cannot open the port"
+    if number != errno.ENOENT:
+        finding += f" ({os.strerror(number) if number else 'it is not a serial one'})"
     return finding, f"Check the cable and the name. Serial ports here: {found}"

@@ -29,6 +29,11 @@ class HostLibraries:
     """One library for each piece of code, in a folder that lasts until `close`."""
 
     def __init__(self, native: Sequence[NativeCode], events: Events) -> None:
+        if sys.platform == "win32":
+            raise UsageError(
+                "`local` cannot load your kernels or TVM's operators on Windows. Run them on a "
+                "board, or on a server on Linux, WSL or macOS (grpc://HOST:PORT)"
+            )
         self._folder = tempfile.TemporaryDirectory(prefix="nodestep-kernels-")
         try:
             self.paths = [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,8 +15,13 @@ from nodestep_server.backends.native.link.addresses import Address
 from nodestep_server.events import Events
 from nodestep_server.model.options import ModelOptions
 
-_FOLDER = "/tmp"
-"""Not TMPDIR, which differs from user to user."""
+# The folder is one that all users may write, and not TMPDIR, which differs from user to user.
+if sys.platform == "win32":
+    _FOLDER, _OPEN_FLAGS = os.environ.get("PUBLIC", r"C:\Users\Public"), os.O_RDWR | os.O_BINARY
+    _NOTE_AT = 1  # The lock is on the first byte, which others then cannot read.
+else:
+    _FOLDER, _OPEN_FLAGS = "/tmp", os.O_RDWR | os.O_NOFOLLOW
+    _NOTE_AT = 0
 _RETRY_S = 0.1
 _NOTE_BYTES = 256
 
@@ -28,7 +34,8 @@ def claim(
     try:
         deadline, has_told = time.monotonic() + options.wait_s, False
         while not _try_lock(file):
-            owner = os.pread(file, _NOTE_BYTES, 0).decode(errors="replace").strip() or "a session"
+            os.lseek(file, _NOTE_AT, os.SEEK_SET)
+            owner = os.read(file, _NOTE_BYTES).decode(errors="replace").strip() or "a session"
             if abandoned():
                 raise Cancelled
             if not time.monotonic() < deadline:
@@ -42,7 +49,8 @@ def claim(
                 has_told = True
             time.sleep(_RETRY_S)
         note = f"{options.client_name[:150] or 'a session'} since {time.strftime('%F %T %Z')}"
-        os.pwrite(file, note.encode().ljust(_NOTE_BYTES), 0)
+        os.lseek(file, _NOTE_AT, os.SEEK_SET)
+        os.write(file, note.encode().ljust(_NOTE_BYTES))
     except BaseException:
         os.close(file)
         raise
@@ -51,13 +59,14 @@ def claim(
 
 def _open_lock(identity: str) -> int:
     name = hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]
-    path = f"{_FOLDER}/nodestep-board-{name}.lock"
+    path = os.path.join(_FOLDER, f"nodestep-board-{name}.lock")
     try:
         with suppress(FileExistsError):
-            file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
-            os.fchmod(file, 0o666)
+            file = os.open(path, _OPEN_FLAGS | os.O_CREAT | os.O_EXCL)
+            if sys.platform != "win32":
+                os.fchmod(file, 0o666)
             return file
-        return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+        return os.open(path, _OPEN_FLAGS)
     except OSError as error:
         raise TargetError(f"cannot open the board's lock {path}: {error.strerror}") from error
 
@@ -66,4 +75,5 @@ def _try_lock(file: int) -> bool:
     import filelock  # It is slow to import, and only real boards need it.
 
     # FileLock would refuse a file in /tmp that another user's server made.
+    os.lseek(file, 0, os.SEEK_SET)
     return filelock.lock_descriptor(file, blocking=False)

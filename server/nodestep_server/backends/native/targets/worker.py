@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import mmap
 import os
-import select
-import signal
+import selectors
 import socket
 import subprocess
 import sys
@@ -13,16 +12,18 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
 import _cffi_backend
 
 from nodestep_proto.errors import TargetError
+from nodestep_proto.support.processes import apart, handle_of, how_it_ended
 from nodestep_server.backends.native.agent import Channel, TargetCrash, TargetReset
 from nodestep_server.c_runtime import ffi, lib
 
-_POLL_MS = 50
+_POLL_S = 0.05
 _READ_BYTES = 1 << 16
 _MAX_LINE_BYTES = 4096
 _CANCEL_GRACE_S = 2.0
@@ -46,8 +47,8 @@ class Worker(Channel):
         self._unread = bytearray()
         self._read_ahead = _READ_BYTES
         self._crash: TargetCrash | None = None
-        self._socket, theirs = socket.socketpair()
-        with theirs, _shared_file() as shared:
+        self._socket, self._theirs = _socket_pair()
+        with _shared_file() as shared:
             # Whole pages of progress, then the image.
             image_offset = ffi.sizeof("ns_worker_progress")
             image_offset += -image_offset % mmap.ALLOCATIONGRANULARITY
@@ -59,24 +60,25 @@ class Worker(Channel):
             self._progress.node = lib.NS_NONE
             script = Path(__file__).with_name("worker_main.py")
             paths = [script.parents[4], Path(_cffi_backend.__file__).parent]
-            files = [theirs.fileno(), shared.fileno()]
+            files = [handle_of(self._theirs), handle_of(shared)]
             numbers = [*files, image_offset, len(image), memory_bytes, threads]
             self._process = subprocess.Popen(
                 [sys.executable, "-I", "-S", script, *paths, *map(str, numbers), *libraries],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE if log else 2,
                 stderr=subprocess.STDOUT,
-                pass_fds=files,
-                start_new_session=True,
+                **apart(*files),
             )
+        self._watcher = threading.Thread(target=self._hang_up_after_exit, daemon=True)
+        self._watcher.start()
         self._logger = None
         if log:
             self._logger = threading.Thread(
                 target=_forward_lines, args=(self._process.stdout, log), daemon=True
             )
             self._logger.start()
-        self._poller = select.poll()
-        self._poller.register(self._socket, select.POLLIN)
+        self._poller = selectors.DefaultSelector()
+        self._poller.register(self._socket, selectors.EVENT_READ)
 
     def send(self, request: bytes) -> None:
         self._progress.cancel = 0
@@ -102,12 +104,20 @@ class Worker(Channel):
 
     def close(self) -> None:
         self._process.kill()
-        self._process.wait()
+        self._watcher.join()
         assert self._process.stdin
         self._process.stdin.close()
+        self._poller.close()
         self._socket.close()
+        self._theirs.close()
         if self._logger:
             self._logger.join(_CANCEL_GRACE_S)
+
+    def _hang_up_after_exit(self) -> None:
+        """We keep the worker's end open, or Windows would drop what it sent before a crash."""
+        self._process.wait()
+        with suppress(OSError):
+            self._theirs.shutdown(socket.SHUT_RDWR)
 
     def _receive_large(self, count: int, abandoned: Callable[[], bool]) -> bytes:
         pieces = [bytes(self._unread)] if self._unread else []
@@ -144,7 +154,7 @@ class Worker(Channel):
         beats, since = progress.beats, time.monotonic()
         while True:
             progress.cancel = progress.cancel or abandoned()
-            if self._poller.poll(_POLL_MS):
+            if self._poller.select(_POLL_S):
                 return
             if beats != progress.beats:
                 beats, since = progress.beats, time.monotonic()
@@ -171,16 +181,21 @@ class Worker(Channel):
             return TargetCrash("the worker process closed its pipe", self._running_node())
         if failure := ffi.string(self._progress.failure):
             raise TargetError(failure.decode(errors="replace"))
-        how = f"exited with status {status}"
-        if status < 0:
-            how = f"was killed by signal {-status} ({signal.strsignal(-status)})"
-        return TargetCrash(f"the worker process {how}", self._running_node())
+        return TargetCrash(f"the worker process {how_it_ended(status)}", self._running_node())
 
 
 def _forward_lines(output: IO[bytes], log: Callable[[str], None]) -> None:
     with output:
         while line := output.readline(_MAX_LINE_BYTES):
             log(line.decode(errors="replace").rstrip("\r\n"))
+
+
+def _socket_pair() -> tuple[socket.socket, socket.socket]:
+    pair = socket.socketpair()
+    for end in pair:
+        if end.family == socket.AF_INET:  # As on Windows.
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return pair
 
 
 def _shared_file() -> BinaryIO:

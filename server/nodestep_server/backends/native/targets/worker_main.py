@@ -12,22 +12,32 @@ def _exit_with_server() -> None:
     os._exit(0)
 
 
+def _prepare_system(shared: int) -> tuple[int, str, str]:
+    """Returns the shared file's descriptor, the CPU's name and the system's."""
+    if sys.platform == "win32":
+        import _socket  # noqa: F401 - importing it starts Winsock
+        import msvcrt
+
+        return msvcrt.open_osfhandle(shared, 0), "x86_64", "Windows"
+    # Libraries of kernels find the runtime's functions in the extension.
+    sys.setdlopenflags(os.RTLD_NOW | os.RTLD_GLOBAL)
+    return shared, os.uname().machine, os.uname().sysname
+
+
 def main() -> None:
     sys.path += sys.argv[1:3]
     socket, shared, image_offset, image_bytes, memory_bytes, threads = map(int, sys.argv[3:9])
-    # Libraries of kernels find the runtime's functions in the extension.
-    sys.setdlopenflags(os.RTLD_NOW | os.RTLD_GLOBAL)
+    shared, cpu, system = _prepare_system(shared)
     from nodestep_server._runtime import ffi, lib
 
     _thread.start_new_thread(_exit_with_server, ())
     progress = mmap.mmap(shared, image_offset)
     image = image_bytes and mmap.mmap(
-        shared, image_bytes, flags=mmap.MAP_PRIVATE, offset=image_offset
+        shared, image_bytes, access=mmap.ACCESS_COPY, offset=image_offset
     )
-    system = os.uname()
     described = {
-        b"cpu": system.machine.encode(),
-        b"system": system.sysname.encode(),
+        b"cpu": cpu.encode(),
+        b"system": system.encode(),
         b"isa": ffi.string(lib.ns_worker_isa()),
         b"compiler": ffi.string(lib.ns_compiler),
         b"flags": ffi.string(lib.ns_compiler_flags),
