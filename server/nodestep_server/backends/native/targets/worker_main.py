@@ -12,22 +12,23 @@ def _exit_with_server() -> None:
     os._exit(0)
 
 
-def _prepare_system(shared: int) -> tuple[int, str, str]:
-    """Returns the shared file's descriptor, the CPU's name and the system's."""
+def _prepare_system(socket: int, shared: int) -> tuple[int, int, str, str]:
+    """Returns the socket, the shared file's descriptor, the CPU's name and the system's."""
     if sys.platform == "win32":
-        import _socket  # noqa: F401 - importing it starts Winsock
+        import _socket
         import msvcrt
 
-        return msvcrt.open_osfhandle(shared, 0), "x86_64", "Windows"
+        # Winsock has to be told of a socket that was inherited.
+        return _socket.dup(socket), msvcrt.open_osfhandle(shared, 0), "x86_64", "Windows"
     # Libraries of kernels find the runtime's functions in the extension.
     sys.setdlopenflags(os.RTLD_NOW | os.RTLD_GLOBAL)
-    return shared, os.uname().machine, os.uname().sysname
+    return socket, shared, os.uname().machine, os.uname().sysname
 
 
 def main() -> None:
     sys.path += sys.argv[1:3]
     socket, shared, image_offset, image_bytes, memory_bytes, threads = map(int, sys.argv[3:9])
-    shared, cpu, system = _prepare_system(shared)
+    socket, shared, cpu, system = _prepare_system(socket, shared)
     from nodestep_server._runtime import ffi, lib
 
     _thread.start_new_thread(_exit_with_server, ())
