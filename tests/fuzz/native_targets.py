@@ -27,8 +27,9 @@ from support.tflite_more_cases import ALL_CASES, listed_types, random_model
 
 TARGETS = ("image", "commands", "frames")
 RUNTIME = runtime_folder()
-# The DSP kernels have plain C twins of their instructions, so they run on any host.
-ISAS = ["dsp", *{"x86_64": ["avx2"], "aarch64": ["neon"]}.get(platform.machine(), [])]
+# The microcontrollers' kernels have plain C twins of their instructions, so they run on any host.
+ISAS = ["scalar", "dsp", "helium"]
+ISAS += {"x86_64": ["avx2"], "aarch64": ["neon"]}.get(platform.machine(), [])
 CLANG = [
     *["clang", "-std=c99", "-O1", "-gline-tables-only", "-DNS_FAST_CRC"],
     *["-fsanitize=address,undefined", "-fno-sanitize-recover=all"],

@@ -1,4 +1,4 @@
-/* The kernels for Cortex-M cores with the DSP extension.
+/* The kernels for microcontrollers. The set "dsp" is for Cortex-M cores with the DSP extension.
  *
  * conv_s8, depthwise_s8 and dense_s8 take the parameters of their reference kernels, and as inputs
  * the tensor, packed weights, and an ns_dsp_channel for each output channel, padding included.
@@ -14,6 +14,17 @@
  * add_s8 and mul_s8 take two tensors. add_s8, which also subtracts, takes an int32 table [2][256]
  * of what each byte of each adds to the sum. Pooling and matrix products take what their reference
  * kernels take.
+ *
+ * The sets "scalar" and "helium" take the same, but pack their int8 weights in other ways:
+ *
+ *   scalar/conv_s8, dense_s8   [channels / 4][depth][4], the depth padded to 4
+ *   scalar/depthwise_s8        [channels / 4][taps][4], for channels that are a multiple of 4
+ *   helium/conv_s8, dense_s8   [channels / 4][depth / 16][4][16]
+ *   helium/depthwise_s8        [channels / 8][taps][8], for channels that are a multiple of 8
+ *
+ * In place of ns_dsp_channel, those of helium take an int32 table [channels / 4][3][4]: the biases,
+ * the mantissas, and the shifts, which are negative. For depthwise_s8 it lists each eight channels
+ * in the order 0, 2, 4, 6, 1, 3, 5, 7.
  */
 #ifndef NODESTEP_PARAMS_DSP_H
 #define NODESTEP_PARAMS_DSP_H

@@ -28,9 +28,10 @@ class Cpu:
 CPUS = {
     cpu.name: cpu
     for cpu in (
-        *(Cpu(f"cortex-m{core}", "arm") for core in ("0", "0plus", "3", "23")),
-        *(Cpu(f"cortex-m{core}", "arm", ("dsp",)) for core in ("4", "7", "33", "55", "85")),
-        Cpu("rv32", "riscv32"),
+        *(Cpu(f"cortex-m{core}", "arm", ("scalar",)) for core in ("0", "0plus", "3", "23")),
+        *(Cpu(f"cortex-m{core}", "arm", ("dsp",)) for core in ("4", "7", "33")),
+        *(Cpu(f"cortex-m{core}", "arm", ("helium", "dsp")) for core in ("55", "85")),
+        Cpu("rv32", "riscv32", ("scalar",)),
         Cpu("generic", ""),
     )
 }

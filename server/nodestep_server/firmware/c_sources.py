@@ -9,11 +9,15 @@ from pathlib import Path
 
 _KERNEL = re.compile(r"^NS_KERNEL\(\s*(\w+),\s*(\w+),", re.MULTILINE)
 _COMMAND = re.compile(r"^const ns_command ns_command_(\w+) =", re.MULTILINE)
+_USES_MICRO = {"scalar", "dsp", "helium"}
+"""The sets that need the sources in kernels/tuned/micro/."""
 
 
 def kernel_sources(runtime: Path, isas: Collection[str] | None = None) -> list[Path]:
     """The kernels' C files. `isas` limits the folders of kernels/tuned/ to those named."""
     tuned = runtime / "kernels" / "tuned"
+    if isas is not None and _USES_MICRO.intersection(isas):
+        isas = [*isas, "micro"]
     return [
         path
         for path in sorted(runtime.glob("kernels/**/*.c"))

@@ -1,37 +1,12 @@
 /* Convolution as a matrix product, two pixels by two channels at a time.
  *
  * The scratch holds the patches of two pixels, widened to 16 bits and interleaved, and then one
- * patch as bytes. Padding is filled with the zero point, which the bias has already subtracted.
+ * patch as bytes.
  */
-#include "params/conv.h"
-#include "reference/checks.h"
-#include "reference/window.h"
-#include "tuned/dsp/requantize.h"
-
-typedef struct {
-    const ns_conv_quantized_params *params;
-    const int8_t *input;
-    ns_nhwc in, out;
-    int32_t padded_patch;
-    int8_t *gathered;
-} geometry;
-
-static uint64_t patch_size(const ns_window *window, int32_t channels) {
-    const uint64_t taps = (uint64_t)window->height.size * (uint64_t)window->width.size;
-    return taps > INT32_MAX ? UINT32_MAX : taps * (uint64_t)channels;
-}
+#include "tuned/micro/patches.h"
 
 static bool check(const ns_call *call) {
-    const ns_conv_quantized_params *params = call->params;
-    const ns_tensor input = ns_input(call, NS_DSP_INPUT), output = ns_output(call, 0);
-    if (!ns_has_signature(call, NS_DSP_INPUTS, 1, sizeof *params) ||
-        !ns_window_is_valid(&params->window, &input, &output, NS_DTYPE_INT8)) {
-        return false;
-    }
-    const uint64_t patch = (patch_size(&params->window, input.shape[3]) + 7) & ~(uint64_t)7;
-    const uint32_t channels = ((uint32_t)output.shape[3] + 1) & ~1u;
-    return patch <= call->scratch_bytes / 5 &&
-           ns_dsp_weights_are_valid(call, patch * channels, channels, &params->output);
+    return ns_packed_conv_is_valid(call, 2, 8, 5) && ns_dsp_channels_are_valid(call);
 }
 
 /* The runs are short, so a call of memcpy would cost more than the copy. */
@@ -44,26 +19,8 @@ NS_DSP_INLINE void copy_bytes(int8_t *to, const int8_t *from, int32_t count) {
     }
 }
 
-/* The bytes of a pixel's patch: in the input itself if they lie there in one piece. */
-static const int8_t *patch_of(const geometry *g, int32_t pixel) {
-    const ns_window *window = &g->params->window;
-    const ns_patch patch = ns_patch_of(window, &g->in, &g->out, pixel);
-    const int32_t channels = g->in.channels, width = window->width.size;
-    const int32_t columns = patch.columns.end - patch.columns.first;
-
-    if (ns_patch_tap_count(&patch) != window->height.size * width) {
-        memset(g->gathered, g->params->input_zero_point, (size_t)g->padded_patch);
-    } else if (window->height.size * width == 1 && channels == g->padded_patch) {
-        return g->input + ns_patch_index(&patch, 0, 0);
-    }
-    const int32_t run = window->width.dilation == 1 ? columns : 1;
-    for (int32_t row = patch.rows.first; row < patch.rows.end; row++) {
-        for (int32_t column = patch.columns.first; column < patch.columns.end; column += run) {
-            copy_bytes(g->gathered + (row * width + column) * channels,
-                       g->input + ns_patch_index(&patch, row, column), run * channels);
-        }
-    }
-    return g->gathered;
+NS_DSP_INLINE void fill_bytes(int8_t *to, int32_t value, int32_t count) {
+    memset(to, value, (size_t)count);
 }
 
 /* Fills every other word, which leaves room for the second pixel. */
@@ -132,15 +89,11 @@ static __attribute__((noinline)) void multiply(const product *p, int8_t *out0, i
 
 static ns_status run(const ns_call *call) {
     const ns_conv_quantized_params *params = call->params;
-    const ns_tensor input = ns_input(call, NS_DSP_INPUT), output = ns_output(call, 0);
-    const int32_t padded = ((int32_t)patch_size(&params->window, input.shape[3]) + 7) & ~7;
+    const ns_tensor output = ns_output(call, 0);
+    const geometry g = geometry_of(call, &output, 8);
+    const int32_t padded = g.padded_patch;
     uint32_t *widened = call->scratch;
-    const geometry g = {params,
-                        input.data,
-                        ns_nhwc_of(&input),
-                        ns_nhwc_of(&output),
-                        padded,
-                        (int8_t *)(widened + padded)};
+    int8_t *gathered = (int8_t *)(widened + padded);
     const product p = {ns_input(call, NS_DSP_WEIGHTS).data,
                        ns_input(call, NS_DSP_CHANNELS).data,
                        widened,
@@ -153,8 +106,8 @@ static ns_status run(const ns_call *call) {
     for (int32_t left = pixels; left > 0; left -= 2) {
         /* An odd last pixel is paired with itself. */
         const int32_t first = pixels - left, second = first + (left > 1);
-        widen(widened, patch_of(&g, first), padded);
-        widen(widened + 1, patch_of(&g, second), padded);
+        widen(widened, patch_of(&g, first, gathered), padded);
+        widen(widened + 1, patch_of(&g, second, gathered), padded);
         multiply(&p, out + first * g.out.channels, out + second * g.out.channels);
     }
     ns_dsp_clamp(&output, params->output.range);

@@ -1,25 +1,10 @@
 /* Fully connected layers, four units at a time, with no scratch. */
 #include "params/dense.h"
-#include "reference/checks.h"
-#include "tuned/dsp/requantize.h"
-
-/* The weights' shape is [units / 4][depth / 4][4][4], so the exact sizes come from the output. */
-static uint32_t units_of(const ns_tensor *output) {
-    return (uint32_t)output->shape[output->rank - 1];
-}
+#include "tuned/micro/packed.h"
+#include "tuned/micro/requantize.h"
 
 static bool check(const ns_call *call) {
-    const ns_dense_quantized_params *params = call->params;
-    const ns_tensor input = ns_input(call, NS_DSP_INPUT), output = ns_output(call, 0);
-    if (!ns_has_signature(call, NS_DSP_INPUTS, 1, sizeof *params) || output.rank == 0 ||
-        !ns_is_filled(&input, NS_DTYPE_INT8, input.rank) ||
-        !ns_is_filled(&output, NS_DTYPE_INT8, output.rank)) {
-        return false;
-    }
-    const uint32_t rows = output.count / units_of(&output);
-    const uint32_t units = (units_of(&output) + 3) & ~3u, depth = (input.count / rows + 3) & ~3u;
-    return input.count % rows == 0 &&
-           ns_dsp_weights_are_valid(call, (uint64_t)units * depth, units, &params->output);
+    return ns_packed_dense_is_valid(call, 4, 4) && ns_dsp_channels_are_valid(call);
 }
 
 NS_DSP_INLINE void accumulate_four(int32_t sums[4], const uint32_t **weights, uint32_t x) {
@@ -58,7 +43,7 @@ static ns_status run(const ns_call *call) {
     const ns_tensor input = ns_input(call, NS_DSP_INPUT), output = ns_output(call, 0);
     const uint32_t *packed = ns_input(call, NS_DSP_WEIGHTS).data;
     const ns_dsp_channel *channels = ns_input(call, NS_DSP_CHANNELS).data;
-    const uint32_t units = units_of(&output), rows = output.count / units;
+    const uint32_t units = ns_units_of(&output), rows = output.count / units;
     const uint32_t depth = input.count / rows;
     const int32_t offset = rounding_offset(&params->output);
     int8_t *out = output.data;

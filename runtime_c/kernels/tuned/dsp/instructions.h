@@ -1,5 +1,5 @@
 /* The DSP instructions that the kernels use. Each has a plain C twin that says what it does, and
- * that lets the kernels run under a host's sanitizers. */
+ * that runs on a core without them and under a host's sanitizers. */
 #ifndef NODESTEP_DSP_INSTRUCTIONS_H
 #define NODESTEP_DSP_INSTRUCTIONS_H
 
@@ -98,7 +98,8 @@ NS_DSP_INLINE uint32_t add_halves(uint32_t a, uint32_t b) {
 
 /* a + a * b / 2^32, ties rounded up. */
 NS_DSP_INLINE int32_t add_fraction(int32_t a, int32_t b) {
-    return (int32_t)(a + (((int64_t)a * b + INT64_C(0x80000000)) >> 32));
+    const uint64_t product = (uint64_t)((int64_t)a * b);
+    return (int32_t)((uint32_t)a + (uint32_t)(product >> 32) + ((uint32_t)product >> 31));
 }
 
 NS_DSP_INLINE uint32_t larger_bytes(uint32_t a, uint32_t b) {

@@ -2,7 +2,7 @@
 #include "params/pool.h"
 #include "reference/checks.h"
 #include "reference/window.h"
-#include "tuned/dsp/requantize.h"
+#include "tuned/micro/requantize.h"
 
 static bool check(const ns_call *call) {
     const ns_pool_quantized_params *params = call->params;

@@ -1,6 +1,6 @@
 /* From sums to stored values, with exactly the two roundings of the reference kernels. */
-#ifndef NODESTEP_DSP_REQUANTIZE_H
-#define NODESTEP_DSP_REQUANTIZE_H
+#ifndef NODESTEP_MICRO_REQUANTIZE_H
+#define NODESTEP_MICRO_REQUANTIZE_H
 
 #include "nodestep/kernel.h"
 #include "params/dsp.h"
@@ -27,9 +27,7 @@ void ns_dsp_clamp(const ns_tensor *output, ns_int_range range);
 
 bool ns_dsp_channel_is_valid(const ns_dsp_channel *channel);
 
-/* Whether the node has word-aligned packed weights of this size, this many channels, and an
- * output that is quantized validly. */
-bool ns_dsp_weights_are_valid(const ns_call *call, uint64_t weight_bytes, uint32_t channels,
-                              const ns_quantized_output *output);
+/* The same for each row of the node's table, whose type and size are already known to be right. */
+bool ns_dsp_channels_are_valid(const ns_call *call);
 
 #endif

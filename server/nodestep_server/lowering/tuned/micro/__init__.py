@@ -1,0 +1,1 @@
+"""What the tuners for microcontrollers share. Layouts: runtime_c/kernels/params/dsp.h."""
