@@ -9,11 +9,12 @@
 #include "../core/internal.h"
 #include "nodestep/agent.h"
 #include "nodestep/inspect.h"
+#include "stack.h"
 
 /* The two fills differ widely, whether read as integers of any width or as floats. */
 enum { FILL_A = 0xA5, FILL_B = 0x5A };
 enum { DIGEST_SLOTS = 48 };
-#define STACK_PAINT 0xC5ACCE55u
+#define STACK_PAINT (NS_STACK_PAINT * 0x01010101u)
 
 typedef struct {
     uint8_t outputs, scratch, unused;
@@ -417,7 +418,8 @@ static void reply_evidence(void *agent, const ns_tensor *output, uint8_t fill) {
 }
 
 static ns_status check_memory(ns_agent *agent, const ns_request *request) {
-    ns_memory_check check = {reply_finding, reply_evidence, agent, agent->config.stack, NS_NONE};
+    ns_memory_check check = {reply_finding, reply_evidence, agent, NULL, NS_NONE};
+    check.stack_limit = ns_stack_limit(agent, &check);
     NS_TRY(ns_check_memory(&agent->session, (int32_t)request->args[0], &check));
     if (check.stack_bytes != NS_NONE) {
         const uint32_t bytes = (uint32_t)check.stack_bytes;

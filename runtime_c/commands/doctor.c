@@ -1,8 +1,9 @@
 /* The commands of nodestep/commands_doctor.h. */
 #include "nodestep/agent.h"
 #include "nodestep/commands_doctor.h"
+#include "stack.h"
 
-enum { PAINT = 0xC5, OWN_FRAME_BYTES = 256 };
+enum { OWN_FRAME_BYTES = 256 };
 
 static void reply(ns_agent *agent, int kind, const uint32_t *words, uint32_t count) {
     ns_agent_reply(agent, (ns_record_kind)kind, words, count, NULL, 0);
@@ -60,18 +61,18 @@ static ns_status read_memory(ns_agent *agent, const ns_request *request) {
 }
 
 static ns_status headroom(ns_agent *agent, const ns_request *request) {
-    volatile uint8_t *bottom = agent->config.stack;
     uint32_t words[] = {(uint32_t)agent->config.stack_bytes, 0, 0};
-    if (!bottom) {
+    if (!agent->config.stack) {
         return NS_OK;
     }
     /* Stacks grow down, so all that lies well below our own variables is free. */
-    const uintptr_t below = (uintptr_t)words - (uintptr_t)bottom;
-    words[2] = below < words[0];
-    for (uint32_t i = 0; words[2] && request->args[0] && i + OWN_FRAME_BYTES < below; i++) {
-        bottom[i] = PAINT;
+    volatile uint8_t *bottom = ns_stack_limit(agent, words);
+    const uintptr_t below = bottom ? (uintptr_t)words - (uintptr_t)bottom : 0;
+    words[2] = bottom != NULL;
+    for (uint32_t i = 0; request->args[0] && i + OWN_FRAME_BYTES < below; i++) {
+        bottom[i] = NS_STACK_PAINT;
     }
-    while (words[2] && words[1] < below && bottom[words[1]] == PAINT) {
+    while (words[1] < below && bottom[words[1]] == NS_STACK_PAINT) {
         words[1]++;
     }
     reply(agent, NS_RECORD_HEADROOM, words, 3);

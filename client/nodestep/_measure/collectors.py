@@ -58,7 +58,7 @@ def _stack_bytes(session: RemoteSession) -> tuple[int, ...]:
     if not measured and not check.findings:
         raise UsageError(
             f"the target {session.target.name} has no collector 'stack': its port does not say "
-            "where the stack ends"
+            "where the stack ends, or states another stack than the one that requests run on"
         )
     if len(measured) < len(session.model.nodes):
         raise TargetError("cannot measure the stack, since a node damages the runtime's memory")

@@ -15,7 +15,7 @@ void board_write(const uint8_t *data, size_t bytes);
 uint32_t board_ticks(void); /* Counts up, and wraps at 32 bits. */
 
 /* You call these: one once, the other from your main loop or a task. The stack is the one on
- * which nodestep_poll runs, for `nodestep doctor`; it may be NULL. */
+ * which nodestep_poll runs (under an RTOS, the task's), to measure its use; it may be NULL. */
 void nodestep_start(uint32_t ticks_per_second, void *stack, size_t stack_bytes);
 void nodestep_poll(void);
 

@@ -55,6 +55,9 @@ def export_files(contents: Contents, extra: Mapping[str, bytes] | None = None) -
         files["include/nodestep/models.h"] = models_header(contents.programs).encode()
     files |= extra or {}
 
+    users = [name for code in contents.native for name in code.files]
+    files = _with_unique_names(files, users)
+
     properties = ""
     for index, code in enumerate(contents.native):
         own = {f"native/{index}/{name}": data for name, data in code.files.items()}
@@ -77,6 +80,24 @@ def export_files(contents: Contents, extra: Mapping[str, bytes] | None = None) -
     ).encode()
     template = sorted(runtime.glob("ports/template/*"))
     return files | {f"template/{path.name}": path.read_bytes() for path in template}
+
+
+def _with_unique_names(files: Mapping[str, bytes], users: Iterable[str]) -> dict[str, bytes]:
+    """Many Makefiles name an object after its source's base name, so no two of those may be alike.
+
+    The user's files keep their names. One of ours whose name is taken gets its folder's name in
+    front, as in kernels/tuned/dsp/dsp_conv.c.
+    """
+    taken = {PurePosixPath(name).stem.lower() for name in users if name.endswith((".c", ".o"))}
+    renamed = {}
+    for name in sorted(files):
+        path = PurePosixPath(name)
+        if path.suffix == ".c":
+            while path.stem.lower() in taken:
+                path = path.with_name(f"{path.parent.name or 'nodestep'}_{path.name}")
+            taken.add(path.stem.lower())
+        renamed[str(path)] = files[name]
+    return renamed
 
 
 def _words(texts: Iterable[str]) -> str:

@@ -52,7 +52,10 @@ def clock(agent: Agent, greeting: Greeting) -> pb.Check:
     ticks = sum((b.ticks - a.ticks) % 2**counter.bits for a, b in pairwise(readings))
     stated = f"{counter.name!r}, {counter.bits} bits at {counter.frequency_hz:,} Hz"
     if ticks == 0:
-        advice = "Start it before the link. A DWT cycle counter needs TRCENA and CYCCNTENA set"
+        advice = (
+            "Start it before the link. A DWT cycle counter needs TRCENA and CYCCNTENA set, and on "
+            "many Cortex-M7s `DWT->LAR = 0xC5ACCE55` between the two"
+        )
         return failed("clock", f"{stated}, is stuck at {readings[0].ticks:,}", advice)
     if counter.kind == types.COUNTER_KIND_INSTRUCTIONS:
         return ok("clock", f"{counter.name!r} counts instructions; its time is virtual")
