@@ -18,7 +18,7 @@ FEW, MANY = 60, 600
 LIMIT = 1.03
 
 # Linux starts a child's peak memory at its parent's, so the command measures its own.
-_MEASURED = """
+MEASURED = """
 import atexit, pathlib
 from nodestep._cli import main
 atexit.register(lambda: print(pathlib.Path("/proc/self/status").read_text()))
@@ -46,7 +46,7 @@ def write_data_sets(folder: Path, count: int) -> dict[str, Path]:
 
 
 def peak_megabytes(*arguments: object) -> float:
-    command = [sys.executable, "-c", _MEASURED, *map(str, arguments)]
+    command = [sys.executable, "-c", MEASURED, *map(str, arguments)]
     printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     return int(re.findall(r"VmHWM:\s*(\d+)", printed)[0]) / 1024
 

@@ -30,15 +30,20 @@ if TYPE_CHECKING:
     from nodestep._inspection import Finding, MemoryCheck, Statistics, WatchHit, Watchpoint
     from nodestep._measure.profile import Profile
     from nodestep._model import Node, Quantization, TensorInfo
+    from nodestep._ranking.ranking import Ranking, rank
+    from nodestep._ranking.results import Advice, RankedLayer
     from nodestep._recordings.loading import Dump, load
     from nodestep._session import Session
     from nodestep._sweep.results import Sweep, SweepFailure, SweptKernel
     from nodestep._sweep.sweep import sweep
     from nodestep._target import TargetInfo
     from nodestep._timing import Clock, Timing
+    from nodestep._validate.results import Outcome
+    from nodestep._validate.validation import Validation, validate
 
 # numpy and grpc take a while to import, and a private server can be starting meanwhile.
 _LATE = {
+    "Advice": "_ranking.results",
     "Cause": "_causes",
     "Clock": "_timing",
     "Comparison": "_compare.comparison",
@@ -48,9 +53,12 @@ _LATE = {
     "MemoryCheck": "_inspection",
     "Node": "_model",
     "NodeComparison": "_compare.results",
+    "Outcome": "_validate.results",
     "OutputComparison": "_compare.results",
     "Profile": "_measure.profile",
     "Quantization": "_model",
+    "RankedLayer": "_ranking.results",
+    "Ranking": "_ranking.ranking",
     "Session": "_session",
     "Statistics": "_inspection",
     "Sweep": "_sweep.results",
@@ -59,16 +67,20 @@ _LATE = {
     "TargetInfo": "_target",
     "TensorInfo": "_model",
     "Timing": "_timing",
+    "Validation": "_validate.validation",
     "WatchHit": "_inspection",
     "Watchpoint": "_inspection",
     "WrongInput": "_causes",
     "compare": "_compare.compare",
     "load": "_recordings.loading",
+    "rank": "_ranking.ranking",
     "sweep": "_sweep.sweep",
+    "validate": "_validate.validation",
 }
 
 __all__ = [
     "AccessError",
+    "Advice",
     "Cause",
     "Clock",
     "Comparison",
@@ -83,9 +95,12 @@ __all__ = [
     "ModelError",
     "Node",
     "NodeComparison",
+    "Outcome",
     "OutputComparison",
     "Profile",
     "Quantization",
+    "RankedLayer",
+    "Ranking",
     "Session",
     "StaleTensorError",
     "Statistics",
@@ -97,6 +112,7 @@ __all__ = [
     "TensorInfo",
     "Timing",
     "UsageError",
+    "Validation",
     "WatchHit",
     "Watchpoint",
     "WrongInput",
@@ -104,7 +120,9 @@ __all__ = [
     "compare",
     "load",
     "open",
+    "rank",
     "sweep",
+    "validate",
 ]
 
 

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-import nodestep
 from nodestep._bench import outputs
 from nodestep._bench.baseline import Baseline, left_out
 from nodestep._bench.gate import assess, looks_slow
@@ -18,6 +17,7 @@ from nodestep._bench.results import Budgets, Failure, Job, Method, Report, Resul
 from nodestep._bench.yardstick import YardstickReader
 from nodestep._measure.collectors import count_in_sequence
 from nodestep._model import Array, Model
+from nodestep._open import open as open_session
 from nodestep._open_options import OpenOptions
 from nodestep._rpc.events import notice
 from nodestep._rpc.listeners import subject
@@ -164,7 +164,7 @@ def _relay(name: str, descriptor: int) -> None:
 
 def _measure(job: Job, plan: Plan) -> Result:
     opening = plan.opening_for(job)
-    with nodestep.open(job.model, job.url, **opening.keywords()) as session:
+    with open_session(job.model, job.url, **opening.keywords()) as session:
         clock = session.target.clock
         if clock is None:
             raise TargetError("the target has no clock, so nothing can be timed on it")

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-import nodestep
 from nodestep._cli import _options, _own_inputs
 from nodestep._cli._files import write_text
 from nodestep._open_options import OpenOptions
@@ -82,18 +80,14 @@ def rank_against_float(
     html: str | None,
     as_json: bool,
 ) -> None:
-    from nodestep._bundle import read_bundle
     from nodestep._ranking import report
-    from nodestep._ranking.measuring import rank_layers
+    from nodestep._ranking.float_model import open_float_model
+    from nodestep._ranking.ranking import rank_samples
 
     inputs = _own_inputs.for_session(inputs, session, count)
     samples = inputs.samples(session.model, count)
-    options = OpenOptions(threads=opening.threads)
-    if Path(against).suffix.lower() == ".onnx":
-        options = replace(options, shapes=opening.shapes)
-    files = read_bundle(against, options, session.remote.connection)
-    with nodestep.Session(session.remote.connection, files, options, on_server_cpu=True) as real:
-        ranking = rank_layers(session, real, samples)
+    with open_float_model(session, against) as real:
+        ranking = rank_samples(session, real, samples, are_random=not inputs.files)
     if as_json:
         setup = {"engine": session.model.engine or None, "inputs": inputs.as_json()}
         _options.echo_json({**report.as_json(ranking), **setup})

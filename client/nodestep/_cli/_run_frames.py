@@ -18,7 +18,7 @@ from nodestep._reports import cells, summary
 from nodestep._reports.table import paragraph
 from nodestep._reports.values import values_as_json
 from nodestep._session import Session
-from nodestep_proto.errors import TargetError
+from nodestep._validate.running import Runner, batches
 
 _MAX_SHOWN = 16
 
@@ -62,18 +62,8 @@ def run_frames(
 def _outputs(
     session: Session, samples: Sequence[Sample], carry: Carry, is_stream: bool, dequantize: bool
 ) -> Iterator[list[Array]]:
-    outputs = None
-    for index, sample in enumerate(samples):
-        values = carry.inputs(sample.inputs, outputs)
-        try:
-            if not is_stream:
-                session.reset_state()
-            if not values:
-                session.remote.set_inputs({})  # Without inputs, `run` starts no new pass.
-            outputs = session.run(values)
-        except TargetError as error:
-            message = f"in frame {index} ({sample.name}): {error}"
-            raise TargetError(message, error.node, reason=error.reason) from error
+    run = Runner(session, carry=carry if is_stream else None)
+    for outputs, _ in (each for batch in batches(session.model, samples) for each in run(batch)):
         yield [
             info.quantization.dequantize(array) if dequantize and info.quantization else array
             for info, array in zip(session.outputs, outputs, strict=True)

@@ -8,22 +8,9 @@ from typing import Any
 import click
 
 from nodestep._cli._streaming import echo_json_frames
-from nodestep._compare.live import Live
-from nodestep._compare.sides import Side
-from nodestep._inputs.carrying import Carry
 from nodestep._inputs.data_set import Sample
-from nodestep._validate.stream import Follower, StreamValidation
-from nodestep._validate.validation import outcome_as_json
-from nodestep_proto.errors import UsageError
-
-
-def follower_of(other: Side, carry: Carry) -> Follower:
-    if not isinstance(other, Live):
-        raise UsageError(
-            f"{other.name} has one pass, so it cannot follow a stream: give each frame's outputs "
-            "with --expected, or compare against reference, an engine or a target"
-        )
-    return Follower(other.session, carry, other.name)
+from nodestep._validate.report import outcome_as_json
+from nodestep._validate.stream import StreamValidation
 
 
 def echo_frames(

@@ -35,7 +35,7 @@ _FILE = Reads(Path)
     type=_files.AGAINST,
     callback=_options.without_token,
     metavar="WHAT",
-    help=_comparing.AGAINST_HELP,
+    help=f"{_comparing.AGAINST_HELP} Or the float model.",
 )
 @_options.target_option
 @_options.open_options
@@ -45,6 +45,7 @@ _FILE = Reads(Path)
     "--min-accuracy", type=click.FloatRange(0, 1), help="Fail below this share of right labels."
 )
 @click.option("--worst", default=5, type=click.IntRange(0), help="How many samples to list.")
+@_files.html_option
 @_options.json_option
 def command(
     model: str | None,
@@ -62,6 +63,7 @@ def command(
     steps: int | None,
     min_accuracy: float | None,
     worst: int,
+    html: str | None,
     as_json: bool,
 ) -> int:
     """Check a model's final outputs over a data set.
@@ -77,57 +79,60 @@ def command(
         raise click.UsageError("--min-accuracy is a share from 0 to 1.")
     if clip_expected and not expected:
         raise click.UsageError("--clip-expected needs --expected.")
+    if html and streaming.is_on:
+        raise click.UsageError("a stream keeps no frames, so it has no page: leave out --html.")
 
-    from nodestep._cli._validate_frames import echo_frames, follower_of
+    from nodestep._cli._validate_frames import echo_frames
     from nodestep._compare import data_sets
-    from nodestep._compare.against import (
-        agree_on_start,
-        is_recording,
-        open_other,
-        shares_user_kernels,
-    )
+    from nodestep._compare.against import agree_on_start, is_recording, open_other
     from nodestep._inputs.data_set import DataSet
+    from nodestep._ranking.float_model import is_model_file, open_float_model
     from nodestep._reports.summary import title
+    from nodestep._validate import expectation, report, validation
     from nodestep._validate import expected as answers
-    from nodestep._validate import validation
+    from nodestep._validate.checking import Checker
     from nodestep._validate.classes import classes_of
+    from nodestep._validate.labels import has_class_scores
     from nodestep._validate.stream import StreamValidation
     from nodestep_proto.support.rounding import Rules
 
     rules = Rules(tolerance=tolerance, steps=steps)
+    is_float = is_model_file(against)
     with nodestep.open(model, target, **opening.keywords()) as session, ExitStack() as resources:
-        if not (against and is_recording(against)):
+        if is_float or not (against and is_recording(against)):
             inputs = _own_inputs.for_session(inputs, session, samples)
         described, source = session.model, inputs.describe()
         classes: list[int] | None = None
-        expectation: tuple[str, validation.Expectation] | None = None
+        wanted: expectation.Expectation | None = None
         carry = streaming.carried(described)
         data = inputs.samples(carry.fed_model, samples)
         streaming.require_choice(described, inputs, data)
         if isinstance(data, DataSet) and (expected or labels or data.origin.labels):
             names = answers.SampleNames.of(data, order)
             # Beside other answers, the data set's own need not be classes.
-            if labels or min_accuracy is not None or not (expected or against):
+            is_classifier = is_float and has_class_scores(described)
+            if labels or min_accuracy is not None or is_classifier or not (expected or against):
                 classes = classes_of(described, data.origin, labels, names)
             if expected:
                 outputs = answers.read_expected(
                     described, expected, names, len(data), clip_expected
                 )
-                expectation = expected.name, lambda index, _: outputs(index)
+                wanted = expectation.of_values(expected.name, outputs)
         elif order:
             raise click.UsageError("--order needs --expected or --labels.")
         if min_accuracy is not None and classes is None:
             raise click.UsageError("--min-accuracy needs --labels, or a data set that has labels.")
         start, other = _dumps.start_in(inputs, described, streaming.is_on), None
-        if against or not expected:
+        followed = carry if streaming.is_on else None
+        if against and is_float:
+            real = resources.enter_context(open_float_model(session, against))
+            wanted = expectation.of_float_model(real, followed)
+        elif against or not expected:
             other = resources.enter_context(
                 open_other(session, against or "reference", intermediates=False)
             )
-            if against and shares_user_kernels(session, other):
-                raise click.UsageError(
-                    f"{against} runs your kernels too, so it would agree with any fault in them. "
-                    "Leave out --against, or use compare, which also asks the referee."
-                )
+            if against:
+                expectation.require_own_kernels(session, against, other)
             if not against and classes is not None and any(node.problem for node in other.nodes):
                 click.echo(
                     "Only labels are checked: some nodes have no reference kernel.", err=True
@@ -135,9 +140,7 @@ def command(
                 other = None
         if other is not None:
             start = agree_on_start(described, against or "reference", other, start)
-            expectation = other.name, lambda _, values: other.run(values)
-            if streaming.is_on:
-                expectation = other.name, follower_of(other, carry)
+            wanted = expectation.of_side(other, followed)
             if other.own_inputs and inputs == _options.InputOptions((), 0) and not samples:
                 data = data_sets.recorded_sample(other.name, other.own_inputs)
                 source = f"those of {against}"
@@ -149,20 +152,24 @@ def command(
         }
         count = counted(len(data), "frame" if streaming.is_on else "sample")
         headline = f"{printable(title(described, target))}, {count}\nInputs: {printable(source)}"
+        checker = Checker(described, wanted, classes, rules)
         if streaming.is_on:
-            stream = StreamValidation(session, carry, expectation, classes, rules)
+            stream = StreamValidation(session, carry, checker)
             echo_frames(stream, data, headline, header if as_json else None)
             accuracy, differs = stream.accuracy or 0, stream.first_wrong is not None
         else:
-            result = validation.validate(session, data, expectation, classes, rules, start)
+            result = validation.validate_samples(session, data, checker, start)
             if as_json:
-                _options.echo_json(header | validation.validation_as_json(result, worst))
+                _options.echo_json(header | report.validation_as_json(result, worst))
             else:
-                click.echo(f"{headline}\n\n{validation.validation_as_text(result, worst)}")
-            accuracy = (result.correct or 0) / len(data)
+                click.echo(f"{headline}\n\n{result.table(worst)}")
+            if html:
+                page = report.validation_as_page(result, headline.splitlines()[0], source)
+                _files.write_text(html, page)
+            accuracy = result.accuracy or 0
             differs = result.agreeing not in (None, len(data))
 
     inaccurate = min_accuracy is not None and accuracy < min_accuracy
     if inaccurate:
         click.echo(f"The accuracy is below {min_accuracy}.", err=True)
-    return EXIT_FOUND_DIFFERENCE if inaccurate or differs else 0
+    return EXIT_FOUND_DIFFERENCE if inaccurate or (differs and not is_float) else 0

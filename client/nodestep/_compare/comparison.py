@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from nodestep._compare.records import comparison_as_cell, comparison_as_records
 from nodestep._compare.report import comparison_as_json, comparison_as_text
 from nodestep._compare.results import Results
 from nodestep._model import Node
@@ -40,6 +41,13 @@ class Comparison(Results):
         if self._first_wrong_frames is not None:
             described["first_wrong_frame"] = self.first_wrong_frame
         return described
+
+    def records(self) -> list[dict[str, Any]]:
+        """One for each node, as `pandas.DataFrame` takes them."""
+        return comparison_as_records(self)
+
+    def _repr_html_(self) -> str:
+        return comparison_as_cell(self)
 
     def json(self) -> str:
         described = {"format_version": 1, **self.as_json()}

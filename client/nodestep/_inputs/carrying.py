@@ -19,35 +19,43 @@ class Carry:
 
     def __init__(self, model: Model, pairs: Iterable[tuple[int | str, int | str]] = ()) -> None:
         self._model = model
-        self._sources: dict[int, int] = {}
+        self.sources: dict[int, int] = {}
         """The output that each carried input comes from."""
         for output_key, input_key in pairs:
             output, index = (
                 find_port(model, "output", output_key),
                 find_port(model, "input", input_key),
             )
-            if index in self._sources:
+            if index in self.sources:
                 raise UsageError(f"two outputs are carried to input {model.inputs[index].name!r}")
             _require_alike(model.outputs[output], model.inputs[index])
-            self._sources[index] = output
+            self.sources[index] = output
         self.fed_model = fed = copy.copy(model)
         """The model as a data set sees it, without the carried inputs."""
-        fed.inputs = tuple(each for k, each in enumerate(model.inputs) if k not in self._sources)
+        fed.inputs = tuple(each for k, each in enumerate(model.inputs) if k not in self.sources)
         fed.input_names = Names("input", [each.name for each in fed.inputs])
 
     def __bool__(self) -> bool:
-        return bool(self._sources)
+        return bool(self.sources)
+
+    @property
+    def converts(self) -> bool:
+        """Whether an output has another scale than the input that it is carried to."""
+        inputs, outputs = self._model.inputs, self._model.outputs
+        return any(
+            inputs[k].quantization != outputs[o].quantization for k, o in self.sources.items()
+        )
 
     def inputs(self, frame: Sequence[Array], before: Sequence[Array] | None) -> list[Array]:
         """All the inputs of a frame. `before` is the last frame's outputs, or None at the start."""
         given, inputs = iter(frame), []
         for index, tensor in enumerate(self._model.inputs):
-            if index not in self._sources:
+            if index not in self.sources:
                 inputs.append(next(given))
             elif before is None:
                 inputs.append(_stored(tensor, np.zeros(tensor.shape)))
             else:
-                source, value = self._model.outputs[k := self._sources[index]], before[k]
+                source, value = self._model.outputs[k := self.sources[index]], before[k]
                 if source.quantization and source.quantization != tensor.quantization:
                     value = _stored(tensor, source.quantization.dequantize(value))
                 inputs.append(value)

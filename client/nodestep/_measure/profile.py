@@ -10,6 +10,7 @@ from typing import Any
 from nodestep._measure.collectors import check_collectors, collect
 from nodestep._model import Model, Node
 from nodestep._reports import cells, costs, groups
+from nodestep._reports.notebook import Table, render_cell
 from nodestep._reports.spreadsheet import render_csv
 from nodestep._reports.table import Column, paragraph, render_table
 from nodestep._rpc.remote_session import RemoteSession
@@ -115,6 +116,26 @@ class Profile:
                 for node, row in zip(self.nodes, map(self._row, self.nodes), strict=True)
             ],
         )
+
+    def records(self) -> list[dict[str, Any]]:
+        """One for each node, as `pandas.DataFrame` takes them."""
+        return [
+            {key: row[key] for key in _CSV_KEYS}
+            | {f"count:{name}": count for name, count in row["counts"].items()}
+            for row in map(self._row, self.nodes)
+        ]
+
+    def _repr_html_(self) -> str:
+        nodes, _ = cells.working_nodes(self.model)
+        header = ["#", "node", "operator", "kernel"]
+        header += ["instructions" if self.whole.clock.virtual else "time", "share"]
+        rows = [
+            [*cells.identity(node), *self.costs.time_cells(self.costs.nodes[node.index])]
+            for node in nodes
+        ]
+        table = Table("Nodes", header, rows, 4, [self.timings[each.index].median for each in nodes])
+        title = f"{self.model.name} on {self.target.name}"
+        return render_cell(title, [self._totals(), self.describe_method()], [table])
 
     def json(self) -> str:
         return json.dumps(self.as_json(), indent=2)

@@ -2,43 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import random
+from typing import NamedTuple
 
 import numpy as np
 
 from nodestep._compare.live import Live
-from nodestep._compare.results import Deviation
 from nodestep._compare.tally import DeviationSums
-from nodestep._inputs.samples import Sample
-from nodestep._model import Array, Node, TensorInfo
-from nodestep._ranking.pairing import Pair, Pairing
+from nodestep._model import Array, TensorInfo
+from nodestep._ranking.float_model import FloatModel, real_values, stored_values
+from nodestep._ranking.pairing import Pair
+from nodestep._ranking.results import Range, RankedLayer
 from nodestep._recordings.pass_start import PassStart
-from nodestep._rpc.events import report_progress
-from nodestep._session import Session, borrows_sessions
-from nodestep_proto.errors import UsageError
+from nodestep._session import Session
+
+_MAX_KEPT = 32
 
 
-@dataclass(frozen=True)
-class RankedLayer:
-    pair: Pair
-    own: Deviation | None
-    accumulated: Deviation | None
-    clipped: float | None
-    """The share of the float values that lie outside what the integers can stand for."""
-    range_used: float | None
-    """The share of the integer range that the stored values span."""
-
-
-@dataclass(frozen=True)
-class Ranking:
-    model: str
-    against: str
-    samples: int
-    layers: tuple[RankedLayer, ...]
-    """The largest own error first."""
-    unpaired: Sequence[Node]
-    unpaired_real: Sequence[Node]
+class Kept(NamedTuple):
+    inputs: list[Array]
+    """The float model's."""
+    power: tuple[float, float]
+    """The signal and the noise of the quantized model's outputs."""
 
 
 class _Tally:
@@ -50,11 +35,11 @@ class _Tally:
 
     def observe(self, stored: Array, real: Array) -> None:
         tensor = self.pair.stored
-        self.accumulated.add(_real(tensor, stored), real)
+        self.accumulated.add(real_values(tensor, stored), real)
         if tensor.quantization and stored.size:
             steps = tensor.quantization.steps(np.nan_to_num(real))
             self._values += steps.size
-            self._clipped += int(np.count_nonzero(steps != _stored(tensor, real)))
+            self._clipped += int(np.count_nonzero(steps != stored_values(tensor, real)))
             self._low, self._high = (
                 min(self._low, int(stored.min())),
                 max(self._high, int(stored.max())),
@@ -71,59 +56,73 @@ class _Tally:
         )
 
 
-@borrows_sessions
-def rank_layers(quantized: Session, real: Session, samples: Sequence[Sample]) -> Ranking:
-    ours, theirs = quantized.model, real.model
-    if not any(tensor.quantization for tensor in ours.tensors if tensor.kind == "activation"):
-        raise UsageError(f"{ours.name} has no quantized layer: give the quantized model first")
-    if any(tensor.quantization for tensor in theirs.tensors if tensor.kind == "activation"):
-        raise UsageError(
-            f"{theirs.name} is quantized too, so it cannot be the float model. To compare two "
-            "versions of a model, save a --dump of one and give that"
-        )
-    pairing = Pairing(ours, theirs)
-    if not pairing.pairs:
-        raise UsageError(f"no layer of {ours.name} could be paired with one of {theirs.name}")
-    tallies = [_Tally(pair) for pair in pairing.pairs]
-    for done, sample in enumerate(samples, 1):
-        _measure(quantized, real, pairing, tallies, sample.inputs)
-        report_progress("ranking layers", done, len(samples))
-    layers = sorted(
-        (tally.result() for tally in tallies),
-        key=lambda each: each.own.sqnr_db if each.own else np.inf,
-    )
-    return Ranking(
-        ours.name, theirs.name, len(samples), tuple(layers), pairing.unpaired, pairing.unpaired_real
-    )
+class Measurement:
+    def __init__(self, session: Session, real: FloatModel) -> None:
+        self._session, self._real = session, real
+        self._tallies = [_Tally(pair) for pair in real.pairing.pairs]
+        self._random = random.Random(0)
+        self._kept: list[Kept] = []
+        self.count = 0
+        self.output = DeviationSums()
+        self.seen: dict[int, Range] = {}
+        """The least and the greatest value of the float model's tensors, by index."""
 
+    def layers(self) -> list[RankedLayer]:
+        return [tally.result() for tally in self._tallies]
 
-def _measure(
-    quantized: Session, real: Session, pairing: Pairing, tallies: list[_Tally], inputs: list[Array]
-) -> None:
-    real_inputs = {
-        each.real.index: each.to_theirs(_real(each.stored, value))
-        for each, value in zip(pairing.inputs, inputs, strict=True)
-    }
-    PassStart().begin(quantized, inputs)
-    PassStart().begin(real, [real_inputs[tensor.index] for tensor in real.inputs])
-    stored, truths = _traced(quantized), _traced(real)
-    for tally in tallies:
-        pair = tally.pair
-        truth = pair.to_ours(truths[pair.real.index])
-        tally.observe(stored[pair.stored.index], truth)
+    def kept(self) -> list[Kept]:
+        """A fair draw in random order, since a data set may be sorted by class."""
+        return random.Random(0).sample(self._kept, len(self._kept))
 
-    # Each layer now reads the float model's tensors, as its input can store them. The float layer
-    # reads the same, so that a tensor's poor range is not blamed on the layer after it.
-    for tally in tallies:
-        pair = tally.pair
-        found = quantized.debug_get_output(*_place(quantized, pair.stored))
-        expected = pair.to_ours(real.debug_get_output(*_place(real, pair.real)))
-        tally.own.add(_real(pair.stored, found), expected)
+    def add(self, inputs: list[Array]) -> None:
+        quantized, real = self._session, self._real.session
+        real_inputs = self._real.inputs_for(inputs)
+        PassStart().begin(quantized, inputs)
+        PassStart().begin(real, real_inputs)
+        stored, truths = _traced(quantized), _traced(real)
+        self._keep(Kept(real_inputs, self._output_power()))
+        for tensor, value in zip(real.inputs, real_inputs, strict=True):
+            self._see(tensor, value)
+        for tally in self._tallies:
+            pair = tally.pair
+            self._see(pair.real, truths[pair.real.index])
+            tally.observe(stored[pair.stored.index], pair.to_ours(truths[pair.real.index]))
 
-        fed = _stored(pair.stored, pair.to_ours(truths[pair.real.index]))
-        if Live(quantized).replace(*_place(quantized, pair.stored), fed):
-            shared = pair.to_theirs(_real(pair.stored, fed))
-            Live(real).replace(*_place(real, pair.real), shared)
+        # Each layer now reads the float model's tensors, as its input can store them. The float
+        # layer reads the same, so that a tensor's poor range is not blamed on the layer after it.
+        for tally in self._tallies:
+            pair = tally.pair
+            found = quantized.debug_get_output(*_place(quantized, pair.stored))
+            expected = pair.to_ours(real.debug_get_output(*_place(real, pair.real)))
+            tally.own.add(real_values(pair.stored, found), expected)
+
+            fed = stored_values(pair.stored, pair.to_ours(truths[pair.real.index]))
+            if Live(quantized).replace(*_place(quantized, pair.stored), fed):
+                shared = pair.to_theirs(real_values(pair.stored, fed))
+                Live(real).replace(*_place(real, pair.real), shared)
+
+    def _output_power(self) -> tuple[float, float]:
+        real, signal, noise = self._real, 0.0, 0.0
+        truths = real.as_our_outputs(real.session.run())
+        for each, stored, truth in zip(real.outputs, self._session.run(), truths, strict=False):
+            if truth.dtype.kind == "f":
+                found, wide = real_values(each.stored, stored), truth.astype(np.float64)
+                self.output.add(found, wide)
+                signal += float(np.square(wide).sum())
+                noise += float(np.square(found - wide).sum())
+        return signal, noise
+
+    def _keep(self, sample: Kept) -> None:
+        self.count += 1
+        if len(self._kept) < _MAX_KEPT:
+            self._kept.append(sample)
+        elif (place := self._random.randrange(self.count)) < _MAX_KEPT:
+            self._kept[place] = sample
+
+    def _see(self, tensor: TensorInfo, value: Array) -> None:
+        low, high = self.seen.get(tensor.index, (0.0, 0.0))
+        finite = value[np.isfinite(value)].astype(np.float64)
+        self.seen[tensor.index] = float(finite.min(initial=low)), float(finite.max(initial=high))
 
 
 def _traced(session: Session) -> dict[int, Array]:
@@ -137,13 +136,3 @@ def _traced(session: Session) -> dict[int, Array]:
 def _place(session: Session, tensor: TensorInfo) -> tuple[int, int]:
     assert tensor.producer is not None
     return tensor.producer, session.nodes[tensor.producer].outputs.index(tensor)
-
-
-def _real(tensor: TensorInfo, value: Array) -> Array:
-    return tensor.quantization.dequantize(value) if tensor.quantization else value
-
-
-def _stored(tensor: TensorInfo, real: Array) -> Array:
-    if not tensor.quantization:
-        return real.astype(tensor.dtype)
-    return tensor.quantization.quantize(np.nan_to_num(real), tensor.dtype)

@@ -8,16 +8,23 @@ from __future__ import annotations
 
 import logging
 import threading
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 from nodestep._rpc.connection import Connection
 from nodestep._rpc.listeners import progress_listeners
+from nodestep._rpc.notebook_progress import show_progress_in_notebook
 from nodestep_proto.errors import Error, ExpiredError
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.support.text import printable
 
+_Item = TypeVar("_Item")
+
 _notices = logging.getLogger("nodestep")
 _target_log = logging.getLogger("nodestep.target")
+
+show_progress_in_notebook()
 
 
 def notice(text: str) -> None:
@@ -28,6 +35,16 @@ def notice(text: str) -> None:
 def report_progress(work: str, done: int, total: int) -> None:
     for listener in progress_listeners:
         listener(work, done, total)
+
+
+def with_progress(work: str, items: Iterable[_Item], expected: int) -> Iterator[_Item]:
+    """Reports each item once it has been dealt with. `expected` is 0 if their number is unknown."""
+    done = 0
+    for done, item in enumerate(items, 1):
+        yield item
+        report_progress(work, done, expected if done <= expected else done + 1)
+    if done != expected:
+        report_progress(work, done, done)
 
 
 def deliver(event: types.Event) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
@@ -17,7 +17,7 @@ from nodestep._causes import Cause
 from nodestep._inspection import Finding, MemoryCheck, Statistics, WatchHit, Watchpoint
 from nodestep._model import Array, Model, TensorInfo
 from nodestep._open_options import OpenOptions
-from nodestep._rpc import events, messages
+from nodestep._rpc import data_sets, events, messages
 from nodestep._rpc.connection import Connection
 from nodestep._rpc.lease import Lease
 from nodestep._rpc.referee import Question, Ruling, question_to_wire, ruling_from_wire
@@ -28,6 +28,7 @@ from nodestep_proto.errors import LinkError
 from nodestep_proto.generated import (
     causes_pb2,
     comparison_pb2,
+    data_sets_pb2,
     inspection_pb2,
     profile_pb2,
     state_pb2,
@@ -211,6 +212,33 @@ class RemoteSession:
     def get_graph_params(self) -> dict[str, Array]:
         self._lease.settle()
         return self._transfer.weights()
+
+    # Data sets
+
+    @_exclusive
+    def run_samples(
+        self,
+        samples: Sequence[Mapping[int, Array]],
+        carried: Mapping[int, int] | None,
+        timed: bool,
+        take: Callable[[data_sets.Inference], None],
+    ) -> None:
+        """Together they must fit in one chunk. With `carried`, even if empty, they are a stream."""
+        if not self._lease.is_lent:
+            self._lease.guard.note_inputs(samples[0])
+        request = data_sets.samples_to_wire(samples, carried, timed)
+        with closing(self._lease.stream(request, data_sets_pb2.RunSamplesResponse)) as responses:
+            for response in responses:
+                for result in response.results:
+                    take(data_sets.inference_from_wire(result, self.model.outputs))
+
+    @_exclusive
+    def simulate_rounding(
+        self, roundings: data_sets.Roundings, variants: Sequence[data_sets.Variant]
+    ) -> data_sets.Simulated:
+        request = data_sets.simulation_to_wire(roundings, variants)
+        response = self._lease.call(request, data_sets_pb2.SimulateRoundingResponse)
+        return data_sets.simulated_from_wire(response)
 
     # Timing
 

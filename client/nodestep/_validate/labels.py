@@ -27,12 +27,15 @@ _Row = tuple[int, list[str]]
 """A line's number, and its fields."""
 
 
-def count_classes(model: Model) -> int:
+def has_class_scores(model: Model) -> bool:
     shape = model.outputs[0].shape
-    classes = max(shape, default=1)
-    if classes < 2 or classes != np.prod(shape):
+    return 2 <= max(shape, default=1) == int(np.prod(shape))
+
+
+def count_classes(model: Model) -> int:
+    if not has_class_scores(model):
         raise UsageError(f"labels need a score for each class, and output 0 is {model.outputs[0]}")
-    return classes
+    return max(model.outputs[0].shape)
 
 
 def read_labels(model: Model, path: Path, samples: SampleNames) -> list[int]:

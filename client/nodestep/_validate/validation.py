@@ -1,247 +1,137 @@
-"""A model's final outputs over a data set, held against expected ones and against labels."""
+"""`nodestep.validate`: a model's final outputs over a data set."""
 
 from __future__ import annotations
 
-import math
-import statistics
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import json
+import operator
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from nodestep._compare.report import deviation_as_json, number, share, wrapped
-from nodestep._compare.results import Deviation
-from nodestep._compare.tally import DeviationSums, zero_of
-from nodestep._inputs.samples import Sample
-from nodestep._model import Array, TensorInfo
+from nodestep._compare.against import Against, agree_on_start, open_other
+from nodestep._inputs.data_set import Sample
+from nodestep._ranking.array_samples import Samples, array_samples
+from nodestep._ranking.float_model import is_model_file, is_quantized, open_float_model
 from nodestep._recordings.pass_start import PassStart
-from nodestep._reports.table import Column, render_table
-from nodestep._rpc.events import report_progress
+from nodestep._rpc.events import with_progress
+from nodestep._rpc.transfer import cast_exactly
 from nodestep._session import Session, borrows_sessions
-from nodestep._timing import Clock, clock_as_json, cost_title, format_cost
-from nodestep_proto.errors import TargetError
-from nodestep_proto.support.rounding import Rules, differing, distance
-from nodestep_proto.support.text import counted, printable
-
-_PAIRS_SHOWN = 3
-
-Expectation = Callable[[int, Sequence[Array]], Sequence[Array]]
-"""From a sample's index and inputs to the outputs that it should give."""
+from nodestep._validate import expectation, report
+from nodestep._validate.checking import Checker
+from nodestep._validate.labels import count_classes
+from nodestep._validate.results import Results
+from nodestep._validate.running import Runner
+from nodestep_proto.errors import UsageError
+from nodestep_proto.support.rounding import Rules
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    """Of one sample. What there is nothing to tell from is None."""
+class Validation(Results):
+    """Made by `nodestep.validate`. `outcomes` has an entry for each sample."""
 
-    name: str
-    seconds: float | None
-    top: int | None
-    agrees: bool | None
-    max_error: float | None
-    expected_top: int | None
-    label: int | None
-    lead: float | None
-    """By how much the top score exceeds the label's."""
+    def __str__(self) -> str:
+        return self.table()
 
-    @property
-    def has_failed(self) -> bool:
-        return self.agrees is False or self.label not in (None, self.top)
+    def table(self, worst: int = 5) -> str:
+        """The report that `nodestep validate` prints."""
+        return report.validation_as_text(self, worst)
 
+    def records(self) -> list[dict[str, Any]]:
+        """One for each sample, as `pandas.DataFrame` takes them."""
+        return list(map(asdict, self.outcomes))
 
-@dataclass(frozen=True)
-class Validation:
-    against: str | None
-    clock: Clock | None
-    outcomes: Sequence[Outcome]
-    deviations: Sequence[Deviation | None]
-    """For each output."""
+    def json(self) -> str:
+        described = {"format_version": 1, **report.validation_as_json(self, 5)}
+        return json.dumps(described, indent=2, allow_nan=False)
 
-    @property
-    def agreeing(self) -> int | None:
-        return None if self.against is None else sum(bool(each.agrees) for each in self.outcomes)
-
-    @property
-    def same_top(self) -> int | None:
-        if self.outcomes[0].expected_top is None:
-            return None
-        return sum(each.top == each.expected_top for each in self.outcomes)
-
-    @property
-    def correct(self) -> int | None:
-        if self.outcomes[0].label is None:
-            return None
-        return sum(each.top == each.label for each in self.outcomes)
-
-    def worst(self, count: int) -> list[Outcome]:
-        failed = [each for each in self.outcomes if each.has_failed]
-        failed.sort(
-            key=lambda each: (each.agrees is not False, -(each.max_error or 0), -(each.lead or 0))
-        )
-        return failed[:count]
+    def _repr_html_(self) -> str:
+        return report.validation_as_cell(self)
 
 
 @borrows_sessions
 def validate(
     session: Session,
-    samples: Sequence[Sample],
-    against: tuple[str, Expectation] | None,
-    labels: Sequence[int] | None,
-    rules: Rules,
-    start: PassStart | None = None,
+    samples: Samples,
+    labels: Iterable[Any] | None = None,
+    *,
+    against: Against | None = None,
+    tolerance: float | None = None,
+    steps: int | None = None,
 ) -> Validation:
-    sums = [DeviationSums(zero_of(tensor)) for tensor in session.outputs]
-    outcomes = []
-    for index, sample in enumerate(samples):
-        inputs = sample.inputs
-        expected = against[1](index, inputs) if against else None
-        outputs, seconds = _infer(session, start or PassStart(), sample.name, inputs)
-        for total, found, wanted in zip(sums, outputs, expected or (), strict=False):
-            total.add(found, wanted)
-        label = None if labels is None else labels[index]
-        outcomes.append(outcome_of(session, sample.name, outputs, seconds, expected, label, rules))
-        report_progress("validating", index + 1, len(samples))
-    deviations = [total.result() for total in sums]
-    return Validation(against[0] if against else None, session.target.clock, outcomes, deviations)
+    """Checks a model's final outputs over a data set. Each sample starts from the first state.
+
+    Args:
+        session: What is checked. It is left as it was found.
+        samples: An array with samples along its first axis, a dict of such arrays by input, or any
+            iterable of samples. Floats for a quantized input are real values.
+        labels: A class number or a one-hot row for each sample.
+        against: The float model, as a path or a session, or what `compare` takes. Without it and
+            without labels, it is "reference".
+        tolerance: What floats may differ by, as a share of a tensor's peak.
+        steps: What integers may differ by.
+    """
+    data, count = array_samples(session, samples)
+    classes = None if labels is None else _classes(labels, count_classes(session.model))
+    if classes is not None and count:
+        _require_label_each(classes, count)
+    start, expected = PassStart(), None
+    with ExitStack() as resources:
+        if against is not None and _is_float_model(session, against):
+            real = resources.enter_context(open_float_model(session, against))
+            expected = expectation.of_float_model(real)
+        elif against is not None or classes is None:
+            side = "reference" if against is None else against
+            other = resources.enter_context(open_other(session, side, intermediates=False))
+            expectation.require_own_kernels(session, side, other)
+            start = agree_on_start(session.model, side, other, start)
+            expected = expectation.of_side(other)
+        checker = Checker(session.model, expected, classes, Rules(False, tolerance, steps))
+        result = validate_samples(session, data, checker, start, count or len(classes or ()))
+    if classes is not None:
+        _require_label_each(classes, len(result.outcomes))
+    return result
 
 
-def outcome_of(
-    session: Session,
-    name: str,
-    outputs: Sequence[Array],
-    seconds: float | None,
-    expected: Sequence[Array] | None,
-    label: int | None,
-    rules: Rules,
-) -> Outcome:
-    agrees = max_error = expected_top = lead = None
-    if expected is not None:
-        pairs = list(zip(session.outputs, outputs, expected, strict=True))
-        agrees = all(_agree(rules, *pair) for pair in pairs)
-        max_error = max(_max_error(found, wanted) for _, found, wanted in pairs)
-        expected_top = _top(expected[0])
-    if label is not None:
-        lead = _max_error(outputs[0].max(), outputs[0].ravel()[label])
-    return Outcome(name, seconds, _top(outputs[0]), agrees, max_error, expected_top, label, lead)
+@borrows_sessions
+def validate_samples(
+    session: Session, samples: Iterable[Sample], checker: Checker, start: PassStart, count: int = 0
+) -> Validation:
+    """`count` is how many to expect of samples that have no length, if that is known."""
+    outcomes = checker.outcomes(Runner(session, start=start, timed=True), samples)
+    found = list(with_progress("validating", outcomes, operator.length_hint(samples, count)))
+    against = checker.against
+    return Validation(
+        session.model.name,
+        against.name if against else None,
+        bool(against and against.is_float_model),
+        session.target.clock,
+        found,
+        checker.errors,
+    )
 
 
-def _infer(
-    session: Session, start: PassStart, name: str, inputs: Sequence[Array]
-) -> tuple[list[Array], float | None]:
+def _is_float_model(session: Session, against: Against) -> bool:
+    if isinstance(against, Session):
+        return is_quantized(session.model) and not is_quantized(against.model)
+    return is_model_file(against)
+
+
+def _classes(labels: Iterable[Any], count: int) -> list[int]:
+    advice = f"labels are class numbers from 0 to {count - 1}, or one-hot rows"
     try:
-        start.begin(session, inputs)
-        seconds = session.remote.execute_timed()
-    except TargetError as error:
-        raise TargetError(f"in {name}: {error}", error.node, reason=error.reason) from error
-    return session.run(), seconds
+        whole = cast_exactly(np.asarray(list(labels)), np.dtype(np.int64))
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"{advice}: {error}") from None
+    if whole is not None and whole.shape[1:] == (count,):
+        is_one_hot = (whole >= 0).all() and (whole.sum(axis=1) == 1).all()
+        whole = whole.argmax(axis=1) if is_one_hot else None
+    if whole is None or whole.size != len(whole) or ((whole < 0) | (whole >= count)).any():
+        raise UsageError(f"{advice}, and some of these are neither")
+    return list(whole.ravel().tolist())
 
 
-def _agree(rules: Rules, tensor: TensorInfo, found: Array, expected: Array) -> bool:
-    if tensor.dtype.kind == "f":
-        return not rules.beyond_tolerance(tensor, found, expected).any()
-    return bool((distance(found, expected) <= (rules.steps or 0)).all())
-
-
-def _max_error(found: Array, expected: Array) -> float:
-    errors = distance(found, expected)[differing(found, expected)]
-    return float(np.where(np.isnan(errors), math.inf, errors).max(initial=0))
-
-
-def _top(scores: Array) -> int | None:
-    """The first of the highest scores, or -1 if one is NaN. None for what are not scores."""
-    if scores.size < 2 or scores.size not in scores.shape:
-        return None
-    return -1 if np.isnan(scores).any() else int(scores.argmax())
-
-
-def validation_as_text(validation: Validation, worst: int) -> str:
-    outcomes, clock = validation.outcomes, validation.clock
-    lines = []
-    if validation.correct is not None:
-        pairs = ", ".join(f"{each.name} is {each.label}" for each in outcomes[:_PAIRS_SHOWN])
-        lines.append(printable(f"First labels: {pairs}"))
-    for title, count in (
-        (f"Agree with {validation.against}", validation.agreeing),
-        ("Same top class", validation.same_top),
-        ("Top-1 accuracy", validation.correct),
-    ):
-        if count is not None:
-            lines.append(count_line(title, count, len(outcomes)))
-    lines += error_lines(validation.deviations)
-    times = [each.seconds for each in outcomes if each.seconds is not None]
-    if clock and times:
-        low, median, high = (format_cost(f(times), clock) for f in (min, statistics.median, max))
-        lines.append(
-            f"{cost_title(clock).capitalize()} per inference: median {median} ({low} to {high}), "
-            f"on the {clock} clock"
-        )
-    lines = [part for line in lines for part in wrapped(line)]
-    if shown := validation.worst(worst):
-        failed = sum(each.has_failed for each in outcomes)
-        lines += ["", f"The worst of {counted(failed, 'failed sample')}:", _table(shown)]
-    return "\n".join(lines)
-
-
-def count_line(title: str, count: int, total: int) -> str:
-    return f"{title}: {count:,} of {total:,} ({share(count, total) if count else '0%'})"
-
-
-def error_lines(deviations: Sequence[Deviation | None]) -> list[str]:
-    return [
-        f"Error of output {index}: max {number(each.max)}, mean {each.mean:.3g}, "
-        f"cosine {each.cosine:.6f}, SQNR {each.sqnr_db:.1f} dB"
-        for index, each in enumerate(deviations)
-        if each and each.max
-    ]
-
-
-def _cell(value: float) -> str:
-    return "NaN" if value == -1 else number(float(value))  # As `_top` gives it.
-
-
-def _table(outcomes: Sequence[Outcome]) -> str:
-    fields = {
-        "max error": "max_error",
-        "top": "top",
-        "expected top": "expected_top",
-        "label": "label",
-    }
-    fields = {
-        title: name for title, name in fields.items() if getattr(outcomes[0], name) is not None
-    }
-    columns = [
-        Column("sample", min_width=12, keep_end=True),
-        *(Column(t, right=True) for t in fields),
-    ]
-    rows = [
-        [each.name, *(_cell(getattr(each, name)) for name in fields.values())] for each in outcomes
-    ]
-    return render_table(columns, rows)
-
-
-def validation_as_json(validation: Validation, worst: int) -> dict[str, Any]:
-    def portion(count: int | None) -> float | None:
-        return None if count is None else count / len(validation.outcomes)
-
-    return {
-        "against": validation.against,
-        "agreement": portion(validation.agreeing),
-        "top1_agreement": portion(validation.same_top),
-        "top1_accuracy": portion(validation.correct),
-        "errors": [deviation_as_json(each) for each in validation.deviations],
-        "clock": validation.clock and clock_as_json(validation.clock),
-        "worst": [each.name for each in validation.worst(worst)],
-        "samples": [outcome_as_json(each) for each in validation.outcomes],
-    }
-
-
-def outcome_as_json(outcome: Outcome) -> dict[str, Any]:
-    return {
-        "name": outcome.name,
-        "seconds": outcome.seconds,
-        "agrees": outcome.agrees,
-        "max_error": "inf" if outcome.max_error == math.inf else outcome.max_error,
-        "top": outcome.top,
-        "expected_top": outcome.expected_top,
-        "label": outcome.label,
-    }
+def _require_label_each(classes: list[int], samples: int) -> None:
+    if len(classes) != samples:
+        raise UsageError(f"there are {len(classes):,} labels for {samples:,} samples")

@@ -37,9 +37,7 @@ def received(opened: OpenSession, label: str, tensor: Tensor, value: types.Tenso
     return data
 
 
-def begin_pass(opened: OpenSession, inputs: Sequence[pb.Input], request_id: int) -> None:
-    if request_id and request_id == opened.pass_request_id:
-        return
+def given_inputs(opened: OpenSession, inputs: Sequence[pb.Input]) -> dict[Tensor, bytes]:
     session = opened.session
     values: dict[Tensor, bytes] = {}
     for given in inputs:
@@ -49,6 +47,13 @@ def begin_pass(opened: OpenSession, inputs: Sequence[pb.Input], request_id: int)
         if tensor in values:
             raise UsageError(f"{label} was given twice")
         values[tensor] = received(opened, label, tensor, given.tensor)
+    return values
+
+
+def begin_pass(opened: OpenSession, inputs: Sequence[pb.Input], request_id: int) -> None:
+    if request_id and request_id == opened.pass_request_id:
+        return
+    session, values = opened.session, given_inputs(opened, inputs)
     epoch = session.execution.epoch
     try:
         session.begin_pass(values)

@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 
 import nodestep
-from nodestep._compare import data_sets
 from nodestep._compare.reproduce import write_test
-from nodestep._validate import validation
 from nodestep._validate.expected import SampleNames
 from nodestep._validate.labels import read_labels
 from nodestep_proto.support.rounding import Rules
@@ -109,8 +107,7 @@ def test_validate_reports_agreement_accuracy_and_the_worst(server, open_model, t
 
 def test_validate_runs_each_sample_once(open_model):
     session = open_model(MODEL)
-    samples = list(data_sets.given_samples(session, digit_samples(5)))
-    validation.validate(session, samples, None, None, Rules())
+    nodestep.validate(session, digit_samples(5))
     assert session.nodes_executed == 5 * len(session.nodes)
 
 

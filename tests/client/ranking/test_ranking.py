@@ -31,7 +31,7 @@ def test_all_of_the_resnet_is_paired(rank, shared, tmp_path):
     result = rank(*resnets(shared), "--samples", 2, "--html", tmp_path / "page.html")
     pairs = sorted((layer["index"], layer["float_node"]) for layer in result["ranking"])
     assert (pairs, result["unpaired"]) == ([(node, node) for node in range(16)], [])
-    assert "largest own error" in (tmp_path / "page.html").read_text()
+    assert "largest cost" in (tmp_path / "page.html").read_text()
 
 
 @pytest.mark.parametrize(("node", "factor"), [(1, 40), (4, 1 / 12), (7, 40), (10, 1 / 30)])

@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 
 import nodestep
-from nodestep._compare.data_sets import given_samples
 from nodestep._rpc.listeners import progress_listeners
-from nodestep._validate.validation import validate
-from nodestep_proto.support.rounding import Rules
 from support.graphs import ToyGraph, chain
 from support.servers import run_command
 from support.tflite_builder import ModelBuilder
@@ -78,7 +75,7 @@ def profile_both(session, other):
 
 
 def validate_one(session, other):
-    validate(session, list(given_samples(session, [[7 * X]])), None, None, Rules())
+    nodestep.validate(session, [[7 * X]], against=other)
 
 
 @pytest.mark.parametrize("complete", [False, True])

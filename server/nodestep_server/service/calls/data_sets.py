@@ -1,0 +1,121 @@
+"""Calls that run many samples, and that simulate quantization."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from nodestep_proto import CHUNK_BYTES
+from nodestep_proto.errors import Error, UsageError
+from nodestep_proto.generated import data_sets_pb2 as pb
+from nodestep_server.backends.base import Cancelled
+from nodestep_server.model.graph import Graph, Tensor
+from nodestep_server.referee import simulation
+from nodestep_server.service import values
+from nodestep_server.service.dispatch import session_rpc
+from nodestep_server.service.state import OpenSession
+
+_Item = TypeVar("_Item")
+
+
+@session_rpc
+def run_samples(
+    opened: OpenSession, request: pb.RunSamplesRequest
+) -> Iterator[pb.RunSamplesResponse]:
+    session, graph = opened.session, opened.session.graph
+    size = sum(tensor.nbytes for tensor in graph.outputs)
+    if size > CHUNK_BYTES:
+        raise UsageError(f"the outputs take {size:,} bytes, too many for RunSamples: use Run")
+    sources = _carried(graph, request.carried)
+    response, carried = pb.RunSamplesResponse(), dict[Tensor, bytes]()
+    try:
+        for sample in request.samples:
+            if session.execution.abandoned():
+                raise Cancelled
+            inputs = values.given_inputs(opened, sample.inputs) | carried
+            if not request.carries_state and (graph.states or not inputs):
+                session.reset_state()
+            if request.carries_state or inputs:
+                session.begin_pass(inputs)
+            timing = session.execute_timed() if request.timed else None
+            if not request.timed:
+                session.execute(session.last_node)
+            outputs = [b"".join(session.read_chunks(tensor)) for tensor in graph.outputs]
+            carried = {tensor: outputs[output] for tensor, output in sources.items()}
+            if (len(response.results) + 1) * size > CHUNK_BYTES:
+                yield response
+                response = pb.RunSamplesResponse()
+            seconds = next(iter(timing.results_seconds), None) if timing else None
+            response.results.add(outputs=outputs, seconds=seconds)
+    except Error:
+        yield response
+        raise
+    yield response
+
+
+def _carried(graph: Graph, pairs: Mapping[int, int]) -> dict[Tensor, int]:
+    sources = {}
+    for index, output in pairs.items():
+        tensor, source = _at(graph.inputs, index, "input"), _at(graph.outputs, output, "output")
+        if str(tensor) != str(source):
+            raise UsageError(f"output {output} is {source}, but input {index} is {tensor}")
+        sources[tensor] = output
+    return sources
+
+
+@session_rpc
+def simulate_rounding(
+    opened: OpenSession, request: pb.SimulateRoundingRequest
+) -> pb.SimulateRoundingResponse:
+    session, graph = opened.session, opened.session.graph
+    held = session.execution.inputs()
+    if any(tensor not in held for tensor in graph.inputs):
+        raise UsageError("a simulation starts from the session's inputs: set each of them first")
+    inputs = {each: np.frombuffer(held[each], each.dtype).reshape(each.shape) for each in held}
+
+    def stop_if_abandoned() -> None:
+        if session.execution.abandoned():
+            raise Cancelled
+
+    fixed = [session.ids[tensor] for tensor in simulation.fixed_ranges(graph)]
+    response = pb.SimulateRoundingResponse(fixed_ranges=fixed)
+    try:
+        model = simulation.Simulation(graph, inputs, stop_if_abandoned)
+        written = [tensor for node in graph.nodes for tensor in node.outputs]
+        quantized = model.changed(model.exact, _roundings(graph, request.roundings), written)
+        for variant in request.variants:
+            observed = [_at(graph.tensors, index, "tensor") for index in variant.observed]
+            start = model.exact if variant.alone else quantized
+            run = model.changed(start, _roundings(graph, variant.changes), observed)
+            signal, noise = model.power(run, observed)
+            response.signals.append(signal)
+            response.noises.append(noise)
+    except simulation.NotSimulatedError as error:
+        return pb.SimulateRoundingResponse(problem=str(error))
+    return response
+
+
+def _roundings(graph: Graph, given: pb.Roundings) -> simulation.Roundings:
+    if any(
+        each.least != each.greatest and len(each.scales) != 1 for each in given.tensors.values()
+    ):
+        raise UsageError("the grid of an input or an activation needs exactly one scale")
+    return simulation.Roundings(
+        {_at(graph.tensors, k, "tensor"): _grid(each) for k, each in given.tensors.items()},
+        {_at(graph.nodes, k, "node"): _grid(each) for k, each in given.weights.items()},
+    )
+
+
+def _grid(given: pb.Grid) -> simulation.Grid:
+    if len(given.scales) != len(given.zero_points) or not all(each > 0 for each in given.scales):
+        raise UsageError("a grid needs positive scales, and a zero point for each")
+    scales, zero_points = np.array(given.scales), np.array(given.zero_points)
+    return simulation.Grid(scales, zero_points, given.least, given.greatest, given.per_channel)
+
+
+def _at(items: Sequence[_Item], index: int, kind: str) -> _Item:
+    if not 0 <= index < len(items):
+        raise UsageError(f"the model has no {kind} {index}")
+    return items[index]
