@@ -19,6 +19,7 @@ from nodestep._cli import (
     _other_comparisons,
     _own_inputs,
     _streaming,
+    _two_models,
 )
 from nodestep._open import is_server
 from nodestep._open_options import OpenOptions
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
     default="reference",
     show_default=True,
     metavar="WHAT",
-    help=_comparing.AGAINST_HELP + " Or a float model, to rank what quantization costs.",
+    help=_comparing.AGAINST_HELP + " Or another version of the model, or its float form.",
 )
 @click.option(
     "--log", type=Reads(), metavar="FILE|serial://..", help="Judge what the tap printed instead."
@@ -142,12 +143,17 @@ def command(
         return EXIT_FOUND_DIFFERENCE if differs else 0
     if _other_comparisons.is_model(against):
         _other_comparisons.refuse(
-            "to a ranking",
+            "to two models",
             **of_sessions,
             accept_unchecked=accept_unchecked or None,
             **vars(plan.rules),
         )
         with nodestep.open(model, target, **opening.keywords()) as session:
+            versions_differ = _two_models.compare_if_versions(
+                session, against, inputs, samples, opening, html, as_json
+            )
+            if versions_differ is not None:
+                return EXIT_FOUND_DIFFERENCE if versions_differ else 0
             _other_comparisons.rank_against_float(
                 session, against, inputs, samples, opening, html, as_json
             )

@@ -1,5 +1,7 @@
 """`compare` on two versions of a model, with the attributes and names that it relies on."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -87,6 +89,21 @@ def test_two_conversions_of_one_layer_are_the_same(differences):
     models = onnx.build(), tflite.build([y])
     for found in differences(*models), differences(*models[::-1]):
         assert (found.found, len(found.layers)) == (False, 1)
+
+
+def test_the_command_names_both_changes(server, tmp_path):
+    (tmp_path / "new.tflite").write_bytes(quantized(bias=90, reshaped=True))
+    (tmp_path / "old.tflite").write_bytes(quantized())
+    command = "compare", "new.tflite", "--against", "old.tflite", "-t", server.url
+    result = run_command(*command, "--html", "page.html", cwd=tmp_path)
+    assert result.returncode == 1, result.stderr
+    assert result.stdout.split("\n\n")[1].splitlines() == [
+        "Added: node 1 (RESHAPE 'same')",
+        "Changed: node 2 (FULLY_CONNECTED 'y1')",
+        "  weights in1 'w1': 1 of 64 values differ, by up to 1.8",
+    ]
+    found = json.loads(run_command(*command, "--json", cwd=tmp_path).stdout)
+    assert (found["first_differing"], found["differing_outputs"]) == (2, [0])
 
 
 def test_attributes_are_in_a_node_and_survive_in_a_dump(open_model, tmp_path):
