@@ -18,6 +18,7 @@ _TARGETS = {
     "local": "native.target:NativeTarget",
     "qemu:": "native.target:NativeTarget",
     "serial://": "native.target:NativeTarget",
+    "rfc2217://": "native.target:NativeTarget",
     "tcp://": "native.target:NativeTarget",
 }
 _ATTACHED = "attached.target:AttachedTarget"
@@ -46,7 +47,7 @@ def open_target(url: str, settings: TargetSettings) -> Target:
                 return UnavailableTarget(str(error))
     raise UsageError(
         f"{url!r} is not a target: give local, grpc://HOST:PORT, serial://DEVICE, "
-        "tcp://HOST:PORT, gdb://HOST:PORT or qemu:BOARD"
+        "rfc2217://HOST:PORT, tcp://HOST:PORT, gdb://HOST:PORT or qemu:BOARD"
     )
 
 

@@ -1,4 +1,4 @@
-"""serial:// and tcp:// targets: what their text means, and how each is opened."""
+"""serial://, rfc2217:// and tcp:// targets: what their text means, and how each is opened."""
 
 from __future__ import annotations
 
@@ -14,11 +14,16 @@ from collections.abc import Callable
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import serial
+from serial import rfc2217
 from serial.tools.list_ports import comports
 
 from nodestep_proto.errors import LimitError, UsageError
 from nodestep_server.backends.native.link.handshake import NoBoard
-from nodestep_server.backends.native.link.streams import POLL_S, WRITE_TIMEOUT_S, SerialStream
+from nodestep_server.backends.native.link.streams import (
+    POLL_S,
+    WRITE_TIMEOUT_S,
+    SerialStream,
+)
 from nodestep_server.backends.native.link.wire import Wire
 
 _SWITCH = {"on": True, "1": True, "true": True, "off": False, "0": False, "false": False}
@@ -53,7 +58,7 @@ class Address(ABC):
         """Raises NoBoard if the port or the connection cannot be opened."""
 
     def reset_board(self, wire: Wire) -> bool:
-        """Returns whether the board could be reset."""
+        """Returns whether a pulse was sent. Only the board can show that it took effect."""
         return False
 
     def _switch(self, name: str) -> bool:
@@ -76,15 +81,7 @@ class Address(ABC):
 class TcpAddress(Address):
     def __init__(self, url: str) -> None:
         super().__init__(url)
-        try:
-            parts = urlsplit(url)
-            host, port = parts.hostname, parts.port
-        except ValueError:
-            host = port = None
-        if not host or not port or parts.path.strip("/") or parts.username:
-            raise UsageError(f"{url!r} is not a board's address: give tcp://HOST:PORT")
-        self._peer = host, port
-        self.identity = f"{'127.0.0.1' if host == 'localhost' else host}:{port}"
+        self._peer, self.identity = _peer(url)
 
     def open(self, log: Callable[[str], None]) -> Wire:
         try:
@@ -98,20 +95,44 @@ class TcpAddress(Address):
         return Wire(stream, log)
 
 
-class SerialAddress(Address):
+class _PortAddress(Address):
+    """A serial port, here or on a server."""
+
     def __init__(self, url: str) -> None:
         super().__init__(url, "baud", "dtr", "rts", "reset")
+        self._baud = int(self._number("baud", 115_200, int))
+        self._levels = {line: self._switch(line) for line in ("dtr", "rts")}
+        pulses = {line: {line: not level} for line, level in self._levels.items()}
+        # An ESP32 board resets only while RTS is on and DTR is off.
+        pulses["esp32"] = {"dtr": False, "rts": True}
+        reset = self._options.get("reset")
+        if reset not in (None, *pulses):
+            raise UsageError(f"{url}: reset is dtr, rts or esp32, not {reset!r}")
+        self._pulse = pulses[reset] if reset else {}
+
+    def reset_board(self, wire: Wire) -> bool:
+        if not self._pulse or wire.lost or not isinstance(wire.stream, SerialStream):
+            return False
+        try:
+            for line, level in self._pulse.items():
+                setattr(wire.stream.port, line, level)
+            time.sleep(_RESET_PULSE_S)
+            for line in reversed(self._pulse):
+                setattr(wire.stream.port, line, self._levels[line])
+        except (OSError, ValueError):
+            return False
+        return True
+
+
+class SerialAddress(_PortAddress):
+    def __init__(self, url: str) -> None:
+        super().__init__(url)
         device = re.fullmatch(_DEVICE, unquote(url.removeprefix("serial://").partition("?")[0]))
         if not device:
             raise UsageError(f"{url!r} names no device: give one like serial://{_EXAMPLE}")
         self._device = device[1]
         is_path = self._device.startswith("/")
         self.identity = os.path.realpath(self._device) if is_path else self._device.upper()
-        self._baud = int(self._number("baud", 115_200, int))
-        self._levels = {line: self._switch(line) for line in ("dtr", "rts")}
-        self._reset_line = self._options.get("reset")
-        if self._reset_line not in (None, *self._levels):
-            raise UsageError(f"{url}: reset is dtr or rts, not {self._reset_line!r}")
 
     def open(self, log: Callable[[str], None]) -> Wire:
         try:
@@ -131,17 +152,45 @@ class SerialAddress(Address):
             raise NoBoard(*_open_failure(number)) from error
         return Wire(SerialStream(port), log, _BITS_PER_BYTE / self._baud)
 
-    def reset_board(self, wire: Wire) -> bool:
-        if not self._reset_line or not isinstance(wire.stream, SerialStream):
-            return False
-        level = self._levels[self._reset_line]
+
+class Rfc2217Address(_PortAddress):
+    def __init__(self, url: str) -> None:
+        super().__init__(url)
+        _, self.identity = _peer(url)
+
+    def open(self, log: Callable[[str], None]) -> Wire:
+        port = rfc2217.Serial(baudrate=self._baud, timeout=POLL_S)
+        port.port = self.url.partition("?")[0]
+        port.dtr, port.rts = self._levels["dtr"], self._levels["rts"]
         try:
-            setattr(wire.stream.port, self._reset_line, not level)
-            time.sleep(_RESET_PULSE_S)
-            setattr(wire.stream.port, self._reset_line, level)
-        except OSError:
-            return False
-        return True
+            port.open()
+        except ValueError as error:
+            raise UsageError(f"{self.url} refuses the port's settings: {error}") from error
+        except OSError as error:
+            raise NoBoard(
+                f"cannot open the serial server's port ({error})",
+                "Check that the server listens there and is free. For a raw bridge, use tcp://",
+            ) from error
+        return Wire(SerialStream(port), log, _BITS_PER_BYTE / self._baud)
+
+
+def parse_address(url: str) -> Address:
+    if url.startswith("serial:"):
+        return SerialAddress(url)
+    return Rfc2217Address(url) if url.startswith("rfc2217:") else TcpAddress(url)
+
+
+def _peer(url: str) -> tuple[tuple[str, int], str]:
+    """The host and the port, and the board's identity."""
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not host or not port or parts.path.strip("/") or parts.username:
+        scheme = url.partition(":")[0]
+        raise UsageError(f"{url!r} is not a board's address: give {scheme}://HOST:PORT")
+    return (host, port), f"{'127.0.0.1' if host == 'localhost' else host}:{port}"
 
 
 def _error_number(error: OSError) -> int | None:
@@ -157,4 +206,7 @@ def _open_failure(number: int | None) -> tuple[str, str]:
     finding = "there is no such device" if number == errno.ENOENT else "cannot open the port"
     if number != errno.ENOENT:
         finding += f" ({os.strerror(number) if number else 'it is not a serial one'})"
-    return finding, f"Check the cable and the name. Serial ports here: {found}"
+    advice = f"Check the cable and the name. Serial ports here: {found}"
+    if sys.platform == "linux":
+        advice += ". A name in /dev/serial/by-id/ stays the same when the board is plugged in again"
+    return finding, advice

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     import serial
+    from serial import rfc2217
 
 POLL_S = 0.1
 WRITE_TIMEOUT_S = 10
@@ -63,9 +64,9 @@ class SocketStream:
 
 
 class SerialStream:
-    """`port` is open, with POLL_S and WRITE_TIMEOUT_S as its time-outs."""
+    """`port` is open, with POLL_S as its time-out for reading, and one for writing."""
 
-    def __init__(self, port: serial.Serial) -> None:
+    def __init__(self, port: serial.Serial | rfc2217.Serial) -> None:
         self.port = port
 
     def read(self) -> bytes:
@@ -76,7 +77,9 @@ class SerialStream:
         self.port.write(data)
 
     def interrupt(self) -> None:
-        self.port.cancel_read()
+        # A read from a serial server cannot be cancelled, and ends after POLL_S.
+        if hasattr(self.port, "cancel_read"):
+            self.port.cancel_read()
 
     def close(self) -> None:
         self.port.close()

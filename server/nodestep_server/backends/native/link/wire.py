@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from nodestep_server.backends.native.link.frames import Decoder, Frame, encode
 from nodestep_server.backends.native.link.streams import SocketStream, Stream
@@ -61,12 +62,9 @@ class Wire:
     def close(self) -> None:
         self.lost = self.lost or "it was closed"
         with self._writing:
-            if self._closed:
-                return
-            self._closed = True
-        self.stream.interrupt()
+            if not self._closed:
+                self.stream.interrupt()
         self._reader.join()
-        self.stream.close()
 
     def _read(self) -> None:
         while not self.lost:
@@ -75,6 +73,10 @@ class Wire:
                     self._take(data)
             except OSError as error:
                 self._lose(error)
+        # While a dead USB port stays open, its board comes back under another name.
+        with self._writing, suppress(OSError):
+            self._closed = True
+            self.stream.close()
         for line in self.decoder.flush():
             self._print(line)
         self._arrived.put(None)

@@ -9,12 +9,12 @@ from nodestep_server.backends.native.targets.local import LocalPlatform
 
 
 def open_platform(url: str, settings: TargetSettings) -> Platform:
-    if url.startswith(("serial://", "tcp://")):
+    if url.startswith(("serial://", "rfc2217://", "tcp://")):
         from nodestep_server.backends.native.targets.wired import WiredPlatform
 
         return WiredPlatform(url, settings)
     if settings.elf:
-        raise UsageError(f"an ELF file is for a serial:// or tcp:// board; {url} takes none")
+        raise UsageError(f"an ELF file is for a board on a wire; {url} takes none")
     if url == "local":
         return LocalPlatform(settings)
     from nodestep_server.backends.native.targets.emulated import EmulatedPlatform

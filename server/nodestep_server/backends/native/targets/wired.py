@@ -11,7 +11,7 @@ from nodestep_proto.errors import LimitError, LinkError, TargetError
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_server.backends.base import Cancelled, TargetSettings
 from nodestep_server.backends.native.agent import Agent, Greeting, TargetCrash, TargetReset
-from nodestep_server.backends.native.link.addresses import Address, SerialAddress, TcpAddress
+from nodestep_server.backends.native.link.addresses import Address, parse_address
 from nodestep_server.backends.native.link.channel import LinkChannel
 from nodestep_server.backends.native.link.handshake import NoBoard, shake_hands
 from nodestep_server.backends.native.link.wire import Wire, WireLost
@@ -33,7 +33,7 @@ _GREETINGS = 5
 
 class WiredPlatform(Platform):
     def __init__(self, url: str, settings: TargetSettings) -> None:
-        self._address = SerialAddress(url) if url.startswith("serial:") else TcpAddress(url)
+        self._address = parse_address(url)
         self._settings = settings
         self._symbols = Symbols(settings.elf)
         self._info: types.TargetInfo | None = None

@@ -7,6 +7,7 @@ import pytest
 import nodestep
 from support.boards import EMULATED, running_board
 from support.graphs import chain
+from support.serial_server import serial_server
 from support.servers import eventually
 
 MOODY = Path(__file__).with_name("moody.c")
@@ -93,6 +94,33 @@ def test_a_hung_board_needs_a_reset_and_says_so(moody_firmware):
             assert_works(session)
         board.reset()
         assert_works(session)
+
+
+@pytest.mark.parametrize("reset", ["esp32", "rts"])
+def test_only_a_reset_that_was_seen_is_claimed(moody_firmware, reset, caplog):
+    """The lines are wired as on an ESP32 board, where a pulse on RTS alone does nothing."""
+    held = False
+
+    def on_lines(dtr, rts):
+        nonlocal held
+        was_held, held = held, rts and not dtr
+        if was_held and not held:
+            board.reset()
+
+    with (
+        running_board("posix", moody_firmware) as board,
+        serial_server(board.url, on_lines) as (url, _),
+        nodestep.open(chain(4), f"{url}?timeout=2&reset={reset}", node_timeout=0.5) as session,
+    ):
+        with pytest.raises(nodestep.TargetError, match=r"node 2 .*within 0\.5 s"):
+            session.run(asking(HANG))
+        if reset == "esp32":
+            assert_works(session)
+            assert eventually(lambda: "the hung board has been reset" in caplog.text)
+        else:
+            with pytest.raises(nodestep.LinkError, match="a pulse that should have reset it"):
+                assert_works(session)
+            assert "has been reset" not in caplog.text
 
 
 def test_a_slow_node_is_not_a_hang(moody_firmware, caplog):
