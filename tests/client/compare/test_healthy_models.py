@@ -29,7 +29,10 @@ def verdicts(comparison):
 def test_against_every_side(name, shared, open_model):
     session = open_model(shared / "models" / f"{name}.tflite")
     for against in ["reference", *ENGINES]:
-        found = nodestep.compare(session, against, samples=SAMPLES, stress=against == "reference")
+        is_ours = against == "reference"
+        found = nodestep.compare(
+            session, against, samples=SAMPLES, stress=is_ours, quick=not is_ours
+        )
         is_exact = name in INT8 and against != "litert"
         assert verdicts(found) <= ({"exact"} if is_exact else {"exact", "rounding"}), found.table()
 

@@ -89,6 +89,14 @@ def test_a_wrong_kernel_is_blamed(process, attach, digits):
         assert [node.index for node in nodestep.compare(session).wrong] == [2]
 
 
+def test_a_programs_wrong_input_is_named(process, attach, digits):
+    process.load(digits, [[SEVEN ^ np.int8(-128)]])
+    with attach(digits) as session:
+        found = nodestep.compare(session, inputs=[SEVEN])
+    assert [each.cause.kind for each in found.wrong_inputs] == ["off_by_128"]
+    assert verdicts(found) == {"exact"} and not found.further_passes
+
+
 def test_a_stray_write_is_blamed_on_the_writer_and_not_on_the_reader(
     process, attach, open_model, digits
 ):
