@@ -103,8 +103,8 @@ target_option = click.option(
     default="local",
     callback=without_token,
     show_default=True,
-    help="local, grpc[s]://HOST:PORT, serial://DEVICE, tcp://HOST:PORT, gdb://HOST:PORT or "
-    "qemu:BOARD.",
+    help="local, grpc[s]://HOST:PORT, serial://DEVICE, rfc2217://HOST:PORT, tcp://HOST:PORT, "
+    "gdb://HOST:PORT or qemu:BOARD.",
 )
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
