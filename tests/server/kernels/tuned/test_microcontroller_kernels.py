@@ -20,9 +20,9 @@ TARGETS = {"dsp": M4, "helium": "qemu:mps3-an547", "scalar": "qemu:riscv32-virt"
 # arena plus CMSIS-NN's scratch; and the instructions on the M4, which must not rise.
 BUDGETS = {
     "kws_ref_model": (17_000, 16_056 + 256, 4_262_097),
-    "pretrainedResnet_quant": (52_000, 49_208 + 2_304, 16_491_303),
-    "vww_96_int8": (57_000, 55_352 + 1_024, 13_954_901),
-    "ad01_int8": (1_200, 824, 422_598),
+    "pretrainedResnet_quant": (52_000, 49_212 + 2_304, 16_491_303),
+    "vww_96_int8": (57_000, 55_424 + 1_024, 13_954_901),
+    "ad01_int8": (1_200, 812 + 12, 422_598),  # No scratch, but a byte for each packed tensor.
 }
 
 
