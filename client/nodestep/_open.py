@@ -60,7 +60,7 @@ def open(
             "gdb://" or "qemu:", the program whose TFLite Micro is to be debugged.
         partial: Opens the model although some nodes cannot run. Supply their outputs with
             `set_node_output`, in each pass.
-        engine: "litert", "tflite-micro" or "onnxruntime" runs the model, on the server's machine.
+        engine: "litert", "tflite-micro", "onnxruntime" or "tvm" runs the model, on the server.
         engine_options: That engine's delegates, providers and optimizations, by key.
     """
     options = OpenOptions(

@@ -8,5 +8,5 @@ API_REVISION = 2
 CHUNK_BYTES = 1 << 20
 """The most tensor or file bytes in one message, well under gRPC's default limit of 4 MiB."""
 
-ENGINES = ("litert", "tflite-micro", "onnxruntime")
+ENGINES = ("litert", "tflite-micro", "onnxruntime", "tvm")
 """The values of ModelOptions.engine."""

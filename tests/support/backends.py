@@ -91,6 +91,7 @@ BACKENDS = [
     Backend("local", walks=40),
     _engine("litert"),
     _engine("onnxruntime", "onnx"),
+    _engine("tvm", "tvm-vm"),
     *([_engine("tflite-micro")] if HAS_TFLITE_MICRO_WHEEL else []),
     *([_ATTACHED] if HAS_TFLITE_MICRO_WHEEL else []),
     Backend("tcp", target=_posix_board(), slow=True),

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from support.relax_models import toy_library
 from support.tflite_builder import ModelBuilder
 
 
@@ -57,6 +58,8 @@ class ToyGraph:
 
     def encode(self, model_format):
         """The graph that was last built, as a file of that format."""
+        if model_format == "tvm-vm":
+            return toy_library(self)
         return self._onnx() if model_format == "onnx" else self.builder.build(self.outputs)
 
     def _onnx(self):

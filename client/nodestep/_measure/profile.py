@@ -23,6 +23,7 @@ from nodestep._timing import (
     format_cost,
     timing_as_json,
 )
+from nodestep_proto.model_files.tvm import VM_FORMAT
 
 _FORMAT_VERSION = 1
 _WHOLE_RUN_REPEATS = 3
@@ -74,6 +75,10 @@ class Profile:
         """Multiply-accumulates per node, or None for an operator that is not made of them."""
         self.bytes_moved: tuple[int, ...] = tuple(each.bytes_moved for each in self.costs.nodes)
         """Per node: each of its inputs, weights and outputs, once."""
+        self.vm_overhead_seconds: float | None = None
+        """In TVM's virtual machine: the whole run less its kernels. Noise can make it negative."""
+        if model.format == VM_FORMAT:
+            self.vm_overhead_seconds = whole.median - self.costs.total.seconds
 
     def __str__(self) -> str:
         return self.table()
@@ -141,6 +146,7 @@ class Profile:
         return json.dumps(self.as_json(), indent=2)
 
     def as_json(self) -> dict[str, Any]:
+        overhead = self.vm_overhead_seconds
         return {
             "format_version": _FORMAT_VERSION,
             "target": {"name": self.target.name, "facts": dict(self.target.facts)},
@@ -150,6 +156,7 @@ class Profile:
             "operators": self.costs.operators_as_json(),
             "sum_of_nodes_seconds": self.costs.total.seconds,
             "whole": timing_as_json(self.whole),
+            **({} if overhead is None else {"vm_overhead_seconds": overhead}),
         }
 
     def _row(self, node: Node) -> dict[str, Any]:
@@ -200,9 +207,13 @@ class Profile:
     def _totals(self) -> str:
         clock = self.whole.clock
         unit = " instructions" if clock.virtual else ""
+        overhead = ""
+        if (seconds := self.vm_overhead_seconds) is not None:
+            amount = format_cost(seconds, clock) if seconds > 0 else "too small to tell from noise"
+            overhead = f"; VM overhead {amount}"
         return (
             f"Sum of nodes {format_cost(self.costs.total.seconds, clock)}{unit}; "
-            f"measured whole run {format_cost(self.whole.median, clock)}{unit}."
+            f"measured whole run {format_cost(self.whole.median, clock)}{unit}{overhead}."
         )
 
     def describe_method(self) -> str:
@@ -212,6 +223,11 @@ class Profile:
             f"Medians on the target's {self.whole.clock.name} clock; "
             f"each node timed alone, {len(self.timings[0].results)} times."
         )
+        if self.vm_overhead_seconds is not None:
+            return (
+                f"{method} Engine: {self.model.engine}. The overhead is the whole run less its "
+                "kernels: bytecode, shape checks, allocation and colder caches."
+            )
         if self.model.engine:
             return f"{method} Engine: {self.model.engine}. {groups.ENGINE_METHOD}"
         return method

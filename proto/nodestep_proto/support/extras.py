@@ -13,6 +13,7 @@ _PACKAGES = {
     "png": "pypng",
     "soundfile": "soundfile",
     "tflite_micro": "tflite-micro",
+    "tvm": "apache-tvm",
 }
 
 

@@ -88,6 +88,7 @@ def command(
     from nodestep_server.model.importers import import_model
     from nodestep_server.model.options import ModelOptions
     from nodestep_server.service.access import configure_access
+    from nodestep_server.service.importing import with_needed_engine
     from nodestep_server.service.server import serve
     from nodestep_server.service.state import ServerState
 
@@ -115,6 +116,7 @@ def command(
         graph = import_model(bundle, options)
         if not graph.tvm_export:
             options = replace(options, kernel_set="reference")
+        options = with_needed_engine(state, graph, options, on_server_cpu=True)
         plan = state.target_for(options, on_server_cpu=True).plan(bundle, graph, options, Caller())
         require_room(plan.arena_bytes or 0, arena)
     with ExitStack() as while_serving:

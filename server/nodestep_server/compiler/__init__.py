@@ -55,6 +55,10 @@ def compile_graph(
     bundle: Bundle, imported: Graph, options: ModelOptions, machine: Machine
 ) -> Program:
     """`imported` is left as it is. Its tensors keep their ids."""
+    if imported.tvm_export and imported.tvm_export.is_for_vm:
+        raise ModelError(
+            f"{bundle.name} runs only in TVM's virtual machine, so it cannot be built for a board"
+        )
     if not imported.nodes:
         raise ModelError(f"{bundle.name} has no operators")
     if not options.partial:

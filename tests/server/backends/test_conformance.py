@@ -17,6 +17,7 @@ from nodestep._timing import TimingOptions
 from support.backends import BACKENDS, OPTIONAL, Backend
 from support.graphs import ToyGraph, random_graph
 from support.onnx_models import OnnxBuilder
+from support.relax_models import lookup_library
 from support.running_total import running_total
 from support.servers import running_server
 from support.session_rules import RuleChecker
@@ -40,6 +41,8 @@ def backend(request):
 @pytest.fixture(scope="module")
 def open_on_backend(backend, server, tmp_path_factory):
     with ExitStack() as stack:
+        if backend.model_format == "tvm-vm":
+            server = stack.enter_context(running_server("--allow-native-code"))
         if backend.target:
             target = stack.enter_context(backend.target(tmp_path_factory.mktemp("backend")))
             server = stack.enter_context(running_server("--target", target))
@@ -85,6 +88,8 @@ def test_the_server_restores_inputs_when_there_is_no_spare_memory(open_model, se
 
 def lookup(model_format):
     """Node 1 fails on an index that is out of range."""
+    if model_format == "tvm-vm":
+        return lookup_library()
     if model_format == "onnx":
         builder = OnnxBuilder()
         x, index = builder.input((4,), name="x"), builder.input((1,), np.int32, "index")

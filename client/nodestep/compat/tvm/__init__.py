@@ -4,7 +4,7 @@ from nodestep.compat import tvm
 from nodestep.compat.tvm import debug_executor
 """
 
-from nodestep.compat.tvm import contrib, debug_executor, graph_executor, nd, rpc, runtime
+from nodestep.compat.tvm import contrib, debug_executor, graph_executor, nd, relax, rpc, runtime
 from nodestep.compat.tvm._device import cpu
 from nodestep.compat.tvm.vm import VirtualMachine
 
@@ -15,6 +15,7 @@ __all__ = [
     "debug_executor",
     "graph_executor",
     "nd",
+    "relax",
     "rpc",
     "runtime",
 ]

@@ -54,7 +54,13 @@ class Library:
         )
         write_file(file_name, kind, self.data)
 
+    @property
+    def is_for_vm(self) -> bool:
+        return self.export is not None and self.export.is_for_vm
+
     def compiled(self) -> Export:
+        if self.is_for_vm:
+            raise ModelError(f"{self.name} has no graph for the graph executor: use VirtualMachine")
         if self.export is None:
             raise ModelError(
                 f"{self.name} was not compiled by TVM: use VirtualMachine or nodestep.open"
@@ -77,7 +83,11 @@ def as_library(source: Any, device: Device) -> Library:
         path = Path(folder, "model.so" if device.target == "local" else "model.tar")
         source.export_library(str(path))
         library = Library(*read_file(path, "library"))
-    if library.compiled().graph is None and hasattr(source, "get_graph_json"):
+    if (
+        not library.is_for_vm
+        and library.compiled().graph is None
+        and hasattr(source, "get_graph_json")
+    ):
         params = {name: nd.as_numpy(value) for name, value in source.get_params().items()}
         library.export = replace(library.compiled(), graph=source.get_graph_json(), params=params)
     return library

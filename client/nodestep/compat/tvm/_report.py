@@ -12,6 +12,7 @@ from nodestep._reports.spreadsheet import _inert
 from nodestep.compat.tvm._device import Device
 from nodestep.compat.tvm._driver import Driver
 from nodestep.compat.tvm._errors import CallError
+from nodestep_proto.model_files.tvm import VM_FORMAT
 from nodestep_proto.model_files.tvm.graph_json import GraphJson
 from nodestep_proto.support.text import printable
 
@@ -151,7 +152,11 @@ def take_report(
         "Count": Count(1),
     }
     threads = Count(device.options.get("threads", 1))
-    return Report(calls, {_DEVICE: whole}, {"Number of threads": threads, "Executor": executor})
+    totals = {_DEVICE: whole}
+    if session.model.format == VM_FORMAT:
+        overhead = total - sum(timing.median for timing in timings)
+        totals["vm"] = {"Name": "VM overhead", _DURATION: Duration(overhead * 1e6)}
+    return Report(calls, totals, {"Number of threads": threads, "Executor": executor})
 
 
 def _metric_names(rows: Iterable[Row]) -> list[str]:

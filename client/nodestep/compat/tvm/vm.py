@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, overload
 
 import nodestep
 from nodestep._rpc.events import notice
@@ -31,11 +31,18 @@ class VirtualMachine:
         """`exe` is a model's path or bytes, a loaded module, or anything with `export_library`."""
         self._device = device = only_device(device)
         self._graph: GraphJson | None = None
+        self._shapes: dict[str, tuple[int, ...]] | None = None
+        """For a library of today's TVM, which is loaded again when an input's shape changes."""
         if memory_cfg is not None:
-            notice("memory_cfg has no effect: the model runs in one planned arena")
+            notice("memory_cfg has no effect")
         if isinstance(exe, str | os.PathLike) and "lib" in device.options:
             self._driver = Driver(partial(nodestep.open, exe, device.target, **device.options))
-        elif (library := as_library(exe, device)).export:
+        elif (library := as_library(exe, device)).is_for_vm:
+            self._shapes = dict(device.options.get("shapes") or {})
+            options = {**device.options, "shapes": self._shapes}
+            source = library.path or library.data
+            self._driver = Driver(partial(nodestep.open, source, device.target, **options))
+        elif library.export:
             executor = Executor(None, library, device)
             self._driver, self._graph = executor.driver, executor.graph
         else:
@@ -43,6 +50,10 @@ class VirtualMachine:
             model = library.path or library.data
             self._driver = Driver(partial(nodestep.open, model, device.target, **device.options))
         self._names = self._driver.session.model.input_names.keys
+
+    def __getitem__(self, func_name: str) -> Callable[..., nd.NDArray | list[nd.NDArray]]:
+        _require_main(func_name)
+        return partial(self.invoke, func_name)
 
     def set_input(self, func_name: str, *args: Any, **kwargs: Any) -> None:
         """Sets every input: by keyword, and the rest in order."""
@@ -53,6 +64,7 @@ class VirtualMachine:
         if len(args) != len(rest):
             raise CallError(f"expected values for the inputs {rest}, found {len(args)}")
         given = dict(zip(rest, args, strict=True)) | kwargs
+        self._follow_shapes({name: given[name] for name in self._names})
         for name in self._names:
             self.set_one_input(func_name, name, given[name])
 
@@ -62,9 +74,11 @@ class VirtualMachine:
         if (len(args), len(kwargs)) not in ((2, 0), (0, 1)):
             raise CallError("set_one_input takes a name or an index and a value, or one keyword")
         key, value = args or next(iter(kwargs.items()))
-        model = self._driver.session.model
-        index = model.input_names.index(key if isinstance(key, str) else int(key))
-        name, info = self._names[index], model.inputs[index]
+        inputs = self._driver.session.model.input_names
+        index = inputs.index(key if isinstance(key, str) else int(key))
+        name = self._names[index]
+        self._follow_shapes({name: value})
+        info = self._driver.session.inputs[index]
         array = nd.fitted(f"the input {name!r}", value, info.dtype, info.shape)
         self._driver.set_input(name, array)
 
@@ -74,8 +88,7 @@ class VirtualMachine:
 
     def invoke(self, func_name: str, *args: Any, **kwargs: Any) -> nd.NDArray | list[nd.NDArray]:
         self.invoke_stateful(func_name, *args, **kwargs)
-        outputs = self.get_outputs()
-        return outputs[0] if len(outputs) == 1 else outputs
+        return self.get_outputs(func_name)
 
     def run(self, *args: Any, **kwargs: Any) -> nd.NDArray | list[nd.NDArray]:
         return self.invoke("main", *args, **kwargs)
@@ -95,10 +108,30 @@ class VirtualMachine:
         for out, value in zip(output_args, self.get_outputs(), strict=True):
             out.copyfrom(value)
 
-    def get_outputs(self) -> list[nd.NDArray]:
-        """Of the latest invocation, benchmark or profile. It runs nothing."""
+    @overload
+    def get_outputs(self) -> list[nd.NDArray]: ...
+    @overload
+    def get_outputs(self, func_name: str) -> nd.NDArray | list[nd.NDArray]: ...
+    def get_outputs(self, func_name: str | None = None) -> nd.NDArray | list[nd.NDArray]:
+        """Of the latest invocation, benchmark or profile. It runs nothing.
+
+        Given the function's name, as in today's TVM, it puts no list around a single output.
+        """
+        if func_name is not None:
+            _require_main(func_name)
         indices = range(len(self._driver.session.outputs))
-        return [nd.NDArray(self._driver.output(index), self._device) for index in indices]
+        outputs = [nd.NDArray(self._driver.output(index), self._device) for index in indices]
+        return outputs[0] if func_name and len(outputs) == 1 else outputs
+
+    def time_evaluator(
+        self, func_name: str, dev: Device, number: int = 10, repeat: int = 1, **options: Any
+    ) -> Callable[..., BenchmarkResult]:
+        """For "main", which takes the inputs, or "invoke_stateful", which takes "main"."""
+        benchmark = partial(self.benchmark, dev, number=number, repeat=repeat, **options)
+        if func_name == "invoke_stateful":
+            return lambda name: benchmark(func_name=name)
+        _require_main(func_name)
+        return benchmark
 
     def benchmark(
         self,
@@ -126,6 +159,20 @@ class VirtualMachine:
     ) -> Report:
         self._set_any(func_name, args, kwargs)
         return take_report(self._driver, self._device, self._graph, "VM", collectors)
+
+    def _follow_shapes(self, values: Mapping[str, Any]) -> None:
+        if self._shapes is None:
+            return
+        loaded = dict(zip(self._names, (t.shape for t in self._driver.session.inputs), strict=True))
+        wanted = loaded | {name: nd.as_numpy(value).shape for name, value in values.items()}
+        if wanted != loaded:
+            self._driver.close()
+            self._shapes.update(wanted)
+            try:
+                self._driver.session  # noqa: B018 - it opens on first use
+            except nodestep.Error:
+                self._shapes.update(loaded)
+                raise
 
     def _set_any(self, func_name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         _require_main(func_name)

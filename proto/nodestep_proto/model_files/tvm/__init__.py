@@ -9,6 +9,9 @@ from __future__ import annotations
 PARAMS_LABEL = "params:"
 LIB_LABEL = "lib:"
 
+VM_FORMAT = "tvm-vm"
+"""Of a library for the virtual machine of today's TVM, which only TVM itself can list or run."""
+
 ELF_MAGIC = b"\x7fELF"
 PARAMS_MAGIC = (0xF7E58D4F05049CB7).to_bytes(8, "little")
 BYTECODE_MAGIC = (0xD225DE2F4214151D).to_bytes(8, "little")

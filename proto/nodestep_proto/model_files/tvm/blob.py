@@ -9,7 +9,10 @@ from nodestep_proto.model_files.tvm.params import Array, read_tensors
 from nodestep_proto.model_files.tvm.stream import Reader
 
 REBUILD = "Build it with relay.build and the graph executor"
-BYTECODE = f"this is bytecode for TVM's virtual machine (VM), which has no graph. {REBUILD}"
+BYTECODE = (
+    "this is bytecode for TVM's virtual machine (VM) of an old release. Compile the model with "
+    "today's apache-tvm, and give what tvm.compile(...).export_library wrote"
+)
 AHEAD_OF_TIME = f"this was built for TVM's AOT executor, which has no graph. {REBUILD}"
 
 _GPUS = ("cuda", "opencl", "vulkan", "metal", "hip", "hsaco", "rocm", "webgpu")

@@ -11,7 +11,7 @@ from typing import Any
 from nodestep_proto.errors import ModelError
 from nodestep_proto.model_files import tvm
 from nodestep_proto.model_files.tvm.archive import read_archive
-from nodestep_proto.model_files.tvm.blob import AHEAD_OF_TIME, BYTECODE, REBUILD, Factory, read_blob
+from nodestep_proto.model_files.tvm.blob import AHEAD_OF_TIME, BYTECODE, Factory, read_blob
 from nodestep_proto.model_files.tvm.elf import Binary, read_binary
 from nodestep_proto.model_files.tvm.params import Array, read_params
 
@@ -29,6 +29,8 @@ class Export:
     headers: Mapping[str, bytes] = field(default_factory=dict)
     workspaces: Mapping[str, int] = field(default_factory=dict)
     """Bytes by function, where the export states them."""
+    is_for_vm: bool = False
+    """Whether it is for the virtual machine of today's TVM. Nothing else is read then."""
 
 
 def read_export(data: bytes, archive_limit: int) -> Export:
@@ -56,7 +58,7 @@ def _from_binaries(binaries: list[Binary]) -> Export:
     factory = Factory()
     for binary in binaries:
         if any(name.startswith("__tvm_ffi") for name in binary.symbols):
-            raise ModelError(f"this is from a TVM later than 0.19, which has no graph. {REBUILD}")
+            return Export(is_for_vm=True)
         if binary.blob is not None:
             factory = read_blob(binary.blob)
     code = tuple(each for each in binaries if each.functions or each.blob is None)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from nodestep_proto.errors import UsageError
+from nodestep_proto.model_files.tvm import VM_FORMAT
 from nodestep_server.backends.engines import known_faults
 from nodestep_server.model.graph import Graph
 
@@ -36,7 +37,7 @@ class Engine(NamedTuple):
 
     @property
     def module(self) -> str:
-        return self.package.replace("-", "_")
+        return self.package.removeprefix("apache-").replace("-", "_")
 
     @property
     def driver_module(self) -> str:
@@ -48,7 +49,7 @@ class Engine(NamedTuple):
         option = self.options.get(f"{family}.KEY" if member else key)
         if option is None:
             known = ", ".join(f"{name}={each.values}" for name, each in self.options.items())
-            raise UsageError(f"{self.name} has no option {key!r}. It has {known}")
+            raise UsageError(f"{self.name} has no option {key!r}. It has {known or 'none'}")
         if not re.fullmatch(option.pattern, value):
             raise UsageError(f"{self.name} takes {key}={option.values}, not {value!r}")
         return option
@@ -83,5 +84,6 @@ ENGINES = {
         ),
         Engine("tflite-micro", "tflite-micro", "tflite", _MICRO_OPTIONS, has_threads=False),
         Engine("onnxruntime", "onnxruntime", "onnx", _ONNXRUNTIME_OPTIONS),
+        Engine("tvm", "apache-tvm", VM_FORMAT, {}),
     )
 }

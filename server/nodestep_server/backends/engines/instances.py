@@ -21,7 +21,7 @@ from nodestep_server.backends.engines.process import LOAD_TIMEOUT_S, EngineError
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.graph import Graph, Tensor
 
-_SLOWDOWN_ALLOWED = 10
+SLOWDOWN_ALLOWED = 10
 """Of a timing loop, against the first call, before it counts as a hang."""
 
 
@@ -147,7 +147,7 @@ class Instance:
         if self._host.has_state:
             self._last_run = None
         expected_s = number * repeat * self.last_run_ns / 1e9
-        timeout_s = self._host.timeout_s + _SLOWDOWN_ALLOWED * expected_s
+        timeout_s = self._host.timeout_s + SLOWDOWN_ALLOWED * expected_s
         ticks: list[int] = self._ask("time", number, repeat, self.last_run_ns, timeout_s=timeout_s)
         self._host.nodes_executed += number * repeat * len(self.part.nodes)
         return ticks

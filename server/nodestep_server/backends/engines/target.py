@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing
 from nodestep_proto.errors import Error, ModelError, UsageError
 from nodestep_proto.generated import doctor_pb2
 from nodestep_proto.generated import types_pb2 as types
+from nodestep_proto.model_files.tvm import VM_FORMAT
 from nodestep_proto.support.extras import require_module
 from nodestep_server import limits
 from nodestep_server.backends import checks
@@ -22,6 +23,8 @@ from nodestep_server.backends.engines.instances import Host
 from nodestep_server.backends.engines.process import LOAD_TIMEOUT_S, EngineError, EngineProcess
 from nodestep_server.backends.engines.shapes import fill_in_shapes
 from nodestep_server.backends.engines.timing import CLOCK
+from nodestep_server.backends.engines.tvm_vm.execution import open_execution
+from nodestep_server.backends.engines.tvm_vm.machine import LoadedLibrary
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.graph import Graph
 from nodestep_server.model.importers import import_model
@@ -66,6 +69,10 @@ class EngineTarget(Target):
     ) -> Execution:
         plan, info = self.plan(bundle, graph, options, caller), self.describe()
         info.facts["engine"] = plan.engine
+        timeout_s = options.node_timeout_s or self._settings.node_timeout_s
+        if graph.format == VM_FORMAT:
+            library = LoadedLibrary(bundle, options, timeout_s, caller.abandoned)
+            return open_execution(library, options.shapes, info, caller)
         for tensor in graph.inputs:
             if not tensor.is_known:
                 raise ModelError(f"{bundle.name}: {tensor.problem}")
@@ -79,7 +86,6 @@ class EngineTarget(Target):
             delegates=not is_plain,
             optimizes=not is_plain,
         )
-        timeout_s = options.node_timeout_s or self._settings.node_timeout_s
         host = Host(self._engine, bundle, graph.copy(), options.signature, timeout_s, caller)
         with ExitStack() as undo, caller.cpu_turn():
             undo.callback(host.close)

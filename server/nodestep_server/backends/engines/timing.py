@@ -19,11 +19,20 @@ def measure(
     instance: Instance, inputs: Pass, options: types.TimingOptions, rest: Callable[[float], None]
 ) -> types.Timing:
     instance.run(inputs)
+    return repeat_timing(instance.time, options, rest)
+
+
+def repeat_timing(
+    time: Callable[[int, int], list[int]],
+    options: types.TimingOptions,
+    rest: Callable[[float], None],
+) -> types.Timing:
+    """`time` takes a number of calls and of repeats, and gives each repeat's nanoseconds."""
     number, least_ns = options.number or 1, options.min_repeat_ms * 10**6
-    (repeat_ns,) = instance.time(number, 1)
+    (repeat_ns,) = time(number, 1)
     while repeat_ns < least_ns:
         number = math.ceil(number * _MARGIN * least_ns / max(repeat_ns, 1))
-        (repeat_ns,) = instance.time(number, 1)
+        (repeat_ns,) = time(number, 1)
 
     repeat, period = options.repeat or 1, options.repeats_to_cooldown or 1
     batch = 1 if options.cooldown_interval_ms else max(_BATCH_NS // max(repeat_ns, 1), 1)
@@ -31,7 +40,7 @@ def measure(
     while len(ticks) < repeat:
         if (len(ticks) - 1) % period == 0:
             rest(options.cooldown_interval_ms / 1000)
-        ticks += instance.time(number, min(batch, repeat - len(ticks)))
+        ticks += time(number, min(batch, repeat - len(ticks)))
     return timing_of(ticks, number)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nodestep_proto.errors import ModelError, UsageError
 from nodestep_proto.model_files.onnx import is_onnx
-from nodestep_proto.model_files.tvm import LIB_LABEL, PARAMS_LABEL, is_tvm_file
+from nodestep_proto.model_files.tvm import LIB_LABEL, PARAMS_LABEL, VM_FORMAT, is_tvm_file
 from nodestep_proto.support.extras import require_module
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.graph import Graph
@@ -39,7 +39,10 @@ def _is_tvm(bundle: Bundle) -> bool:
 def _load_tvm(bundle: Bundle, options: ModelOptions) -> Graph:
     from nodestep_server.model.importers.tvm import import_tvm
 
-    return import_tvm(bundle)
+    graph = import_tvm(bundle)
+    takes = _TVM_VM_OPTIONS if graph.format == VM_FORMAT else _TVM_GRAPH_OPTIONS
+    _refuse_foreign_options(graph.format, takes, bundle, options)
+    return graph
 
 
 def _is_onnx(bundle: Bundle) -> bool:
@@ -53,9 +56,12 @@ def _load_onnx(bundle: Bundle, options: ModelOptions) -> Graph:
     return import_onnx(bundle, options)
 
 
+_TVM_GRAPH_OPTIONS = ("--params", "--lib", "--workspace-bytes")
+_TVM_VM_OPTIONS = ("--signature", "--shape")
+
 _FORMATS = [
     _Format("tflite", _is_tflite, _load_tflite, ("--signature", "--shape")),
-    _Format("tvm", _is_tvm, _load_tvm, ("--params", "--lib", "--workspace-bytes")),
+    _Format("tvm", _is_tvm, _load_tvm, _TVM_GRAPH_OPTIONS + _TVM_VM_OPTIONS),
     _Format("onnx", _is_onnx, _load_onnx, ("--shape",)),
 ]
 
@@ -69,7 +75,7 @@ def import_model(bundle: Bundle, options: ModelOptions) -> Graph:
         raise ModelError(f"{bundle.name} is a Git LFS pointer, not a model: run `git lfs pull`")
     for model_format in _FORMATS:
         if model_format.recognises(bundle):
-            _refuse_foreign_options(model_format, bundle, options)
+            _refuse_foreign_options(model_format.name, model_format.takes, bundle, options)
             try:
                 return model_format.load(bundle, options)
             except ModelError as error:
@@ -79,7 +85,9 @@ def import_model(bundle: Bundle, options: ModelOptions) -> Graph:
     )
 
 
-def _refuse_foreign_options(model_format: _Format, bundle: Bundle, options: ModelOptions) -> None:
+def _refuse_foreign_options(
+    name: str, takes: tuple[str, ...], bundle: Bundle, options: ModelOptions
+) -> None:
     given = {
         "--shape": options.shapes,
         "--signature": options.signature,
@@ -88,7 +96,5 @@ def _refuse_foreign_options(model_format: _Format, bundle: Bundle, options: Mode
         "--workspace-bytes": options.workspace_bytes is not None,
     }
     for option, value in given.items():
-        if value and option not in model_format.takes:
-            raise UsageError(
-                f"{option} does not apply to {bundle.name}, a {model_format.name} model"
-            )
+        if value and option not in takes:
+            raise UsageError(f"{option} does not apply to {bundle.name}, a {name} model")

@@ -8,7 +8,11 @@ from nodestep_proto.errors import UsageError
 from nodestep_proto.generated import doctor_pb2 as pb
 from nodestep_server.model.options import ModelOptions
 from nodestep_server.service.dispatch import Call, rpc
-from nodestep_server.service.importing import import_for_running, require_permitted_options
+from nodestep_server.service.importing import (
+    import_for_running,
+    require_permitted_options,
+    with_needed_engine,
+)
 
 
 @rpc
@@ -20,7 +24,7 @@ def diagnose(call: Call, request: pb.DiagnoseRequest) -> Iterator[pb.DiagnoseRes
         raise UsageError("shapes, a signature and a workspace apply to a model: give one")
     with server.opening():
         if bundle:
-            import_for_running(call, bundle, options)
+            options = with_needed_engine(server, import_for_running(call, bundle, options), options)
         for check in server.target_for(options).diagnose(bundle, options, caller):
             yield from (pb.DiagnoseResponse(event=event) for event in caller.events.take(0))
             yield pb.DiagnoseResponse(check=check)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 from nodestep_proto import API_REVISION, CHUNK_BYTES, VERSION
 from nodestep_proto.errors import UsageError
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.methods import METHODS
+from nodestep_proto.model_files.tvm import VM_FORMAT
 from nodestep_proto.support.shortages import naming_shortages
 from nodestep_server.backends.base import Caller
 from nodestep_server.model.bundle import Bundle
@@ -21,6 +22,7 @@ from nodestep_server.service.importing import (
     import_for_running,
     import_graph,
     require_permitted_options,
+    with_needed_engine,
 )
 from nodestep_server.service.model_info import model_info
 from nodestep_server.service.state import OpenSession
@@ -80,7 +82,13 @@ def describe_model(call: Call, request: pb.DescribeModelRequest) -> pb.DescribeM
     bundle, options = call.server.model(request.model_id), ModelOptions.from_wire(request.options)
     with call.server.opening():
         graph = import_graph(call, bundle, options)
-        plan = call.server.target_for(options).plan(bundle, graph, options, call.caller())
+        options = with_needed_engine(call.server, graph, options)
+        target = call.server.target_for(options)
+        plan = target.plan(bundle, graph, options, call.caller())
+        if graph.format == VM_FORMAT:  # Its nodes are known only once it has run.
+            graph = import_for_running(call, bundle, options)
+            with closing(target.open(bundle, graph, options, call.caller())) as execution:
+                graph, plan = execution.graph, execution.plan
     return pb.DescribeModelResponse(model=model_info(bundle, graph, plan))
 
 
@@ -107,9 +115,11 @@ def open_session(call: Call, request: pb.OpenSessionRequest) -> Iterator[pb.Open
 def _load(call: Call, request: pb.OpenSessionRequest, bundle: Bundle, caller: Caller) -> str:
     server, options = call.server, ModelOptions.from_wire(request.options)
     require_permitted_options(server, options)
-    target = server.target_for(options, request.on_server_cpu)
     with server.opening(), ExitStack() as undo:
-        execution = target.open(bundle, import_for_running(call, bundle, options), options, caller)
+        graph = import_for_running(call, bundle, options)
+        options = with_needed_engine(server, graph, options, request.on_server_cpu)
+        target = server.target_for(options, request.on_server_cpu)
+        execution = target.open(bundle, graph, options, caller)
         undo.callback(execution.close)
         session = Session(bundle.name, execution)
         undo.pop_all()

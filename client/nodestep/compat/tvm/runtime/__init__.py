@@ -28,8 +28,11 @@ __all__ = [
     "profiler_vm",
     "profiling",
     "save_param_dict",
+    "tensor",
     "vm",
 ]
+
+tensor = nd.array
 
 
 def load_module(path: str | os.PathLike[str]) -> Module:

@@ -50,6 +50,10 @@ class _Models:
             driver.invoke()  # Taking the request has cooled the caches, which a short call shows.
         return [_time(driver, number) for _ in range(repeat)]
 
+    def forward(self, key: int, method: str, *arguments: object) -> object:
+        """For a driver with methods of its own."""
+        return getattr(self._drivers[key], method)(*arguments)
+
     def kernels(self, key: int, setup: Setup) -> list[Kernel]:
         return self._drivers[key].kernels(setup)
 

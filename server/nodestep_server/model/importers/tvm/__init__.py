@@ -17,6 +17,8 @@ from nodestep_server.model.importers.tvm.weights import match_weights
 
 def import_tvm(bundle: Bundle) -> Graph:
     source, export = _gather(bundle)
+    if source is None:  # Its engine finds the nodes, by running it.
+        return Graph(tvm.VM_FORMAT, [], [], [], [], tvm_export=export)
     weights, notes = match_weights(source, export.params)
     nodes: list[Node] = []
     for each in source.nodes:
@@ -41,7 +43,7 @@ def import_tvm(bundle: Bundle) -> Graph:
     )
 
 
-def _gather(bundle: Bundle) -> tuple[GraphJson, Export]:
+def _gather(bundle: Bundle) -> tuple[GraphJson | None, Export]:
     library, params = bundle.labelled(tvm.LIB_LABEL), bundle.labelled(tvm.PARAMS_LABEL)
     limit = limits.current().archive_bytes
     if tvm.is_json_object(bundle.main):
@@ -52,10 +54,14 @@ def _gather(bundle: Bundle) -> tuple[GraphJson, Export]:
             export = read_export(library[1], limit)
         except ModelError as error:
             raise ModelError(f"{library[0]}: {error}") from error
+        if export.is_for_vm:
+            raise ModelError(f"{library[0]} is for TVM's virtual machine: give it alone, as MODEL")
     elif library is not None:
         raise UsageError(f"--lib goes with a graph.json, and {bundle.name} is not one")
     else:
         export = read_export(bundle.main, limit)
+        if export.is_for_vm:
+            return None, export
         if export.graph is None:
             raise ModelError(
                 "there is no TVM graph in it. If it holds a model's operators, give the graph.json "

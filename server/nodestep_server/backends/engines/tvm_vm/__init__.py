@@ -1,0 +1,1 @@
+"""TVM's virtual machine. Its library has no graph, so the calls of a trial pass make one."""
