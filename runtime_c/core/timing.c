@@ -115,8 +115,9 @@ static ns_status calibrate(const ns_counter *counter, ns_timer *timer) {
     const uint64_t least = (uint64_t)MIN_BATCH_STEPS * (timer->step ? timer->step : 1);
     const uint64_t wanted = asked > least ? asked : least;
     if (timer->ticks >= wanted || counter->kind == NS_COUNTER_EVENTS) {
-        /* One interrupt can make a batch seem long enough that a coarse clock would then miss. */
-        const bool doubtful = timer->step > 1 && asked < least && timer->phase == CALIBRATING;
+        /* One interrupt can make a few calls seem long enough for a clock that would miss them. */
+        const bool doubtful =
+            timer->number < timer->step && asked < least && timer->phase == CALIBRATING;
         timer->phase = doubtful ? CONFIRMING : SAMPLE_READY;
         return NS_OK;
     }

@@ -79,8 +79,8 @@ def test_a_closed_session_says_so(session):
 
 def test_timing_makes_one_warm_up_and_then_the_calls_that_it_reports(session):
     session.set_input(0, X)
-    timing = session.run_individual_node(0, number=70, repeat=3, cooldown_interval_ms=1)
-    assert (timing.number, len(timing.results), session.nodes_executed) == (70, 3, 1 + 70 * 3)
+    timing = session.run_individual_node(0, number=70_000, repeat=3, cooldown_interval_ms=1)
+    assert (timing.number, len(timing.results), session.nodes_executed) == (70_000, 3, 210_001)
     assert 0 < timing.min <= timing.median <= timing.max
 
 
