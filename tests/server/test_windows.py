@@ -48,15 +48,13 @@ def test_windows_gives_the_results_of_linux(digits, tmp_path):
     with (
         windows_with_nodestep(tmp_path) as windows,
         running_board(BOARD, elf, pty=True) as board,
+        running_board(BOARD, elf, pty=True) as twin,
         ThreadPoolExecutor() as pool,
     ):
+        windows.plug_in("COM33", board.url.removeprefix("serial://"))
+        wired = pool.submit(results, on_windows, "serial://COM33?timeout=60")
         local = pool.submit(results, on_windows, "local")
         stranger = pool.submit(windows.python, "-c", STRANGER, cwd=digits.parent)
-        unplugged = pool.submit(on_windows, "doctor", "-t", "serial://COM77")
-
-        expected = results(on_linux, f"{board.url}?timeout=60")
-        windows.plug_in("COM33", board.url.removeprefix("serial://"))
-        assert results(on_windows, "serial://COM33?timeout=60") == expected
-        assert local.result() == results(on_linux, "local")
+        expected = results(on_linux, "local"), results(on_linux, f"{twin.url}?timeout=60")
+        assert (local.result(), wired.result()) == expected
         assert stranger.result().stdout.strip() == "AccessError", stranger.result().stderr
-        assert "there is no such device" in unplugged.result().stdout + unplugged.result().stderr

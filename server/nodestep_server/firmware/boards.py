@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,6 +73,8 @@ class Board:
         return {"board": self.name, **self.cpu.facts}
 
     def require_compiler(self) -> None:
+        if sys.platform == "win32" and not self.emulator:
+            raise UsageError(f"the {self.name} board is a program for Linux, WSL or macOS")
         _require(self.compiler[0], f"to build firmware for {self.name}", self.compiler_packages)
 
     def require_emulator(self) -> None:

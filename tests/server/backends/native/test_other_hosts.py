@@ -33,7 +33,9 @@ def test_short_nodes_are_timed_on_a_clock_of_whole_microseconds(digits, tmp_path
 @pytest.mark.needs("clang", "aarch64-linux-gnu-gcc")
 @pytest.mark.parametrize("cpu", ["aarch64", "x86_64"])
 def test_the_sources_for_both_architectures_compile_for_either(cpu):
-    sources = [ROOT / f"runtime_c/kernels/tuned/{isa}/kernels.c" for isa in ("avx2", "avx512", "neon")]
+    sources = [
+        ROOT / f"runtime_c/kernels/tuned/{isa}/kernels.c" for isa in ("avx2", "avx512", "neon")
+    ]
     included = [f"-I{ROOT}/runtime_c/{folder}" for folder in ("include", "kernels")]
     command = ["clang", f"--target={cpu}-linux-gnu", "-fsyntax-only", *included, *sources]
     subprocess.run(command, check=True)

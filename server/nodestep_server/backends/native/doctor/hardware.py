@@ -87,9 +87,9 @@ def clock(agent: Agent, greeting: Greeting) -> pb.Check:
 def _watch(agent: Agent, interval_s: float) -> list[_Reading]:
     readings: list[_Reading] = []
     while not readings or readings[-1].asked - readings[0].answered < _WATCH_S:
-        asked = time.monotonic()
+        asked = time.perf_counter()
         body = dict(agent.call(lib.NS_COMMAND_PING))[lib.NS_RECORD_CLOCK]
-        readings.append(_Reading(asked, time.monotonic(), *struct.unpack_from("<Q", body)))
+        readings.append(_Reading(asked, time.perf_counter(), *struct.unpack_from("<Q", body)))
         time.sleep(interval_s)
     return readings
 

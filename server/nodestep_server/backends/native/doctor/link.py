@@ -30,9 +30,9 @@ def connection(channel: LinkChannel) -> pb.Check:
 def round_trip(agent: Agent) -> pb.Check:
     times = []
     for _ in range(_PINGS):
-        started = time.monotonic()
+        started = time.perf_counter()
         agent.call(lib.NS_COMMAND_PING)
-        times.append(time.monotonic() - started)
+        times.append(time.perf_counter() - started)
     median = statistics.median(times)
     summary = f"{median * 1000:.2f} ms, the median of {_PINGS}"
     if median < _SLOW_ROUND_TRIP_S:
@@ -74,8 +74,8 @@ def errors(channel: LinkChannel) -> pb.Check:
 
 
 def _per_second(work: Callable[[], object]) -> float:
-    started, count = time.monotonic(), 0
-    while (elapsed := time.monotonic() - started) < _MEASURE_S:
+    started, count = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - started) < _MEASURE_S:
         work()
         count += 1
     return count / elapsed

@@ -15,7 +15,6 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import serial
 from serial import rfc2217
-from serial.tools.list_ports import comports
 
 from nodestep_proto.errors import LimitError, UsageError
 from nodestep_server.backends.native.link.handshake import NoBoard
@@ -202,6 +201,9 @@ def _error_number(error: OSError) -> int | None:
 def _open_failure(number: int | None) -> tuple[str, str]:
     if number == errno.EACCES:
         return "permission denied", "Join the device's group, often dialout, and log in again"
+    # Imported late, since it needs a function of Windows that Wine 8 lacks.
+    from serial.tools.list_ports import comports
+
     found = ", ".join(sorted(port.device for port in comports())) or "none"
     finding = "there is no such device" if number == errno.ENOENT else "cannot open the port"
     if number != errno.ENOENT:

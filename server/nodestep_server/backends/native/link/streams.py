@@ -70,7 +70,13 @@ class SerialStream:
         self.port = port
 
     def read(self) -> bytes:
-        first = self.port.read(1)
+        try:
+            first = self.port.read(1)
+        except OSError as error:
+            # Wine reports a quiet line as ERROR_TIMEOUT, and pyserial keeps only the text of that.
+            if not str(error).endswith(", 1460))"):
+                raise
+            return b""
         return first and first + self.port.read(self.port.in_waiting)
 
     def write(self, data: bytes) -> None:
