@@ -9,7 +9,6 @@ import click
 
 from nodestep._cli import _options, _own_inputs
 from nodestep._cli._files import write_text
-from nodestep._open_options import OpenOptions
 from nodestep_proto.errors import UsageError
 from nodestep_proto.support.text import printable
 
@@ -76,7 +75,6 @@ def rank_against_float(
     against: str,
     inputs: _options.InputOptions,
     count: int | None,
-    opening: OpenOptions,
     html: str | None,
     as_json: bool,
 ) -> None:

@@ -154,9 +154,7 @@ def command(
             )
             if versions_differ is not None:
                 return EXIT_FOUND_DIFFERENCE if versions_differ else 0
-            _other_comparisons.rank_against_float(
-                session, against, inputs, samples, opening, html, as_json
-            )
+            _other_comparisons.rank_against_float(session, against, inputs, samples, html, as_json)
         return 0
 
     recorded = is_recording(against) and inputs == _options.InputOptions((), 0) and not samples

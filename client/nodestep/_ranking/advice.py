@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from nodestep._model import Array
 from nodestep._ranking import remedies
 from nodestep._ranking.results import Advice, Range, RankedLayer
@@ -44,12 +46,14 @@ def advise(
         )
 
     whole, *halves = (_gains(each) for each in (powers, powers[::2], powers[1::2]))
+    without_one = np.min([_gains(np.delete(powers, k, 0)) for k in range(len(powers))], axis=0)
     useful = []
-    for (advice, _), gain, *parts in zip(tried, whole, *halves, strict=True):
+    for (advice, _), gain, least, *parts in zip(tried, whole, without_one, *halves, strict=True):
         price = _PRICES_DB[advice.kind]
-        # A gain that only half of the samples show is luck.
+        # A gain that rests on one sample, or that only half of them show, is luck.
         is_steady = min(parts) >= (_MIN_GAIN_DB + price) / 2
-        if gain >= _MIN_GAIN_DB + price and is_steady and not (price and real >= _HEALTHY_DB):
+        is_enough = min(gain, least) >= _MIN_GAIN_DB + price
+        if is_enough and is_steady and not (price and real >= _HEALTHY_DB):
             useful.append(replace(advice, gain_db=gain))
     chosen = [_least_change([a for a in useful if a.kind == kind]) for kind in _PRICES_DB]
     ordered = sorted(filter(None, chosen), key=lambda a: _PRICES_DB[a.kind] - a.gain_db)

@@ -35,7 +35,7 @@ def real_values(tensor: TensorInfo, value: Array) -> Array:
 class FloatModel:
     def __init__(self, quantized: Model, session: Session) -> None:
         if is_quantized(session.model):
-            remedy = "To compare two versions of a model, save a --dump of one and give that"
+            remedy = "For two versions of a model, use the command compare --against MODEL"
             if not is_quantized(quantized):
                 remedy = "Swap them: give the quantized model first"
             raise UsageError(

@@ -73,9 +73,7 @@ def _details(results: Results) -> list[str]:
     if results.against_float and results.correct is not None and (flipped := results.flipped):
         lost = sum(each.expected_top == each.label for each in flipped)
         won = sum(each.top == each.label for each in flipped)
-        lines.insert(
-            0, f"Flipped: {len(flipped):,}, of which {lost:,} to wrong and {won:,} to right"
-        )
+        lines.insert(0, f"Flipped: {len(flipped):,} ({lost:,} were right, {won:,} became right)")
     times = [each.seconds for each in results.outcomes if each.seconds is not None]
     if clock and times:
         low, median, high = (format_cost(f(times), clock) for f in (min, statistics.median, max))
