@@ -11,6 +11,7 @@ from nodestep._reports import cells, groups
 from nodestep._reports.costs import EMULATOR_CAVEAT
 from nodestep._reports.table import Column, paragraph, render_table
 from nodestep._timing import format_cost, format_seconds
+from nodestep_proto.model_files.tvm import VM_FORMAT
 
 SUMMARY_TITLES = ("target", "model", "whole run", "spread", "outliers", "change")
 _MAX_NODES_NAMED = 12
@@ -145,7 +146,13 @@ def _changes(result: Result, check: Check, subject: str) -> Iterator[str]:
 
 def describe_method(result: Result) -> str:
     how = "Alone: called repeatedly by itself. In sequence: within whole passes."
-    if result.model.engine:
+    if result.model.format == VM_FORMAT:
+        how = "Alone: the kernel called repeatedly by itself."
+        if result.alone:
+            seconds = result.whole.median - sum(each.median for each in result.alone)
+            amount = format_seconds(seconds) if seconds > 0 else "too small to tell from noise"
+            how += f" VM overhead, the whole run less its kernels: {amount}."
+    elif result.model.engine:
         how = groups.ENGINE_METHOD
     if result.clock.virtual:
         return f"{how} Costs are in instructions. {EMULATOR_CAVEAT}"

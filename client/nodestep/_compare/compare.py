@@ -36,6 +36,7 @@ from nodestep._rpc.diagnosing import diagnosing
 from nodestep._rpc.events import report_progress
 from nodestep._session import Inputs, Session, borrows_sessions
 from nodestep_proto.errors import UsageError
+from nodestep_proto.model_files.tvm import VM_FORMAT
 from nodestep_proto.support.rounding import Rules
 
 Effort = Literal["quick", "plain", "thorough"]
@@ -188,7 +189,9 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
         )
     accepted = _named_nodes(subject.model, plan.accept_unchecked)
     memory = MemoryWatch(judge) if plan.check_memory else None
-    shipped = ShippedWatch(judge) if is_live and subject.model.engine else None
+    # TVM's virtual machine is watched as it ships, so there is no other run to check.
+    ships_otherwise = subject.model.engine and subject.model.format != VM_FORMAT
+    shipped = ShippedWatch(judge) if is_live and ships_otherwise else None
     stream = None if plan.stream is None else Stream(judge, plan.stream, memory, plan.stress)
     damaged = subject.damaged_weights()
     further = None
