@@ -127,7 +127,8 @@ def benchmarked(tmp_path_factory, server, digits):
 
 def test_a_benchmark_has_a_summary_and_a_tab_per_result(show, benchmarked):
     page = show(benchmarked / "bench.html")
-    assert page.texts(".plain td:first-child") == ["<b>a", "b"]
+    whole_runs, nodes_side_by_side = ["<b>a", "b"], [*map(str, range(9)), "", ""]
+    assert page.texts(".plain td:first-child") == whole_runs + nodes_side_by_side
     page.click("nav button:last-child")
     assert page.texts("h1") == ["digits.tflite on b"]
     assert page.texts(".bars .legend span") == ["alone", "in sequence"]
