@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import mmap
 import os
-import selectors
+import select
 import socket
 import subprocess
 import sys
@@ -23,7 +23,7 @@ from nodestep_proto.support.processes import apart, handle_of, how_it_ended
 from nodestep_server.backends.native.agent import Channel, TargetCrash, TargetReset
 from nodestep_server.c_runtime import ffi, lib
 
-_POLL_S = 0.05
+_POLL_MS = 50
 _READ_BYTES = 1 << 16
 _MAX_LINE_BYTES = 4096
 _CANCEL_GRACE_S = 2.0
@@ -77,8 +77,7 @@ class Worker(Channel):
                 target=_forward_lines, args=(self._process.stdout, log), daemon=True
             )
             self._logger.start()
-        self._poller = selectors.DefaultSelector()
-        self._poller.register(self._socket, selectors.EVENT_READ)
+        self._has_data = _waiter(self._socket)
 
     def send(self, request: bytes) -> None:
         self._progress.cancel = 0
@@ -107,7 +106,6 @@ class Worker(Channel):
         self._watcher.join()
         assert self._process.stdin
         self._process.stdin.close()
-        self._poller.close()
         self._socket.close()
         self._theirs.close()
         if self._logger:
@@ -154,7 +152,7 @@ class Worker(Channel):
         beats, since = progress.beats, time.monotonic()
         while True:
             progress.cancel = progress.cancel or abandoned()
-            if self._poller.select(_POLL_S):
+            if self._has_data():
                 return
             if beats != progress.beats:
                 beats, since = progress.beats, time.monotonic()
@@ -188,6 +186,15 @@ def _forward_lines(output: IO[bytes], log: Callable[[str], None]) -> None:
     with output:
         while line := output.readline(_MAX_LINE_BYTES):
             log(line.decode(errors="replace").rstrip("\r\n"))
+
+
+def _waiter(stream: socket.socket) -> Callable[[], object]:
+    """Waits briefly for data. `selectors` would add microseconds to every request."""
+    if sys.platform == "win32":
+        return lambda: select.select([stream], [], [], _POLL_MS / 1000)[0]
+    poller = select.poll()
+    poller.register(stream, select.POLLIN)
+    return lambda: poller.poll(_POLL_MS)
 
 
 def _socket_pair() -> tuple[socket.socket, socket.socket]:
