@@ -5,11 +5,13 @@ import resource
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import nodestep
+from support.onnx_models import OnnxBuilder, ints
 from support.servers import ROOT, run_command, running_server
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
@@ -59,13 +61,16 @@ def test_a_server_that_runs_out_of_memory_or_disk_says_so_and_carries_on():
             nodestep.open("m.tflite", server.url, kernels=ROOT / "examples" / "buggy_conv.c")
         resource.prlimit(pid, resource.RLIMIT_FSIZE, (most, most))
 
-        # There is room for the pieces of the upload, but not to join them.
+        # One huge constant, because gRPC aborts the process if a buffer of its own cannot be had.
+        model = OnnxBuilder()
+        model.node("Add", model.input([1]), model.node("ConstantOfShape", ints(400 << 20)))
+        Path("large.onnx").write_bytes(model.build())
         with open(f"/proc/{pid}/status") as status:
             used = next(int(line.split()[1]) << 10 for line in status if line.startswith("VmData"))
         _, most = resource.prlimit(pid, resource.RLIMIT_DATA)
-        resource.prlimit(pid, resource.RLIMIT_DATA, (used + (320 << 20), most))
+        resource.prlimit(pid, resource.RLIMIT_DATA, (used + (1000 << 20), most))
         with pytest.raises(nodestep.LimitError, match=r"server ran out of memory for large"):
-            nodestep.open(large_model(200 << 20), server.url)
+            nodestep.open("large.onnx", server.url)
         nodestep.open("m.tflite", server.url).close()
 
 

@@ -72,7 +72,8 @@ def test_the_float_tolerance_is_a_share_of_the_peak(open_model):
 
 def test_first_stops_there(open_model):
     session = open_model(adding(1, 5, 5, 5))
-    found = nodestep.compare(session, open_model(adding(1, 2, 3, 4)), samples=9, first=True)
+    other = open_model(adding(1, 2, 3, 4))
+    found = nodestep.compare(session, other, samples=9, first=True, quick=True)
     assert verdicts(found) == ["exact", "wrong", "unchecked", "unchecked"]
     assert (found.samples, session.nodes_executed) == (1, 2)
 
