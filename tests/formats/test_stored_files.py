@@ -36,6 +36,7 @@ def expect_dump(session, file):
 
 
 @pytest.mark.parametrize("prefix", MODELS)
+@pytest.mark.slow
 def test_flashed_firmware_gives_the_dumps_tensors(stored, prefix):
     with (
         running_board("mps2-an386", stored / f"{prefix}firmware.elf") as board,
@@ -46,6 +47,7 @@ def test_flashed_firmware_gives_the_dumps_tensors(stored, prefix):
         assert not nodestep.compare(session, check_memory=True).wrong
 
 
+@pytest.mark.slow
 def test_flashed_firmware_carries_state_from_pass_to_pass(stored):
     model, dump = stored / MODELS["stateful_"], np.load(stored / "stateful_dump.npz")
     oracle = Oracle(model.read_bytes())
@@ -57,6 +59,7 @@ def test_flashed_firmware_carries_state_from_pass_to_pass(stored):
             oracle.check(session, [dump["input:0"], dump["input:1"]])
 
 
+@pytest.mark.slow
 def test_firmware_without_a_model_takes_each(stored):
     with running_board("mps2-an386", stored / "loader_firmware.elf") as board:
         for prefix, model in MODELS.items():

@@ -49,6 +49,7 @@ def list_every_shared_model(shared, url):
     return models
 
 
+@pytest.mark.slow
 def test_every_shared_model_is_listed(shared, server):
     models = list_every_shared_model(shared, server.url)
     refused = {name: [n.op for n in each.nodes if n.problem] for name, each in models.items()}
@@ -58,6 +59,7 @@ def test_every_shared_model_is_listed(shared, server):
     assert "out of order" in models["ort_fp16_unsorted"].notes[0]
 
 
+@pytest.mark.slow
 def test_every_shared_model_is_listed_without_the_c_extension(shared, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import sys\nsys.modules['nodestep_server._runtime'] = None\n"

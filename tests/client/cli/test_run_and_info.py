@@ -62,6 +62,7 @@ def test_random_inputs_are_seeded_and_announced(run):
     )
 
 
+@pytest.mark.slow
 def test_every_way_to_give_inputs(run, tmp_path):
     np.savez(tmp_path / "named.npz", **{"b=": B, "a": A})
     np.savez_compressed(tmp_path / "ordered.npz", A.astype(">f4"), np.asfortranarray(B))

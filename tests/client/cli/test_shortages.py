@@ -50,6 +50,7 @@ def test_a_command_that_runs_out_of_memory_names_the_file(module, command, monke
     assert "ran out of memory for large.tflite" in said
 
 
+@pytest.mark.slow
 def test_a_server_that_runs_out_of_memory_or_disk_says_so_and_carries_on():
     with running_server("--allow-native-code") as server:
         pid = server.process.pid

@@ -144,7 +144,8 @@ def test_firmware_replaces_only_firmware(tmp_path):
     for more, reason in (
         (["-o", "k.c"], "which this command reads"),
         (["-o", "program.elf"], "not firmware that nodestep built"),
-        (["-o", "f.elf", "--model", "m.tflite"], "--model takes one value"),
+        (["-o", "f.elf", "--model", "m.tflite"], "two models have the prefix 'm'"),
+        (["-o", "f.elf", "--board", "posix"], "--board takes one value"),
     ):
         assert reason in refusal(tmp_path, *build, *more, module="nodestep_server")
     released = ROOT / "tests/formats/version_1/firmware.elf"

@@ -9,6 +9,8 @@ from support.tflite_builder import ModelBuilder
 from support.tflite_stateful_cases import Code, loop
 from support.tools import M4
 
+pytestmark = pytest.mark.slow
+
 FILTERS, MEMORY = 8, 4
 
 SVDF = """#include <string.h>

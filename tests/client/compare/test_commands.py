@@ -18,6 +18,7 @@ BUGGY = ROOT / "examples" / "buggy_conv.c"
 DATA = ("-i", DIGITS / "samples.npz")
 
 
+@pytest.mark.slow
 def test_the_walk_through(tmp_path):
     arguments = "compare", MODEL, *DATA, "--samples", 16, "--kernels", BUGGY
     found = run_command(*arguments, "--reproduce", tmp_path / "test")
@@ -43,6 +44,7 @@ def test_the_walk_through(tmp_path):
     assert {node["verdict"] for node in result["nodes"]} == {"exact"}
 
 
+@pytest.mark.slow
 def test_a_fixed_kernel_passes_a_test_made_against_an_engine(tmp_path):
     options = "--kernels", BUGGY, "--against", "litert", "--html", tmp_path / "page.html"
     assert run_command("compare", MODEL, *options, "--reproduce", tmp_path / "t").returncode == 1
@@ -59,6 +61,7 @@ def test_no_result_replaces_the_model(tmp_path, option):
     assert model.read_bytes() == MODEL.read_bytes()
 
 
+@pytest.mark.slow
 def test_a_built_in_kernel_is_reproduced_with_its_own_weights(open_model, tmp_path):
     session = open_model(MODEL)
     result = nodestep.compare(session).nodes[2]

@@ -73,6 +73,7 @@ def by_every_route(session, other, inputs, rules, folder):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8"])
+@pytest.mark.slow
 def test_every_route_gives_the_same_verdicts(dtype, native_server, tmp_path):
     if dtype == "int8":
         plants = Plant(0, "EDGE_PADDING"), Plant(2, "ROUNDS_ONCE"), Plant(3, "TRUNCATION")

@@ -54,6 +54,7 @@ def report(result):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_the_fault_is_blamed_on_its_node_alone(name, target, tmp_path):
     plants, cause, says = CASES[name]
     kernels = planted(tmp_path, *plants)

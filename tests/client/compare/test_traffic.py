@@ -8,6 +8,8 @@ from support.boards import build_firmware, running_board
 from support.link_proxy import LinkProxy
 from support.planted_faults import MODEL, Plant, digit_samples, planted
 
+pytestmark = pytest.mark.slow
+
 BOARD = "mps2-an386"
 BUDGET_BYTES = 2500
 FRAMING = 1.05

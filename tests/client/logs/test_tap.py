@@ -18,6 +18,8 @@ from support.servers import ROOT, run_command
 from support.tap_logs import tap_log
 from support.tools import need
 
+pytestmark = pytest.mark.slow
+
 CPU = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
 QEMU = "qemu-system-arm -M mps2-an386 -nic none -display none -monitor none -icount shift=7"
 NOTHING, INPUT = -1, -2

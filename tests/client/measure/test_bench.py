@@ -51,6 +51,7 @@ def test_a_result_records_how_it_was_taken(saved, server, open_model):
             assert timing["median_seconds"] == sorted(timing["results_seconds"])[2] > 0
 
 
+@pytest.mark.slow
 def test_a_slow_kernel_exits_1_though_another_target_fails(bench, saved, folder):
     kernel = wasteful_add(folder, 1, spinning(1_000_000))
     result = bench(

@@ -10,6 +10,8 @@ from support.servers import run_command
 from support.slow_kernels import wasteful_add
 from support.tools import M4
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def bench(tmp_path, server):

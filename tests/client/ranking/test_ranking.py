@@ -35,6 +35,7 @@ def test_all_of_the_resnet_is_paired(rank, shared, tmp_path):
 
 
 @pytest.mark.parametrize(("node", "factor"), [(1, 40), (4, 1 / 12), (7, 40), (10, 1 / 30)])
+@pytest.mark.slow
 def test_a_spoiled_range_ranks_first(rank, shared, tmp_path, node, factor):
     quantized, real = resnets(shared)
     data = bytearray(quantized.read_bytes())

@@ -49,6 +49,7 @@ def column(browser, position):
     return browser.texts(f"{ROWS} td:nth-child({position})")
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_the_page(show, hostile):
     page = show(hostile / "run.html")
     assert column(page, 2) == SPELLED
@@ -64,6 +65,7 @@ def test_names_stay_text_in_the_csv(hostile):
     assert [row["name"] for row in rows] == [MARKUP, "'" + NAMES[1], *SPELLED[2:]]
 
 
+@pytest.mark.slow
 def test_a_page_of_2000_nodes_sorts_filters_and_zooms(show, server, tmp_path):
     (tmp_path / "long.tflite").write_bytes(chain(2000))
     options = "-t", server.url, "--repeat", 1, "--html", "long.html", "--json"

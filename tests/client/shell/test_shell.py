@@ -111,6 +111,7 @@ def test_nodes_as_tables_shorten_them(server, tmp_path):
     assert "'head' is short for the nodes 1, 2" in result.stderr
 
 
+@pytest.mark.slow
 def test_an_emulator_is_timed_in_instructions(digits):
     seven, target = digits.with_name("seven.npy"), "qemu:mps2-an386"
     with nodestep.open(digits, target) as session:
@@ -151,6 +152,7 @@ class Terminal:
         return text
 
 
+@pytest.mark.slow
 def test_at_a_terminal(trusting_server, tmp_path):
     model, inputs = tmp_path / "m.tflite", tmp_path / "x.npz"
     model.write_bytes(faulty_model.model())

@@ -54,6 +54,7 @@ def test_row_numbers_never_stand_in_for_names_that_do_not_match(validate, tmp_pa
     assert "no label for the sample '0.npy'" in validate("--labels", "labels.csv").stderr
 
 
+@pytest.mark.slow
 def test_expected_values_are_not_clipped_or_ordered_by_a_guess(validate, open_model, tmp_path):
     session = open_model(MODEL)
     stored = np.concatenate([session.run(each)[0] for each in digit_samples(COUNT)])[AS_TEXT]

@@ -66,6 +66,7 @@ def walk(session, graph, random, backend):
         checker.act()
 
 
+@pytest.mark.slow
 def test_random_calls_follow_the_rules(backend, open_on_backend):
     for seed in range(backend.walks):
         random = Random(f"{backend.name}{seed}")

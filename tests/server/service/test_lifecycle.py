@@ -42,6 +42,7 @@ def test_the_private_server_does_not_outlive_a_killed_client(digits):
     assert eventually(lambda: not is_running(server) and not is_running(worker))
 
 
+@pytest.mark.slow
 def test_a_vanished_client_is_cleaned_up_and_an_idle_one_is_not(digits):
     with (
         running_server("--session-timeout", 2) as server,

@@ -81,6 +81,7 @@ def test_a_file_without_a_size_is_counted_as_it_comes():
         read_model_files("/dev/zero", None, None, require_size)
 
 
+@pytest.mark.slow
 def test_other_limits_come_before_a_large_model_is_read(tmp_path):
     model = zeros(tmp_path / "large.tflite", 1500 << 20)
     with running_server("--limit=uploaded_bytes=1600M", "--limit=sessions=1") as server:
@@ -91,11 +92,13 @@ def test_other_limits_come_before_a_large_model_is_read(tmp_path):
         assert "--limit uploaded_bytes" in refusal(*command, zeros(model, 1700 << 20))
 
 
+@pytest.mark.slow
 def test_an_unfinished_download_is_refused(tmp_path):
     model = zeros(tmp_path / "zeros.onnx", 50_000_000)
     assert "truncated or not an ONNX model" in refusal("info", model)
 
 
+@pytest.mark.slow
 def test_one_onnx_node_too_many_is_not_imported(tmp_path):
     nodes = [onnx.NodeProto(op_type="Relu", input=["x"], output=["y"])] * (DEFAULT.nodes + 1)
     (tmp_path / "m.onnx").write_bytes(onnx_model(nodes).SerializeToString())
@@ -128,6 +131,7 @@ def three_nodes():
 
 
 @pytest.mark.parametrize("damaged", [damaged_tflite, damaged_onnx, damaged_tvm])
+@pytest.mark.slow
 def test_nodes_and_rank_are_checked_before_any_node_is_read(three_nodes, damaged):
     """Reading these models' nodes would end in another error."""
     with pytest.raises(nodestep.ModelError, match="damaged"):

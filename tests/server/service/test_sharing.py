@@ -58,6 +58,7 @@ def test_timing_works_alone():
     assert any(len(seen) > 1 for seen in overlaps)
 
 
+@pytest.mark.slow
 def test_a_stalled_reader_holds_up_neither_memory_nor_other_sessions(server, open_model):
     def resident_megabytes():
         with open(f"/proc/{server.process.pid}/statm") as statm:

@@ -128,6 +128,7 @@ def test_on_the_target(server, cases, op):
 
 
 @pytest.mark.parametrize("op", sorted(OPERATORS.keys() - NEVER_FOLDED))
+@pytest.mark.slow
 def test_folded(cases, op):
     for case, inputs, expected in cases[op]:
         if op not in FOLDED_OPERATORS and any(each.dtype.kind == "f" for each in expected):

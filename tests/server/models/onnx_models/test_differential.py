@@ -104,6 +104,7 @@ def test_every_listed_operator_has_a_generator():
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("opset", [7, 9, 10, 11, 13, 18, 21, 23])
+@pytest.mark.slow
 def test_kernels_and_folding_agree_with_onnxruntime(server, opset, seed):
     drawn = list(draw_cases(opset, seed))
     for case, _ in drawn:

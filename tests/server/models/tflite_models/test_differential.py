@@ -125,6 +125,7 @@ def test_awkward_values(open_model, op, dtype, seed):
         *(("RESIZE_BILINEAR", a, h) for a, h in [(0, 0), (0, 1), (1, 0)]),
     ],
 )
+@pytest.mark.slow
 def test_resizing_between_all_small_sizes(open_model, op, align_corners, half_pixel_centers):
     """Ties are common here, and TFLite Micro's arithmetic decides them, not the exact ratio."""
     model, encoding = RandomModel(0, np.int8), {"scale": 1.0}

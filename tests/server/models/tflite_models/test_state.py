@@ -60,6 +60,7 @@ def check_passes(session, data):
         *((cases.svdf, dtype) for dtype in ("float32", "int8")),
     ],
 )
+@pytest.mark.slow
 def test_recurrent_layers(open_model, layer, dtype):
     model = RandomModel(0, dtype)
     for _ in range(25):

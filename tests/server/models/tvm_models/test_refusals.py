@@ -167,6 +167,7 @@ def test_an_archive_is_read_up_to_a_limit(compression):
 @pytest.mark.parametrize("form", ["library", "archive", "graph"])
 @settings(max_examples=120)
 @given(data=st.data())
+@pytest.mark.slow
 def test_damage_is_a_message_and_never_a_traceback(form, data):
     whole = {
         "library": build.small_library(),
