@@ -76,7 +76,7 @@ class Referee:
         if ruling.undecided:
             self.history.lose_track_of(node)
             return unchecked(expected, ruling.undecided)
-        return self._decision(ruling, expected, is_comparable, agrees)
+        return self._decision(node, ruling, expected, is_comparable, agrees)
 
     def _ask(self, question: Question) -> Ruling:
         if ruling := self._other.referee(question):
@@ -85,12 +85,13 @@ class Referee:
         return self._host.remote.judge_node(question)
 
     def _decision(
-        self, ruling: Ruling, expected: Outputs, is_compared: bool, agrees: bool
+        self, node: Node, ruling: Ruling, expected: Outputs, is_compared: bool, agrees: bool
     ) -> Decision:
         wrong = [each.wrong for each in ruling.outputs]
         other_wrong = [each.other_wrong for each in ruling.outputs]
         allowed = next((each.allowed for each in ruling.outputs if each.allowed), "")
-        if self._other.is_another_model:
+        is_weight = not node.inputs and any(each.kind == "weight" for each in node.outputs)
+        if self._other.is_another_model or is_weight:
             # The referee has our weights. What the user asks is where the other model differs.
             wrong, other_wrong = list(map(_either, wrong, other_wrong)), []
         elif any(each.right is not None for each in ruling.outputs):

@@ -17,22 +17,9 @@ import nodestep
 from nodestep._inputs.conversion import Conversion
 from nodestep._inputs.samples import load_inputs, load_samples
 from support.servers import run_command
-from support.tflite_builder import ModelBuilder
 
 REAL = np.float32([[[0.5, -1.25, 3], [4, 0.1, -6]]])
 STORED = np.int8([[[1, -2, 3], [-128, 127, 8]]])
-
-
-@pytest.fixture
-def model_of(open_model):
-    def build(shape, dtype, **quantization):
-        model = ModelBuilder()
-        x = model.input("x", shape, dtype, **quantization)
-        y = model.tensor("y", shape, dtype, **quantization)
-        model.node("RESHAPE", [x, model.constant("shape", np.int32(shape))], [y])
-        return open_model(model.build([y])).model
-
-    return build
 
 
 @pytest.fixture

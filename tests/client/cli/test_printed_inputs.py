@@ -14,24 +14,11 @@ from PIL import Image
 import nodestep
 from nodestep._inputs.conversion import Conversion
 from nodestep._inputs.samples import load_inputs, load_samples
-from support.tflite_builder import ModelBuilder
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
 PIXELS[2:5] = 0  # Dumps and gdb shorten what repeats.
 STORED = np.int8(PIXELS.astype(int) - 128)[None]
 VALUES, BYTES = STORED.ravel().tolist(), STORED.tobytes()
-
-
-@pytest.fixture
-def model_of(open_model):
-    def build(shape, dtype, **quantization):
-        model = ModelBuilder()
-        x = model.input("x", shape, dtype, **quantization)
-        y = model.tensor("y", shape, dtype, **quantization)
-        model.node("RESHAPE", [x, model.constant("shape", np.int32(shape))], [y])
-        return open_model(model.build([y])).model
-
-    return build
 
 
 @pytest.fixture

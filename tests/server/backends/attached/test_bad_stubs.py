@@ -91,7 +91,8 @@ def test_after_a_bad_reply_the_program_goes_on_with_its_own_results(rig, expecte
 def test_a_breakpoint_in_doubt_does_not_let_our_input_through(rig, expected):
     *_, requests = rig
     input_written = next(n for n, each in enumerate(requests) if each[0] == "M" and ",40:" in each)
-    moving_it = [input_written + 1, input_written + 2]
+    lifted = next(n for n in range(input_written, len(requests)) if requests[n][0] == "z")
+    moving_it = [lifted, lifted + 1]
     assert [requests[n][0] for n in moving_it] == ["z", "Z"]
     for fault in ("twice", "noise"):
         assert errors_of_spoiled_sessions(rig, expected, fault, moving_it)
