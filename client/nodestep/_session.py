@@ -10,7 +10,6 @@ from typing import Any, Literal, ParamSpec, TypeVar
 
 import numpy as np
 
-from nodestep._dump_writer import write_dump
 from nodestep._inspection import MemoryCheck, Statistics, WatchHit, Watchpoint
 from nodestep._measure.profile import Profile, take_profile
 from nodestep._model import Array, Model, Node, TensorInfo
@@ -199,6 +198,8 @@ class Session:
 
     def dump(self, path: str | os.PathLike[str]) -> None:
         """Finishes or replays the pass, and saves it as an .npz file for `nodestep.load`."""
+        from nodestep._dump_writer import write_dump
+
         write_dump(path, self.remote)
 
     def run_individual_node(

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from google.protobuf.message import Message
 
@@ -21,9 +22,11 @@ from nodestep_server.backends import open_engine, open_target
 from nodestep_server.backends.base import Cancelled, Target, TargetSettings
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.options import ModelOptions
-from nodestep_server.referee.judging import Referee
 from nodestep_server.service.cpu_queue import CpuQueue
 from nodestep_server.session import Session
+
+if TYPE_CHECKING:
+    from nodestep_server.referee.judging import Referee
 
 _log = logging.getLogger(__name__)
 _SWEEP_INTERVAL_S = 0.5

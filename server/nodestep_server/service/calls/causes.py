@@ -11,8 +11,6 @@ from nodestep_proto.errors import UsageError
 from nodestep_proto.generated import causes_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_server.model.graph import Array, Tensor
-from nodestep_server.referee.causes.explaining import Execution, explain
-from nodestep_server.referee.causes.weight_signs import positive_weights
 from nodestep_server.service.dispatch import session_rpc
 from nodestep_server.service.state import OpenSession
 from nodestep_server.service.values import received
@@ -20,6 +18,8 @@ from nodestep_server.service.values import received
 
 @session_rpc
 def explain_node(opened: OpenSession, request: pb.ExplainNodeRequest) -> pb.ExplainNodeResponse:
+    from nodestep_server.referee.causes.explaining import Execution, explain
+
     def array(tensor: Tensor, value: types.Tensor) -> Array:
         data = received(opened, repr(tensor.name), tensor, value)
         return np.frombuffer(data, tensor.dtype).reshape(tensor.shape)
@@ -47,6 +47,8 @@ def explain_node(opened: OpenSession, request: pb.ExplainNodeRequest) -> pb.Expl
 def list_weight_signs(
     opened: OpenSession, request: pb.ListWeightSignsRequest
 ) -> Iterator[pb.ListWeightSignsResponse]:
+    from nodestep_server.referee.causes.weight_signs import positive_weights
+
     session = opened.session
     for node in session.graph.nodes:
         tile, x = positive_weights(session.graph, node), node.input(0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from nodestep_proto.errors import Error, UsageError
 from nodestep_proto.generated import data_sets_pb2 as pb
 from nodestep_server.backends.base import Cancelled
 from nodestep_server.model.graph import Graph, Tensor
-from nodestep_server.referee import simulation
 from nodestep_server.service import values
 from nodestep_server.service.dispatch import session_rpc
 from nodestep_server.service.state import OpenSession
+
+if TYPE_CHECKING:
+    from nodestep_server.referee import simulation
 
 _Item = TypeVar("_Item")
 
@@ -69,6 +71,8 @@ def _carried(graph: Graph, pairs: Mapping[int, int]) -> dict[Tensor, int]:
 def simulate_rounding(
     opened: OpenSession, request: pb.SimulateRoundingRequest
 ) -> pb.SimulateRoundingResponse:
+    from nodestep_server.referee import simulation
+
     session, graph = opened.session, opened.session.graph
     held = session.execution.inputs()
     if any(tensor not in held for tensor in graph.inputs):
@@ -98,6 +102,8 @@ def simulate_rounding(
 
 
 def _roundings(graph: Graph, given: pb.Roundings) -> simulation.Roundings:
+    from nodestep_server.referee import simulation
+
     if any(
         each.least != each.greatest and len(each.scales) != 1 for each in given.tensors.values()
     ):
@@ -109,6 +115,8 @@ def _roundings(graph: Graph, given: pb.Roundings) -> simulation.Roundings:
 
 
 def _grid(given: pb.Grid) -> simulation.Grid:
+    from nodestep_server.referee import simulation
+
     if len(given.scales) != len(given.zero_points) or not all(each > 0 for each in given.scales):
         raise UsageError("a grid needs positive scales, and a zero point for each")
     scales, zero_points = np.array(given.scales), np.array(given.zero_points)

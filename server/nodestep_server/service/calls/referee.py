@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,14 +14,18 @@ from nodestep_proto.generated import comparison_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.support.rounding import Rules, differing
 from nodestep_server.model.graph import Array, Tensor
-from nodestep_server.referee.judging import Case, OutputRuling, Referee
 from nodestep_server.service.dispatch import session_rpc
 from nodestep_server.service.state import OpenSession
 from nodestep_server.service.values import received
 
+if TYPE_CHECKING:
+    from nodestep_server.referee.judging import Case, OutputRuling
+
 
 @session_rpc
 def judge_node(opened: OpenSession, request: pb.JudgeNodeRequest) -> pb.JudgeNodeResponse:
+    from nodestep_server.referee.judging import Referee
+
     session = opened.session
     index = session.node_names.index(request.node)
     case = _case(opened, index, request)
@@ -38,6 +43,8 @@ def judge_node(opened: OpenSession, request: pb.JudgeNodeRequest) -> pb.JudgeNod
 
 
 def _case(opened: OpenSession, index: int, request: pb.JudgeNodeRequest) -> Case:
+    from nodestep_server.referee.judging import Case
+
     session = opened.session
     node, label = session.graph.nodes[index], session.label(index)
 
