@@ -6,24 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-import nodestep
 from nodestep._cli import _options, _own_inputs
 from nodestep._cli._files import write_text
-from nodestep._open_options import OpenOptions
 from nodestep_proto.support.text import printable
 
 if TYPE_CHECKING:
-    from nodestep._model import Model
     from nodestep._session import Session
-
-
-def _are_versions(model: Model, other: Model) -> bool:
-    """If only one is quantized, the question is what quantization costs."""
-    ours, theirs = (
-        any(tensor.quantization for tensor in each.tensors if tensor.kind == "activation")
-        for each in (model, other)
-    )
-    return ours == theirs
 
 
 def compare_if_versions(
@@ -31,21 +19,18 @@ def compare_if_versions(
     against: str,
     inputs: _options.InputOptions,
     count: int | None,
-    opening: OpenOptions,
     html: str | None,
     as_json: bool,
 ) -> bool | None:
     """Returns whether they differ, or None if `against` is no version of the model."""
-    from nodestep._bundle import read_bundle
     from nodestep._ranking import changes_report as report
     from nodestep._ranking.changes import compare_versions
+    from nodestep._ranking.float_model import is_quantized, open_beside
     from nodestep._rpc.events import notice
 
-    shapes = opening.shapes if against.lower().endswith(".onnx") else None
-    options = OpenOptions(threads=opening.threads, shapes=shapes)
-    files = read_bundle(against, options, session.remote.connection)
-    with nodestep.Session(session.remote.connection, files, options, on_server_cpu=True) as other:
-        if not _are_versions(session.model, other.model):
+    with open_beside(session, against) as other:
+        # If only one is quantized, the question is what quantization costs.
+        if is_quantized(session.model) != is_quantized(other.model):
             return None
         if session.model.engine or any(node.kernel.startswith("user/") for node in session.nodes):
             notice(f"{other.model.name} runs on the built-in kernels, so those may differ too")

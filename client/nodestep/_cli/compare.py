@@ -150,7 +150,7 @@ def command(
         )
         with nodestep.open(model, target, **opening.keywords()) as session:
             versions_differ = _two_models.compare_if_versions(
-                session, against, inputs, samples, opening, html, as_json
+                session, against, inputs, samples, html, as_json
             )
             if versions_differ is not None:
                 return EXIT_FOUND_DIFFERENCE if versions_differ else 0

@@ -87,12 +87,17 @@ def open_float_model(session: Session, against: FilePath | Session) -> Iterator[
         return
     if not isinstance(against, str | os.PathLike):
         raise UsageError(f"the float model is a path or a session, not a {type(against).__name__}")
-    given, connection = session.remote.options, session.remote.connection
-    is_onnx = Path(against).suffix.lower() == ".onnx"
-    options = OpenOptions(threads=given.threads, shapes=given.shapes if is_onnx else None)
-    files = read_bundle(against, options, connection)
-    with Session(connection, files, options, on_server_cpu=True) as real:
+    with open_beside(session, against) as real:
         yield FloatModel(session.model, real)
+
+
+def open_beside(session: Session, model: FilePath) -> Session:
+    """Opens another model on the CPU of the session's server, with the built-in kernels."""
+    given, connection = session.remote.options, session.remote.connection
+    is_onnx = Path(model).suffix.lower() == ".onnx"
+    options = OpenOptions(threads=given.threads, shapes=given.shapes if is_onnx else None)
+    files = read_bundle(model, options, connection)
+    return Session(connection, files, options, on_server_cpu=True)
 
 
 def stored_values(tensor: TensorInfo, real: Array) -> Array:
