@@ -17,7 +17,7 @@ from nodestep_proto.support.rounding import Rules
 from support.graphs import chain
 from support.onnx_models import OnnxBuilder
 from support.planted_faults import MODEL, Plant, digit_samples, planted
-from support.servers import run_command, running_server
+from support.servers import run_command
 from support.tap_logs import tap_log
 
 # What goes wrong, and where, depends on the bits of the input.
@@ -45,12 +45,6 @@ NS_USER_KERNEL(add, .op = "ADD");
 """
 
 
-@pytest.fixture(scope="module")
-def native_server():
-    with running_server("--allow-native-code") as server:
-        yield server
-
-
 def outcome(comparison):
     return [
         (each.verdict, each.findings, [output.wrong for output in each.outputs])
@@ -74,7 +68,7 @@ def by_every_route(session, other, inputs, rules, folder):
 
 @pytest.mark.parametrize("dtype", ["float32", "int8"])
 @pytest.mark.slow
-def test_every_route_gives_the_same_verdicts(dtype, native_server, tmp_path):
+def test_every_route_gives_the_same_verdicts(dtype, trusting_server, tmp_path):
     if dtype == "int8":
         plants = Plant(0, "EDGE_PADDING"), Plant(2, "ROUNDS_ONCE"), Plant(3, "TRUNCATION")
         model, kernels, samples = MODEL, planted(tmp_path, *plants), digit_samples(8)
@@ -85,7 +79,7 @@ def test_every_route_gives_the_same_verdicts(dtype, native_server, tmp_path):
 
     seen = set()
     with (
-        nodestep.open(model, native_server.url, kernels=kernels) as session,
+        nodestep.open(model, trusting_server.url, kernels=kernels) as session,
         open_other(session, "reference") as other,
     ):
         for index, inputs in enumerate(samples):
@@ -102,17 +96,17 @@ def verdicts_of(folder, *arguments):
     return result.returncode, [node["verdict"] for node in json.loads(result.stdout)["nodes"]]
 
 
-def test_a_relu_that_reads_nan_has_one_verdict(shared, native_server):
+def test_a_relu_that_reads_nan_has_one_verdict(shared, trusting_server):
     folder = shared / "cases" / "logs"
-    arguments = "nan.onnx", "-i", "nan.npy", "-t", native_server.url
+    arguments = "nan.onnx", "-i", "nan.npy", "-t", trusting_server.url
     from_the_log = verdicts_of(folder, *arguments, "--log", "nan.log")
     assert from_the_log == verdicts_of(folder, *arguments, "--kernels", "nan_relu.c")
     assert "wrong" not in from_the_log[1]
 
 
-def test_a_lookup_that_is_off_by_one_is_wrong(shared, native_server):
+def test_a_lookup_that_is_off_by_one_is_wrong(shared, trusting_server):
     model, kernels = (shared / "cases/kernels" / f"lookup_off_by_one.{x}" for x in ("tflite", "c"))
-    with nodestep.open(model, native_server.url, kernels=kernels) as session:
+    with nodestep.open(model, trusting_server.url, kernels=kernels) as session:
         assert [node.index for node in nodestep.compare(session).wrong] == [0]
 
 

@@ -9,16 +9,10 @@ import pytest
 import nodestep
 from support.graphs import ToyGraph, chain
 from support.planted_faults import MODEL, Plant, digit_samples, planted
-from support.servers import children_of, engine_processes, running_server
+from support.servers import children_of, engine_processes
 from support.tflite_builder import ModelBuilder
 
 X = np.float32([[1, 2, 3, 4]])
-
-
-@pytest.fixture(scope="module")
-def native_server():
-    with running_server("--allow-native-code") as server:
-        yield server
 
 
 @pytest.fixture
@@ -79,15 +73,15 @@ def test_first_stops_there(open_model):
 
 
 @pytest.mark.parametrize("against", ["litert", "dump"])
-def test_two_faults_are_found_by_feeding_the_target(against, native_server, dump_of, tmp_path):
+def test_two_faults_are_found_by_feeding_the_target(against, trusting_server, dump_of, tmp_path):
     (inputs,) = digit_samples(1)
     against = dump_of(MODEL, inputs) if against == "dump" else against
     kernels = planted(tmp_path, Plant(0, "EDGE_PADDING"), Plant(3, "TRUNCATION"))
-    with nodestep.open(MODEL, native_server.url, kernels=kernels) as session:
+    with nodestep.open(MODEL, trusting_server.url, kernels=kernels) as session:
         assert [node.index for node in nodestep.compare(session, against, inputs).wrong] == [0, 3]
 
 
-def test_a_custom_operator_is_unchecked_and_the_rest_is_judged(native_server, tmp_path):
+def test_a_custom_operator_is_unchecked_and_the_rest_is_judged(trusting_server, tmp_path):
     model = ModelBuilder()
     x, one = model.input("x", (1, 8)), model.constant("one", np.float32([1]))
     for index, op in enumerate(["ADD", "Mine", "ADD", "ADD"]):
@@ -95,7 +89,7 @@ def test_a_custom_operator_is_unchecked_and_the_rest_is_judged(native_server, tm
     kernels = planted(
         tmp_path, Plant(1, "HEALTHY", kernel="add"), Plant(3, "NOT_A_NUMBER", kernel="add")
     )
-    with nodestep.open(model.build([x]), native_server.url, kernels=kernels) as session:
+    with nodestep.open(model.build([x]), trusting_server.url, kernels=kernels) as session:
         found = nodestep.compare(session)
     assert verdicts(found) == ["exact", "unchecked", "exact", "wrong"]
     assert found.nodes[1].findings == ("there is no reference kernel for it",)

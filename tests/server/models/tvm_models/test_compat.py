@@ -23,8 +23,8 @@ GRAPH = build.small_graph().decode()
 
 
 @pytest.fixture
-def remote(native_server):
-    host, port = native_server.url.removeprefix("grpc://").split(":")
+def remote(trusting_server):
+    host, port = trusting_server.url.removeprefix("grpc://").split(":")
     return tvm.rpc.connect(host, int(port))
 
 
@@ -222,13 +222,13 @@ def test_each_invocation_moves_a_models_state_on_once(remote, shared, open_model
 
 
 @pytest.mark.slow
-def test_the_guides_code_runs(native_server, library):
+def test_the_guides_code_runs(trusting_server, library):
     guide = (ROOT / "docs/reference/tvm.md").read_text()
     script = "\n".join(re.findall(r"(?s)```python\n(.*?)```", guide))
     assert "50151" in script
     np.save(library.with_name("x.npy"), X)
     printed = subprocess.run(
-        [sys.executable, "-c", script.replace("50151", native_server.url.rpartition(":")[2])],
+        [sys.executable, "-c", script.replace("50151", trusting_server.url.rpartition(":")[2])],
         cwd=library.parent,
         stdout=subprocess.PIPE,
         text=True,

@@ -129,7 +129,7 @@ def test_a_board_refuses_a_linux_library():
         nodestep.open(build.small_library(), "qemu:mps2-an386")
 
 
-def test_a_server_describes_native_code_without_running_it(server, native_server, tmp_path):
+def test_a_server_describes_native_code_without_running_it(server, trusting_server, tmp_path):
     mark = tmp_path / "loaded"
     constructor = f"""
         #include <stdio.h>
@@ -140,7 +140,7 @@ def test_a_server_describes_native_code_without_running_it(server, native_server
     with pytest.raises(nodestep.AccessError, match="--allow-native-code"):
         nodestep.open(GRAPH, server.url, **files)
     assert not mark.exists()
-    nodestep.open(GRAPH, native_server.url, **files).close()
+    nodestep.open(GRAPH, trusting_server.url, **files).close()
     assert mark.exists()
 
 
