@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nodestep_server.model.graph import Array, Graph, Node, Tensor
+from nodestep_server.model.graph import Array, Graph, Node, Tensor, TfliteTensor
 
 # The inputs that may be int8 weights although the operator computes in floats.
 _HYBRID_INPUTS = {
@@ -36,6 +36,7 @@ def widen_weights(graph: Graph) -> None:
     }
     if uses:
         _widen_hybrid(graph, uses)
+    _widen_blockwise(graph)
 
 
 def _gives_floats(node: Node) -> bool:
@@ -89,3 +90,27 @@ def _widen_hybrid(graph: Graph, uses: dict[tuple[Node, int], Tensor]) -> None:
         f"{len(widened)} int8 weight tensor(s) of float operators are widened to float32 at load; "
         "LiteRT quantizes the activations instead, so its results differ"
     )
+
+
+def _widen_blockwise(graph: Graph) -> None:
+    widened = set(filter(_widen_blocks, graph.tensors))
+    if widened:
+        graph.notes.append(
+            f"{len(widened)} blockwise weight tensor(s) are widened to float32 at load; "
+            "LiteRT may quantize the activations instead, so its results can differ"
+        )
+    for node in graph.all_nodes:
+        if node.op == "DEQUANTIZE" and (source := node.input(0)) and source in widened:
+            for output in node.outputs:
+                if str(source) == str(output):
+                    output.data = source.data
+
+
+@np.errstate(all="ignore")
+def _widen_blocks(tensor: Tensor) -> bool:
+    if not isinstance(tensor, TfliteTensor) or (scales := tensor.block_scales) is None:
+        return False
+    blocks = np.asarray(tensor.data, np.float32).reshape(*scales.shape, -1)
+    tensor.data = (blocks * scales[..., None].astype(np.float32)).reshape(tensor.shape)
+    tensor.known_dtype, tensor.block_scales = np.dtype(np.float32), None
+    return True

@@ -10,7 +10,6 @@ from collections import defaultdict
 
 from nodestep_proto.errors import ModelError, UsageError
 from nodestep_server.lowering.binding import LOWERINGS, Binding, Unsupported
-from nodestep_server.lowering.blockwise import widen_blockwise_weights
 from nodestep_server.lowering.tuning import Machine, tune
 from nodestep_server.lowering.user import bind_user_kernels
 from nodestep_server.model.graph import Graph, Node
@@ -44,7 +43,6 @@ def require_kernel_set(options: ModelOptions) -> None:
 def bind(graph: Graph, options: ModelOptions, machine: Machine) -> list[Binding]:
     require_kernel_set(options)
     load_lowerings(graph.format)
-    widen_blockwise_weights(graph)
     if options.kernel_set == "reference":
         machine = Machine()
     for isa in machine.isas:

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nodestep_server.lowering.binding import Unsupported
-from nodestep_server.model.graph import Node, Tensor
-from nodestep_server.model.tflite_tensor import value_at_load
+from nodestep_server.model.graph import Node, Tensor, value_at_load
 
 _KERNEL_SUFFIXES = {"float32": "f32", "int8": "s8", "int16": "s16"}
 

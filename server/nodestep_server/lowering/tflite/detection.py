@@ -18,8 +18,7 @@ from nodestep_server.lowering.operands import (
 )
 from nodestep_server.lowering.tflite import LITERT_NOTE
 from nodestep_server.lowering.top_k import bind_top_k
-from nodestep_server.model.graph import Node
-from nodestep_server.model.tflite_tensor import value_at_load
+from nodestep_server.model.graph import Node, value_at_load
 
 
 def _expect_outputs(node: Node, shapes: Sequence[Sequence[int]]) -> None:

@@ -26,8 +26,7 @@ from nodestep_server.lowering.operands import (
 from nodestep_server.lowering.tflite import LITERT_NOTE
 from nodestep_server.lowering.tflite.activation import expect_no_activation
 from nodestep_server.lowering.walk import View, along_axis
-from nodestep_server.model.graph import Node, Tensor
-from nodestep_server.model.tflite_tensor import value_at_load
+from nodestep_server.model.graph import Node, Tensor, value_at_load
 
 _RANGE_TYPES = "float32 int32 int64"
 

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from nodestep_server.model.graph import Array, Node, Tensor
-from nodestep_server.model.tflite_tensor import TfliteTensor, value_at_load
+from nodestep_server.model.graph import Array, Node, Tensor, TfliteTensor, value_at_load
 
 _MAX_ELEMENTS = 64  # Ample for a shape or a list of paddings.
 

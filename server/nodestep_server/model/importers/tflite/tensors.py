@@ -10,10 +10,9 @@ import tflite
 
 from nodestep_proto.errors import ModelError
 from nodestep_server import limits
-from nodestep_server.model.graph import Array, Quantization, Tensor
+from nodestep_server.model.graph import Array, Quantization, Tensor, TfliteTensor
 from nodestep_server.model.importers.tflite import schema
 from nodestep_server.model.importers.tflite.sparsity import positions_of_values
-from nodestep_server.model.tflite_tensor import TfliteTensor
 
 _NAME_SLOT = 3
 _EXTERNAL_BUFFER_SLOT = 10  # Newer than the `tflite` package's schema.
