@@ -4,5 +4,14 @@ import importlib
 
 from rows import show
 
-for module in ("microcontrollers", "host_kernels", "engines", "tvm_vm", "wire", "link", "attached"):
+for module in (
+    "microcontrollers",
+    "host_kernels",
+    "resnet50",
+    "engines",
+    "tvm_vm",
+    "wire",
+    "link",
+    "attached",
+):
     show(importlib.import_module(module).measure())

@@ -1,156 +1,97 @@
-"""The tuned kernels on this machine, beside LiteRT and ONNX Runtime.
+"""TFLite models on the tuned kernels of this machine, beside LiteRT with XNNPACK on one thread.
 
-Run: python benchmarks/host_kernels.py [WORD]...   (words select rows, such as kws or ResNet-50)
+Run: python benchmarks/host_kernels.py [--seconds S] [MODEL.tflite | FOLDER]...
 
-The two sides of a row take turns, so that both meet the same load. The ratio is that of their
-medians; the minima beside it show how much of either is noise.
+The default is the public models and those of keras_models.py. Under each ratio stand the operators
+that take most of our time.
 """
 
 from __future__ import annotations
 
+import argparse
+import logging
 import statistics
-import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from rows import MODELS, Row, show
+from races import Sampler, our_time, peer_time, race, random_inputs, slowest_operators
+from rows import CONVERTED_MODELS, MODELS, Row, show
 
 import nodestep
 
-TINY_MODELS = {
-    "int8 kws": "kws_ref_model.tflite",
-    "int8 resnet": "pretrainedResnet_quant.tflite",
-    "int8 vww": "vww_96_int8.tflite",
-    "float ResNet-8": "pretrainedResnet.tflite",
-}
-
-Sampler = Callable[[], float]
-"""Gives one measurement, in seconds."""
+LIMIT, MEAN_LIMIT = 1.1, 0.9
+TURN_SECONDS, LEAST_TURNS = 0.002, 5
 
 
-def race(name: str, limit: float, rounds: int, sides: dict[str, Sampler]) -> Row:
-    """The first side's median over the second's. Further sides are only shown."""
-    samples = np.array([[sample() for sample in sides.values()] for _ in range(rounds)]).T
-    detail = "; ".join(
-        f"{side} {duration(statistics.median(times))} (least {duration(min(times))})"
-        for side, times in zip(sides, samples, strict=True)
-    )
-    ours, theirs = map(statistics.median, samples[:2])
-    return Row(name, float(ours / theirs), limit, detail)
+class CannotRaceError(Exception):
+    """Its text says why."""
 
 
-def duration(seconds: float) -> str:
-    return f"{seconds * 1e6:,.0f} us" if seconds < 0.01 else f"{seconds * 1e3:,.1f} ms"
+def require_same_results(session: nodestep.Session) -> None:
+    """Node by node, since the two sides round differently and that grows through a network."""
+    found = nodestep.compare(session, "litert", quick=True)
+    if node := found.first_wrong:
+        raise CannotRaceError(f"the two sides differ at node {node.index} ({node.op})")
+    if found.unchecked:
+        raise CannotRaceError(
+            f"{len(found.unchecked)} of its nodes cannot be checked against LiteRT"
+        )
 
 
-def wall_time(call: Callable[[], object], number: int = 1) -> float:
-    started = time.perf_counter()
-    for _ in range(number):
-        call()
-    return (time.perf_counter() - started) / number
-
-
-def peer_time(infer: Callable[[], object], number: int) -> float:
-    """As `Session.benchmark` does it: one untimed call, then the mean of `number`."""
-    infer()
-    return wall_time(infer, number)
-
-
-def our_time(session: nodestep.Session, number: int) -> float:
-    return session.benchmark(number=number, repeat=1).median
-
-
-def random_input(session: nodestep.Session) -> np.ndarray:
-    """Gives the session seeded noise as its input, and returns it."""
-    (info,), rng = session.inputs, np.random.default_rng(0)
-    is_int8 = info.dtype == np.int8
-    noise = rng.integers(-128, 128, info.shape) if is_int8 else rng.random(info.shape)
-    value = noise.astype(info.dtype)
-    session.set_input(0, value)
-    return value
-
-
-def against_litert(name: str, model: Path) -> Row:
+def against_litert(model: Path, seconds: float) -> Row:
     from ai_edge_litert.interpreter import Interpreter
 
-    peer = Interpreter(model_path=str(model), num_threads=1)  # XNNPACK is its default delegate.
-    peer.allocate_tensors()
     with nodestep.open(model) as session:
-        peer.set_tensor(peer.get_input_details()[0]["index"], random_input(session))
+        inputs = random_inputs(session)
+        require_same_results(session)  # First, since this survives a crash of LiteRT.
+        peer = Interpreter(model_path=str(model), num_threads=1)  # XNNPACK is its default.
+        peer.allocate_tensors()
+        for slot, value in zip(peer.get_input_details(), inputs, strict=True):
+            peer.set_tensor(slot["index"], value)
+        once = max(our_time(session, 1), peer_time(peer.invoke, 1))
+        number = max(round(TURN_SECONDS / once), 1)
         sides: dict[str, Sampler] = {
-            "nodestep": partial(our_time, session, 5),
-            "LiteRT": partial(peer_time, peer.invoke, 5),
+            "nodestep": partial(our_time, session, number),
+            "LiteRT": partial(peer_time, peer.invoke, number),
         }
-        return race(name, 1.25, 201, sides)
+        turns = max(round(seconds / (2 * (number + 1) * once)), LEAST_TURNS)
+        row = race(f"{model.stem} / LiteRT", LIMIT, turns, sides)
+        return row._replace(detail=f"{row.detail}\n    {slowest_operators(session)}")
 
 
-def resnet50() -> Path:
-    import onnx
-
-    return Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx"
-
-
-def onnx_runtime(threads: int, session: nodestep.Session) -> Sampler:
-    """Times ONNX Runtime on ResNet-50, with the input that it gives the session."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
-    options.log_severity_level = 3
-    # Otherwise its idle threads spin through the other side's turn.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    peer = onnxruntime.InferenceSession(resnet50(), options, ["CPUExecutionProvider"])
-    feed = {session.inputs[0].name: random_input(session)}
-    return partial(peer_time, partial(peer.run, None, feed), 1)
+def row_for(model: Path, seconds: float) -> Row:
+    try:
+        return against_litert(model, seconds)
+    except (CannotRaceError, nodestep.Error) as error:
+        reason = error.reason if isinstance(error, nodestep.Error) else error
+        return Row(f"{model.stem} / LiteRT", None, LIMIT, str(reason))
 
 
-def against_onnx_runtime(name: str) -> Row:
-    with nodestep.open(resnet50()) as session:
-        sides = {
-            "nodestep": partial(our_time, session, 1),
-            "ONNX Runtime": onnx_runtime(1, session),
-        }
-        return race(name, 1.4, 61, sides)
+def geometric_mean(rows: Sequence[Row]) -> Row:
+    ratios = [row.ratio for row in rows if row.ratio is not None]
+    mean = statistics.geometric_mean(ratios) if ratios else None
+    return Row("Geometric mean / LiteRT", mean, MEAN_LIMIT, f"{len(ratios)} of {len(rows)} models")
 
 
-def two_threads(name: str) -> Row:
-    """The peer's times show what a second thread is worth on this machine."""
-    with nodestep.open(resnet50(), threads=2) as two, nodestep.open(resnet50()) as one:
-        sides = {
-            "two threads": partial(our_time, two, 1),
-            "one": partial(our_time, one, 1),
-            "ONNX Runtime, two": onnx_runtime(2, two),
-            "ONNX Runtime, one": onnx_runtime(1, one),
-        }
-        return race(name, 0.65, 61, sides)
-
-
-def profiling(name: str) -> Row:
-    with nodestep.open(resnet50()) as session:
-        run = partial(session.run, [random_input(session)])
-        run()
-        sides: dict[str, Sampler] = {
-            "timing each node": partial(wall_time, lambda: session.run_individual(1, 10)),
-            "eleven runs": partial(wall_time, lambda: [run() for _ in range(11)]),
-        }
-        return race(name, 1.3, 5, sides)
-
-
-def measure(words: Sequence[str] = ()) -> Iterator[Row]:
-    benchmarks: dict[str, Callable[[str], Row]] = {
-        f"{name} / LiteRT with XNNPACK": partial(against_litert, model=MODELS / file)
-        for name, file in TINY_MODELS.items()
-    }
-    benchmarks["ResNet-50 / ONNX Runtime"] = against_onnx_runtime
-    benchmarks["ResNet-50, two threads / one"] = two_threads
-    benchmarks["ResNet-50, profile of ten runs / eleven runs"] = profiling
-    for name, benchmark in benchmarks.items():
-        if not words or any(word in name for word in words):
-            yield benchmark(name)
+def measure(
+    places: Sequence[Path] = (MODELS, CONVERTED_MODELS), seconds: float = 2
+) -> Iterator[Row]:
+    rows = []
+    for place in places:
+        models = [place] if place.is_file() else sorted(place.glob("*.tflite"))
+        if not models:
+            remedy = "; benchmarks/keras_models.py writes them" if place == CONVERTED_MODELS else ""
+            yield Row(place.name, None, LIMIT, f"there is no .tflite file at {place}{remedy}")
+        for model in models:
+            rows.append(row_for(model, seconds))
+            yield rows[-1]
+    yield geometric_mean(rows)
 
 
 if __name__ == "__main__":
-    show(measure(sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("places", nargs="*", type=Path, default=(MODELS, CONVERTED_MODELS))
+    parser.add_argument("--seconds", type=float, default=2, help="to race each model for")
+    logging.disable(logging.WARNING)
+    show(measure(**vars(parser.parse_args())))
