@@ -92,6 +92,9 @@ def operator_models():
         for dtype in ("int8", "float32"):
             case(model := RandomModel(0, dtype))
             yield model.build()
+    for dtype in ("int8", "float32"):
+        stateful.lstm_variant(model := RandomModel(0, dtype), stateful.LSTM_PARTS[1:])
+        yield model.build()
     yield from (make("float32") for make in (stateful.variables, stateful.branch, stateful.loop))
     yield from (model.build() for model in one_node_per_kernel())
 

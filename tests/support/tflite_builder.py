@@ -75,6 +75,7 @@ class NodeSpec:
     options: dict[str, Any]
     options_table: str | None
     custom_options: bytes | None
+    intermediates: Sequence[int] = ()
 
 
 class ModelBuilder:
@@ -259,6 +260,8 @@ def _operator(out: flatbuffers.Builder, node: NodeSpec, opcode_index: int) -> in
         fields["builtin_options_type"] = getattr(tflite.BuiltinOptions, kind)
     if node.custom_options is not None:
         fields["custom_options"] = out.CreateByteVector(node.custom_options)
+    if node.intermediates:
+        fields["intermediates"] = vector(out, node.intermediates)
     return table(
         out,
         "Operator",

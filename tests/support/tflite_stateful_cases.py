@@ -60,6 +60,51 @@ def lstm(model: RandomModel) -> None:
     model.node("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [*leading, units], hidden, **options)
 
 
+LSTM_PARTS = ("coupled", "peepholes", "normalized", "projected")
+
+
+def lstm_variant(model: RandomModel, parts: Sequence[str], resizes: bool = True) -> None:
+    """`parts` are among LSTM_PARTS or, for floats, "diagonal" and an activation's name."""
+    builder, is_float = model.builder, model.dtype == np.float32
+    batches, steps, depth, cells = *model.shape(3), model.pick(3, 4, 8, 11)
+    width = model.between(1, 12) if "projected" in parts and resizes else cells
+    time_major = model.pick(True, False)
+    leading = [steps, batches] if time_major else [batches, steps]
+    encoding, hidden = model.encoding(model.rng.uniform(0.01, 0.03)), model.encoding(1 / 110)
+    shown = hidden
+    if "projected" in parts and not is_float:
+        hidden["zero_point"] = model.between(-20, 20)
+        shown = {"scale": 1 / 127.5, "zero_point": model.pick(0, -1, 9)}
+    cell = {} if is_float else {"dtype": np.int16, "scale": 2.0 ** model.between(-15, -9)}
+
+    inputs: list[int | None] = [model.input([*leading, depth], encoding), *[None] * 23]
+    for gate in range("coupled" in parts, 4):
+        inputs[1 + gate], scale = _weights(model, (cells, depth))
+        inputs[5 + gate] = _weights(model, (cells,) if "diagonal" in parts else (cells, width))[0]
+        scale *= encoding.get("scale", 1)
+        if "peepholes" in parts and gate != 2:
+            inputs[9 + min(gate, 2)] = _weights(model, (cells,), np.int16)[0]
+        if "normalized" in parts:
+            inputs[20 + gate], scale = _weights(model, (cells,), np.int16)
+            scale /= 1024
+        inputs[12 + gate] = _bias(model, cells, scale)
+    if "projected" in parts:
+        inputs[16], scale = _weights(model, (width, cells))
+        inputs[17] = model.pick(None, _bias(model, width, scale * shown.get("scale", 1)))
+    inputs[18:20] = _state(model, (batches, width), hidden), _state(model, (batches, cells), cell)
+    options = {
+        "time_major": time_major,
+        "cell_clip": model.pick(0.0, 10.0, 0.7),
+        "proj_clip": model.pick(0.0, 0.6),
+        "fused_activation_function": next(filter(str.isupper, parts), "TANH"),
+    }
+    model.node("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [*leading, width], hidden, **options)
+    if not is_float:
+        scales = model.rng.uniform(2**-13, 2**-11, 4)
+        sums = [builder.tensor("sum", [0], np.int16, scale=scale) for scale in scales]
+        builder.nodes[-1].intermediates = [*sums, builder.tensor("shown", [0], np.int8, **shown)]
+
+
 def svdf(model: RandomModel) -> None:
     batches, depth, units, memory = model.shape(4)
     rank, encoding, state = model.between(1, 3), model.encoding(0.02), model.encoding(0.025)

@@ -17,7 +17,7 @@ _HYBRID_INPUTS = {
     "FULLY_CONNECTED": (1,),
     "SVDF": (1, 2),
     "TRANSPOSE_CONV": (1,),
-    "UNIDIRECTIONAL_SEQUENCE_LSTM": range(1, 9),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": (*range(1, 12), 16),
 }
 
 

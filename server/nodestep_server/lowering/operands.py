@@ -76,6 +76,11 @@ def expect_filled(tensor: Tensor, rank: int, role: str) -> None:
         raise Unsupported(f"expected {role} with {rank} dimensions, none empty, found {tensor}")
 
 
+def expect_state(tensor: Tensor, size: int) -> None:
+    if not tensor.is_state or tensor.size != size:
+        raise Unsupported(f"expected {tensor.name!r} to be a variable of {size} elements")
+
+
 def expect_output_shape(output: Tensor, shape: Sequence[int]) -> None:
     if output.shape != tuple(shape):
         raise Unsupported(f"expected an output of shape {list(shape)}, found {list(output.shape)}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -120,6 +120,8 @@ class Node:
     """For control flow: the nested nodes that it may run, as positions in Graph.all_nodes."""
     was_hybrid: bool = False
     """The file gives it int8 weights, which have been widened to floats for our kernels."""
+    intermediates: Sequence[Tensor] = ()
+    """Tensors without values, in which a TFLite file keeps the scales of a node's inner results."""
 
     @property
     def is_hybrid(self) -> bool:

@@ -22,7 +22,8 @@ def none_known(graph: Graph) -> KnownFaults:
 
 def of_litert(graph: Graph) -> KnownFaults:
     loops = (_lost_loop_variable(graph, node) for node in graph.all_nodes if node.op == "WHILE")
-    return KnownFaults(_narrow_svdf_state(graph), next(filter(None, loops), ""))
+    refusal = _narrow_svdf_state(graph) or _misplaced_peepholes(graph)
+    return KnownFaults(refusal, next(filter(None, loops), ""))
 
 
 def _narrow_svdf_state(graph: Graph) -> str:
@@ -30,6 +31,21 @@ def _narrow_svdf_state(graph: Graph) -> str:
     for index, node in enumerate(graph.nodes):
         if node.op == "SVDF" and (state := node.input(4)) and state.known_dtype == np.int8:
             return f"its SVDF takes int16 state, and node {index} has int8"
+    return ""
+
+
+def _misplaced_peepholes(graph: Graph) -> str:
+    """LiteRT counts them by the projection's outputs, so it leaves some out or writes too far."""
+    for index, node in enumerate(graph.all_nodes):
+        if node.op != "UNIDIRECTIONAL_SEQUENCE_LSTM" or node.unknown_operand:
+            continue
+        peephole, projection = node.input(11), node.input(16)
+        is_integer = peephole and peephole.dtype == np.int16
+        if is_integer and projection and len(set(projection.shape)) > 1:
+            return (
+                "its int8 LSTM misplaces peepholes if a projection changes the size, "
+                f"as in node {index}"
+            )
     return ""
 
 

@@ -13,6 +13,7 @@ from nodestep_server.lowering.operands import (
     expect_filled,
     expect_output_shape,
     expect_same_encoding,
+    expect_state,
     only_output,
     required_inputs,
     scale_and_zero_point,
@@ -20,16 +21,12 @@ from nodestep_server.lowering.operands import (
     symmetric_scale,
 )
 from nodestep_server.lowering.tflite.activation import float_range, unclamped_output
+from nodestep_server.lowering.tflite.lstm_variants import bind_variant, is_variant
 from nodestep_server.lowering.weighted import expect_bias
 from nodestep_server.model.graph import Node, Tensor
 
 # Where TFLite keeps the kernel's operands: the input, 8 weights, 4 biases and 2 states.
 _LSTM_OPERANDS = (*range(9), *range(12, 16), 18, 19)
-_LSTM_EXTRAS = {
-    "peephole connections": range(9, 12),
-    "a projection": range(16, 18),
-    "layer normalization": range(20, 24),
-}
 # For each type of activation, those of the weights, the biases and the cell.
 _LSTM_TYPES = {
     "float32": ("float32", "float32", "float32"),
@@ -40,18 +37,16 @@ _GATE_SUM_SCALE = 2.0**-12
 _GATE_SCALE = 2.0**-15
 
 
-def _expect_state(tensor: Tensor, size: int) -> None:
-    if not tensor.is_state or tensor.size != size:
-        raise Unsupported(f"expected {tensor.name!r} to be a variable of {size} elements")
-
-
 @lowers(
     "tflite",
     "UNIDIRECTIONAL_SEQUENCE_LSTM",
     types=" ".join(_LSTM_TYPES),
-    note="Four gates and tanh, without peepholes, projection or layer normalization.",
+    note="Coupled gates, peepholes, projection and layer normalization as in LiteRT, not in int16. "
+    "RELU in floats only.",
 )
 def lower_lstm(node: Node) -> Binding:
+    if is_variant(node):
+        return bind_variant(node)
     operands = _lstm_operands(node)
     x, *weights, hidden, cell = operands[:9] + operands[13:]
     output = only_output(node)
@@ -67,7 +62,7 @@ def lower_lstm(node: Node) -> Binding:
     for bias in operands[9:13]:
         expect_bias(bias, bias_type, units)
     for state in (hidden, cell):
-        _expect_state(state, x.shape[1 if time_major else 0] * units)
+        expect_state(state, x.shape[1 if time_major else 0] * units)
     expect_output_shape(output, (*x.shape[:2], units))
 
     clip = node.attrs["cell_clip"] if node.attrs["cell_clip"] > 0 else math.inf
@@ -82,11 +77,6 @@ def lower_lstm(node: Node) -> Binding:
 
 
 def _lstm_operands(node: Node) -> list[Tensor]:
-    for extra, indices in _LSTM_EXTRAS.items():
-        if any(tensor.size for tensor in filter(None, map(node.input, indices))):
-            raise Unsupported(f"it has {extra}")
-    if node.attrs["fused_activation_function"] != "TANH":
-        raise Unsupported(f"its activation is {node.attrs['fused_activation_function']}, not TANH")
     operands = list(filter(None, map(node.input, _LSTM_OPERANDS)))
     if len(operands) < len(_LSTM_OPERANDS):
         raise Unsupported("it lacks some of the weights, biases or state of four separate gates")
@@ -137,7 +127,7 @@ def lower_svdf(node: Node) -> Binding:
     if feature_weights.shape != (filters, depth) or rank < 1 or filters % rank:
         raise Unsupported(f"{feature_weights} and {time_weights} do not fit {x} with rank {rank}")
     expect_bias(bias, "float32" if is_float else "int32", filters // rank)
-    _expect_state(state, batches * time_weights.size)
+    expect_state(state, batches * time_weights.size)
     expect_output_shape(output, (batches, filters // rank))
 
     inputs = [x, feature_weights, time_weights, bias, state]

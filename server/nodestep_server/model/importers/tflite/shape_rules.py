@@ -214,7 +214,7 @@ _ONE_LINERS: dict[str, _Rule] = {
     "TILE": lambda node, x, _: list(np.multiply(x, integers(node, 1))),
     "TOPK_V2": lambda node, x, _: (*x[:-1], *integers(node, 1)),
     "TRANSPOSE": lambda node, x, _: [x[axis] for axis in integers(node, 1)],
-    "UNIDIRECTIONAL_SEQUENCE_LSTM": lambda node, *inputs: (*inputs[0][:2], inputs[8][1]),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": lambda node, *inputs: (*inputs[0][:2], inputs[8][-1]),
     "UNPACK": lambda node, x: _replaced(x, node.attrs["axis"]),
 }
 for _ops, _rule in _ONE_LINERS.items():

@@ -105,7 +105,11 @@ class _SubgraphReader:
             for source, output in zip(inputs, outputs, strict=True):
                 output.data = source.data if source else None
         name = outputs[0].name if outputs else ""
-        return Node(name, op, inputs, outputs, attrs, problem)
+        intermediates = [
+            schema.element(self._tensors, each, label, "tensor")
+            for each in schema.vector(operator.IntermediatesAsNumpy()).tolist()
+        ]
+        return Node(name, op, inputs, outputs, attrs, problem, intermediates=intermediates)
 
     def _mark_working_memory(self, input_ids: list[int], user: str) -> None:
         """An accelerator's operator lists its working memory as inputs, which nothing writes."""
