@@ -129,6 +129,38 @@ INLINE vi vi_high_multiply(vi value, vi mantissa) {
     return (vi)_mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xAA);
 }
 
+INLINE vb vb_min(vb a, vb b) {
+    return (vb)_mm256_min_epi8((__m256i)a, (__m256i)b);
+}
+
+INLINE vb vb_max(vb a, vb b) {
+    return (vb)_mm256_max_epi8((__m256i)a, (__m256i)b);
+}
+
+INLINE __m256i halved(vi a, vi b, int32_t zero_point) {
+    const __m256i addend = _mm256_set1_epi16((int16_t)(2 * zero_point + 1));
+    return _mm256_srai_epi16(_mm256_adds_epi16(_mm256_packs_epi32((__m256i)a, (__m256i)b), addend),
+                             1);
+}
+
+/* Packing works within each 128 bits, and the permutation puts the words back in order. */
+INLINE vb vb_from_doubled(const vi values[4], int32_t zero_point) {
+    const __m256i bytes = _mm256_packs_epi16(halved(values[0], values[1], zero_point),
+                                             halved(values[2], values[3], zero_point));
+    return (vb)_mm256_permutevar8x32_epi32(bytes, (__m256i)(vi){0, 4, 1, 5, 2, 6, 3, 7});
+}
+
+INLINE void vb_store_quarter(int8_t *to, vb value, int quarter, int32_t count) {
+    const int64_t word = ((__m256i)value)[quarter];
+    if (count >= LANES) {
+        memcpy(to, &word, sizeof word);
+        return;
+    }
+    for (int32_t lane = 0; lane < count; lane++) {
+        to[lane] = (int8_t)(word >> 8 * lane);
+    }
+}
+
 INLINE vi vi_dot_halves(vi sum, vi a, vi b) {
     return vi_wrapping_add(sum, (vi)_mm256_madd_epi16((__m256i)a, (__m256i)b));
 }

@@ -116,6 +116,41 @@ INLINE vi vi_high_multiply(vi value, vi mantissa) {
                                        _mm512_add_epi64(odd, odd));
 }
 
+INLINE vb vb_min(vb a, vb b) {
+    return (vb)_mm512_min_epi8((__m512i)a, (__m512i)b);
+}
+
+INLINE vb vb_max(vb a, vb b) {
+    return (vb)_mm512_max_epi8((__m512i)a, (__m512i)b);
+}
+
+INLINE __m512i halved(vi a, vi b, int32_t zero_point) {
+    const __m512i addend = _mm512_set1_epi16((int16_t)(2 * zero_point + 1));
+    return _mm512_srai_epi16(_mm512_adds_epi16(_mm512_packs_epi32((__m512i)a, (__m512i)b), addend),
+                             1);
+}
+
+/* Packing works within each 128 bits, and the permutation puts the words back in order. */
+INLINE vb vb_from_doubled(const vi values[4], int32_t zero_point) {
+    const vi order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    return (vb)_mm512_permutexvar_epi32(
+        (__m512i)order, _mm512_packs_epi16(halved(values[0], values[1], zero_point),
+                                           halved(values[2], values[3], zero_point)));
+}
+
+INLINE void vb_store_quarter(int8_t *to, vb value, int quarter, int32_t count) {
+    const __m512i all = (__m512i)value;
+    const __m128i bytes = quarter == 0   ? _mm512_extracti32x4_epi32(all, 0)
+                          : quarter == 1 ? _mm512_extracti32x4_epi32(all, 1)
+                          : quarter == 2 ? _mm512_extracti32x4_epi32(all, 2)
+                                         : _mm512_extracti32x4_epi32(all, 3);
+    if (count >= LANES) {
+        _mm_storeu_si128((void *)to, bytes);
+    } else {
+        _mm_mask_storeu_epi8(to, first_lanes(count), bytes);
+    }
+}
+
 INLINE vi vi_dot(vi sum, vi operands, vi weights) {
     return (vi)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)operands, (__m512i)weights);
 }

@@ -115,6 +115,35 @@ INLINE vi vi_high_multiply(vi value, vi mantissa) {
     return (vi)vqrdmulhq_s32((int32x4_t)value, (int32x4_t)mantissa);
 }
 
+INLINE vb vb_min(vb a, vb b) {
+    return (vb)vminq_s8((int8x16_t)a, (int8x16_t)b);
+}
+
+INLINE vb vb_max(vb a, vb b) {
+    return (vb)vmaxq_s8((int8x16_t)a, (int8x16_t)b);
+}
+
+INLINE int8x8_t halved(vi a, vi b, int32_t zero_point) {
+    const int16x8_t halves = vqrshrn_high_n_s32(vqrshrn_n_s32((int32x4_t)a, 1), (int32x4_t)b, 1);
+    return vqmovn_s16(vqaddq_s16(halves, vdupq_n_s16((int16_t)zero_point)));
+}
+
+INLINE vb vb_from_doubled(const vi values[4], int32_t zero_point) {
+    return (vb)vcombine_s8(halved(values[0], values[1], zero_point),
+                           halved(values[2], values[3], zero_point));
+}
+
+INLINE void vb_store_quarter(int8_t *to, vb value, int quarter, int32_t count) {
+    const int32_t word = ((vi)value)[quarter];
+    if (count >= LANES) {
+        memcpy(to, &word, sizeof word);
+        return;
+    }
+    for (int32_t lane = 0; lane < count; lane++) {
+        to[lane] = (int8_t)(word >> 8 * lane);
+    }
+}
+
 /* A tile uses each of these vectors several times, and splits its words only once. */
 INLINE vi vi_dot_halves(vi sum, vi a, vi b) {
     const int32x4_t x = (int32x4_t)a;

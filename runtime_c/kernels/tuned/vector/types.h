@@ -25,6 +25,7 @@ enum { VECTOR_BYTES = 4 * LANES };
 typedef float vf __attribute__((vector_size(4 * LANES)));
 typedef int32_t vi __attribute__((vector_size(4 * LANES)));
 typedef uint32_t vu __attribute__((vector_size(4 * LANES))); /* For arithmetic that may wrap. */
+typedef int8_t vb __attribute__((vector_size(4 * LANES)));
 
 /* Every `check` asks this, so it is compiled without TARGET. */
 static bool cpu_has_instructions(void);
@@ -49,6 +50,12 @@ INLINE vi vi_abs(vi value);
 INLINE vi vi_with_sign_of(vi magnitude, vi sign); /* The magnitude is 0 where the sign is. */
 INLINE bool vi_any(vi mask);
 INLINE vi vi_high_multiply(vi value, vi mantissa); /* As ns_high_multiply. */
+
+INLINE vb vb_min(vb a, vb b);
+INLINE vb vb_max(vb a, vb b);
+/* (value + 1) / 2 rounded down, plus an int8's zero point, saturated. A vector gives a quarter. */
+INLINE vb vb_from_doubled(const vi values[4], int32_t zero_point);
+INLINE void vb_store_quarter(int8_t *to, vb value, int quarter, int32_t count);
 
 /* These wrap. A dot product is that of the values within each word. */
 INLINE vi vi_dot(vi sum, vi operands, vi weights);

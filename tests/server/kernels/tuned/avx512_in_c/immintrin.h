@@ -65,6 +65,29 @@ LONGS(_mm512_add_epi64, (__m512i a, __m512i b), ((as_u64)a)[i] + ((as_u64)b)[i])
 LONGS(_mm512_srli_epi64, (__m512i a, int shift), ((as_u64)a)[i] >> shift)
 LONGS(_mm512_mul_epi32, (__m512i a, __m512i b), (int64_t)(int32_t)a[2 * i] * (int32_t)b[2 * i])
 
+typedef int8_t as_s8 __attribute__((vector_size(64)));
+#define HALVES(...) BY_LANE(__m512i, as_s16, __VA_ARGS__)
+#define ALL_BYTES(...) BY_LANE(__m512i, as_s8, __VA_ARGS__)
+
+static inline int32_t saturated(int32_t value, int32_t most) {
+    return value > most ? most : value < -most - 1 ? -most - 1 : value;
+}
+
+BYTES(_mm512_extracti32x4_epi32, (__m512i a, int quarter), ((as_u8)a)[16 * quarter + i])
+WORDS(_mm512_permutexvar_epi32, (__m512i at, __m512i a), a[at[i] & 15])
+HALVES(_mm512_set1_epi16, (int16_t a), a)
+HALVES(_mm512_adds_epi16, (__m512i a, __m512i b),
+       saturated(((as_s16)a)[i] + ((as_s16)b)[i], INT16_MAX))
+HALVES(_mm512_srai_epi16, (__m512i a, int shift), ((as_s16)a)[i] >> shift)
+HALVES(_mm512_packs_epi32, (__m512i a, __m512i b),
+       saturated((int32_t)(i & 4 ? b : a)[i / 8 * 4 + i % 4], INT16_MAX))
+ALL_BYTES(_mm512_packs_epi16, (__m512i a, __m512i b),
+          saturated(((as_s16)(i & 8 ? b : a))[i / 16 * 8 + i % 8], INT8_MAX))
+ALL_BYTES(_mm512_min_epi8, (__m512i a, __m512i b),
+          ((as_s8)(((as_s8)a)[i] < ((as_s8)b)[i] ? a : b))[i])
+ALL_BYTES(_mm512_max_epi8, (__m512i a, __m512i b),
+          ((as_s8)(((as_s8)a)[i] > ((as_s8)b)[i] ? a : b))[i])
+
 #define OF_BYTES(k) ((uint32_t)(((as_u8)a)[4 * i + k] * (int8_t)((as_u8)b)[4 * i + k]))
 #define OF_HALVES(k) ((uint32_t)(((as_s16)a)[2 * i + k] * ((as_s16)b)[2 * i + k]))
 WORDS(_mm512_dpbusd_epi32, (__m512i sum, __m512i a, __m512i b),
