@@ -9,24 +9,18 @@
 #define UNMAPPED 0x00F00000u
 #endif
 
-enum { BUGS = 6 };
+enum { BUGS = 6, DEPTHWISE_CONV_2D = 4 };
 
 static registration spoiled[BUGS];
 
-static tensor *run_rightly(context *where, node *self) {
+static void run_rightly(context *where, node *self) {
     find_kernel(((node_and_registration *)self)->registration->builtin_code)->invoke(where, self);
-    return &where->owner->allocations->tensors[self->outputs->data[0]];
 }
 
-/* As a vectorised kernel might, it gets the last channel wrong. */
+/* A convolution that was written when all of a tensor's weights had one scale. */
 static int vendor_eval(context *where, node *self) {
-    const tensor *output = run_rightly(where, self);
-    const int channels = output->dims->data[output->dims->size - 1];
-    int8_t *values = output->data;
-    for (int i = channels - 1; i < element_count(output); i += channels) {
-        values[i] = (int8_t)(values[i] ^ 0x40);
-    }
-    return 0;
+    const int builtin_code = ((node_and_registration *)self)->registration->builtin_code;
+    return convolve(where, self, builtin_code == DEPTHWISE_CONV_2D, false);
 }
 
 static int straying_eval(context *where, node *self) {

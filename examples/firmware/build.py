@@ -14,8 +14,9 @@ from nodestep_server.firmware.boards import emulated_board
 FOLDER = Path(__file__).resolve().parent
 DIGITS = FOLDER.parent / "digits"
 RUNTIME = FOLDER.parents[1] / "runtime_c"
+CONVOLUTIONS = 0, 2, 3
 BUGS = {
-    "wrong_kernel": "computes its last channel wrongly",
+    "wrong_kernel": "uses one scale for all channels",
     "stray_write": "also writes to its first input",
     "unwritten_output": "leaves its last value unwritten",
     "stale_read": "also reads memory that holds no tensor any more",
@@ -48,7 +49,10 @@ def main():
     parser.add_argument("--strip", action="store_true", help="leave out the symbols")
     for bug, effect in BUGS.items():
         option = "--" + bug.replace("_", "-")
-        parser.add_argument(option, type=int, default=-1, metavar="NODE", help=f"NODE {effect}")
+        nodes = CONVOLUTIONS if bug == "wrong_kernel" else None
+        parser.add_argument(
+            option, type=int, default=-1, choices=nodes, metavar="NODE", help=f"NODE {effect}"
+        )
     options = vars(parser.parse_args())
     board, elf = options.pop("board"), options.pop("elf")
     tools = emulated_board(board)

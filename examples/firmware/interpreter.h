@@ -3,6 +3,8 @@
 #ifndef INTERPRETER_H
 #define INTERPRETER_H
 
+#include <stdbool.h>
+
 #include "model.h"
 
 typedef struct graph graph;
@@ -63,6 +65,9 @@ int InvokeSubgraph(graph *self, int subgraph_index);
 
 /* NULL for an operator that has no kernel. */
 const registration *find_kernel(int builtin_code);
+
+/* Without `scale_per_channel`, the first channel's scale is used for all of them. */
+int convolve(context *where, node *self, bool depthwise, bool scale_per_channel);
 
 static inline const table *main_subgraph(const graph *self) {
     return table_at(self->model, MODEL_SUBGRAPHS, 0);

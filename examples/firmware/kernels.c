@@ -78,13 +78,13 @@ static span span_of(const node *self, const operand *x, const operand *y, int ax
                   origin + size > x->dims[axis] ? x->dims[axis] : origin + size};
 }
 
-static int convolve(context *where, node *self, bool depthwise) {
+int convolve(context *where, node *self, bool depthwise, bool scale_per_channel) {
     const operand x = INPUT(0), w = INPUT(1), y = OUTPUT();
     const ns_quantized_output encoding = encoding_of(&y, byte_field(self->options, 3 + depthwise));
     const int depth = depthwise ? 1 : x.last_dim;
     for (int channel = 0; channel < y.last_dim; channel++) {
-        const ns_multiplier multiplier =
-            multiplier_of(scale_of(&x, 0) * scale_of(&w, channel) / scale_of(&y, 0));
+        const double scale = scale_of(&w, scale_per_channel ? channel : 0);
+        const ns_multiplier multiplier = multiplier_of(scale_of(&x, 0) * scale / scale_of(&y, 0));
         const int8_t *inputs = x.data + (depthwise ? channel / (y.last_dim / x.last_dim) : 0);
         const int8_t *filter = w.data + channel * (depthwise ? 1 : w.count / y.last_dim);
         for (int pixel = 0; pixel < y.count / y.last_dim; pixel++) {
@@ -108,11 +108,11 @@ static int convolve(context *where, node *self, bool depthwise) {
 }
 
 static int conv_eval(context *where, node *self) {
-    return convolve(where, self, false);
+    return convolve(where, self, false, true);
 }
 
 static int depthwise_eval(context *where, node *self) {
-    return convolve(where, self, true);
+    return convolve(where, self, true, true);
 }
 
 static int pool(context *where, node *self, bool average) {

@@ -99,12 +99,12 @@ def _misread(axes: list[Axis], name: str) -> Forms:
             yield words, partial(Experiment.with_windows, axes=changed)
 
 
-@mistake("Move the window by each axis's own stride, or decline such nodes with .when.")
+@mistake("Move the window by each axis's own stride.")
 def stride(node: Experiment, found: Array) -> Forms:
     return _misread(node.axes(), "stride")
 
 
-@mistake("Space the taps by each axis's own dilation, or decline such nodes with .when.")
+@mistake("Space the taps by each axis's own dilation.")
 def dilation(node: Experiment, found: Array) -> Forms:
     return _misread(node.axes(), "dilation")
 
@@ -218,7 +218,7 @@ def output_offset(node: Experiment, found: Array) -> Forms:
         yield words, after_clamp(steps)
 
 
-@mistake("Use each output channel's own multiplier and shift, or decline such nodes with .when.")
+@mistake("Use each output channel's own multiplier and shift.")
 def one_scale(node: Experiment, found: Array) -> Forms:
     node.sum_scales()
     scales = encoding(node.call.tensor(1))[0].ravel()
