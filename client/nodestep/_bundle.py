@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
 
 from nodestep._open_options import OpenOptions
+from nodestep._rpc.connection import Connection
+from nodestep._rpc.server_calls import check_limits
 from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import UsageError
 from nodestep_proto.model_files.bundles import read_model_files
-
-if TYPE_CHECKING:
-    from nodestep._rpc.connection import Connection
 
 ModelSource = str | os.PathLike[str] | bytes | None
 
@@ -24,7 +22,6 @@ def read_bundle(
         if options.params is not None or options.lib is not None:
             raise UsageError("params and lib go with a model of yours, not with the server's own")
         return {}
-    from nodestep._rpc.server_calls import check_limits
 
     def ask_server(size: int) -> None:
         # A model that fits one message is sent as quickly as the question.

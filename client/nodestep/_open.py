@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from nodestep._bundle import ModelSource, read_bundle
 from nodestep._open_options import FilePath, OpenOptions
 from nodestep._rpc.private_server import PrivateServer
 from nodestep._rpc.url_token import hide_token
 from nodestep_proto.errors import UsageError
 
 if TYPE_CHECKING:
+    from nodestep._bundle import ModelSource
     from nodestep._model import Model
     from nodestep._rpc.connection import Connection
     from nodestep._session import Session
@@ -83,6 +83,7 @@ def open(
     model = _given_or_embedded(model, target, elf)
     with ExitStack() as resources:
         connection = resources.enter_context(connect(target, elf))
+        from nodestep._bundle import read_bundle
         from nodestep._session import Session
 
         session = Session(connection, read_bundle(model, options, connection), options)
@@ -95,6 +96,7 @@ def describe(model: ModelSource, target: str = "local", **keywords: Any) -> Mode
     options = OpenOptions(**keywords)
     model = _given_or_embedded(model, target, options.elf)
     with connect(target, options.elf) as connection:
+        from nodestep._bundle import read_bundle
         from nodestep._rpc.server_calls import describe_model
 
         return describe_model(connection, read_bundle(model, options, connection), options)
@@ -124,6 +126,7 @@ def connect(target: str, elf: FilePath | None = None) -> Iterator[Connection]:
         if not is_server(target):
             server = PrivateServer(target, elf=elf and os.fspath(elf))
             resources.enter_context(closing(server))
+            _import_while_waiting()
         elif elf:
             raise UsageError("a server's firmware is given to it: nodestep-server serve --elf FILE")
         from nodestep._rpc.connection import Connection
@@ -135,3 +138,9 @@ def connect(target: str, elf: FilePath | None = None) -> Iterator[Connection]:
         resources.callback(connection.close)
         connection.greet()
         yield connection
+
+
+def _import_while_waiting() -> None:
+    """A private server takes longer to start than these do, so now they delay nothing."""
+    from nodestep import _bundle, _session  # noqa: F401
+    from nodestep._inputs import samples  # noqa: F401

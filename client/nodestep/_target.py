@@ -19,3 +19,8 @@ class TargetInfo:
     kernels: tuple[str, ...] = field(repr=False)
     counters: Mapping[str, str] = field(repr=False, default_factory=dict)
     """What each counts, the clock first: "time", "cycles", "instructions" or "events"."""
+
+    @property
+    def has_own_inputs(self) -> bool:
+        """Whether a session begins in an inference of a program that we have attached to."""
+        return "own_inputs" in self.capabilities

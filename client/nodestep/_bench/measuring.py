@@ -168,7 +168,7 @@ def _measure(job: Job, plan: Plan) -> Result:
         clock = session.target.clock
         if clock is None:
             raise TargetError("the target has no clock, so nothing can be timed on it")
-        if "own_inputs" in session.target.capabilities and not plan.inputs.as_json()["files"]:
+        if session.target.has_own_inputs and not plan.inputs.as_json()["files"]:
             raise TargetError(
                 "a running program is not fed random values. Give -i FILE, such as one from "
                 "compare --save-input"

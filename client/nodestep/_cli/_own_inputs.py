@@ -52,9 +52,7 @@ def for_session(inputs: InputOptions, session: Session, count: int | None = None
 
     Any inputs but its own start from the model's first state, as they do on every other target.
     """
-    from nodestep._compare.observed import has_own_inputs
-
-    if not has_own_inputs(session):
+    if not session.target.has_own_inputs:
         return inputs
     if inputs == InputOptions((), 0) and not count:
         held = session.remote.get_inputs()

@@ -9,7 +9,6 @@ from typing import Any
 
 import click
 
-from nodestep._bundle import read_bundle
 from nodestep._cli import _options
 from nodestep._open import connect
 from nodestep._open_options import OpenOptions
@@ -32,6 +31,7 @@ def command(model: str | None, target: str, opening: OpenOptions, as_json: bool)
     """
     checks = []
     with connect(target, opening.elf) as connection:
+        from nodestep._bundle import read_bundle
         from nodestep._rpc.server_calls import diagnose
 
         for check in diagnose(connection, read_bundle(model, opening, connection), opening):

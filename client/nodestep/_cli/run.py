@@ -146,15 +146,14 @@ def _take_profile(
     session: Session, collectors: tuple[str, ...], repeat: int | None, is_needed: bool
 ) -> Profile | None:
     """A program that we attach to may have no clock, and its outputs are worth having even so."""
-    from nodestep._compare.observed import has_own_inputs
     from nodestep._rpc.events import notice
 
     # An emulator counts the same instructions every time.
-    clock = session.target.clock
+    target, clock = session.target, session.target.clock
     try:
         return session.profile(collectors, repeat=repeat or (1 if clock and clock.virtual else 10))
     except nodestep.UsageError as refusal:
-        if is_needed or "time_node" in session.target.capabilities or not has_own_inputs(session):
+        if is_needed or "time_node" in target.capabilities or not target.has_own_inputs:
             raise
         notice(f"the nodes were not timed: {refusal.reason}")
         return None

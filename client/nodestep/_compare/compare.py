@@ -22,7 +22,7 @@ from nodestep._compare.layouts import OtherLayouts
 from nodestep._compare.live import Live
 from nodestep._compare.location import spell_indices
 from nodestep._compare.memory import MemoryWatch, compare_sample
-from nodestep._compare.observed import Observed, has_own_inputs
+from nodestep._compare.observed import Observed
 from nodestep._compare.results import NodeComparison
 from nodestep._compare.sequence import PassSequence, sequence_length
 from nodestep._compare.sides import Side
@@ -143,13 +143,13 @@ def compare_session(
         subject = Live(session)
         subject.start = agree_on_start(session.model, against, other, plan.start)
         check = _input_check(session, other) if samples else None
-        if has_own_inputs(session) and plan.effort == "plain":
+        if session.target.has_own_inputs and plan.effort == "plain":
             plan = replace(plan, effort="quick")  # A user's program is only observed.
         if not samples and other.own_inputs is not None:
             samples = data_sets.recorded_sample(other.name, other.own_inputs)
         elif not samples and (given := session.remote.get_inputs()):
             samples = list(data_sets.given_samples(session, [given]))
-            if has_own_inputs(session):
+            if session.target.has_own_inputs:
                 samples = data_sets.recorded_sample("the input that it held", samples[0].inputs)
                 other.notes = (*other.notes, *constant_input_notes(samples[0].inputs))
                 writes = plan.stress or plan.check_memory or plan.effort == "thorough"
@@ -172,7 +172,7 @@ def compare_session(
 def _input_check(session: Session, other: Side) -> InputCheck | None:
     if other.own_inputs is not None:
         return InputCheck(session.model, other.name, other.own_inputs, is_running=False)
-    if not has_own_inputs(session):
+    if not session.target.has_own_inputs:
         return None
     held = [value for _, value in sorted(session.remote.get_inputs().items())]
     return InputCheck(session.model, "the program's own inference", held, is_running=True)

@@ -15,11 +15,6 @@ from nodestep._session import Session
 from nodestep_proto.errors import UsageError
 
 
-def has_own_inputs(session: Session) -> bool:
-    """Whether the session began in an inference of a program that we have attached to."""
-    return "own_inputs" in session.target.capabilities
-
-
 class Observed(Live):
     """The pass that the session is in, from the inputs and the state that it began with."""
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from nodestep._compare import report
 from nodestep._compare.comparison import Comparison
-from nodestep._compare.observed import has_own_inputs
 from nodestep._compare.results import Deviation, OutputComparison
 from nodestep._measure.page import add_profile
 from nodestep._model import Array
@@ -28,7 +27,7 @@ def comparison_page(
     """Also times the nodes, on `inputs` or else on those of the recording that was compared."""
     view = model_view("", session.model)
     view.notes.insert(0, f"Inputs: {described}")
-    if has_own_inputs(session) and not (inputs or comparison._own_inputs):
+    if session.target.has_own_inputs and not (inputs or comparison._own_inputs):
         view.notes.append("The nodes were not timed, which would have rewound the program.")
     else:
         _add_times(view, session, inputs or list(comparison._own_inputs or ()))

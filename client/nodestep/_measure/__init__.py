@@ -1,1 +1,1 @@
-"""Profiles and benchmarks."""
+"""Profiles: the time and the counters of each node."""

@@ -1,4 +1,4 @@
-"""Who hears of progress. It is apart from _events so that listening does not import gRPC."""
+"""Who hears of progress. It is apart from events.py so that listening does not import gRPC."""
 
 import threading
 from collections.abc import Callable

@@ -9,7 +9,6 @@ import os
 import pkgutil
 import signal
 import sys
-import tempfile
 from collections import Counter
 from typing import Any, NoReturn
 
@@ -108,6 +107,8 @@ def run_program(name: str, package: str, summary: str) -> NoReturn:
 
 def _describe(error: OSError) -> str:
     if error.errno in DISK_FULL and not error.filename:
+        import tempfile
+
         places = f"the standard output, or a temporary file in {tempfile.gettempdir()}"
         return f"cannot write {places}: {error.strerror}"
     return str(error)
