@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nodestep_server.model.graph import Array
-from nodestep_server.referee.formulas import EPSILON, Number, Result
+from nodestep_server.referee.formulas import EPSILON, TIE, Number, Result
 
 _LARGEST = float(np.finfo(np.float32).max)
 _MOST_DRIFT = 2.0**-9
@@ -43,6 +43,17 @@ def mean(terms: Array, axes: tuple[int, ...]) -> Result:
     return total(terms, axes, math.prod(terms.shape[axis] for axis in axes))
 
 
+def product(factors: Array, axes: tuple[int, ...]) -> Result:
+    value = factors.prod(axes)
+    if factors.dtype.kind != "f":
+        return Result(value)
+    # A product is undefined if it may leave float32's range on the way.
+    exponents = np.where(factors == 0, 0, np.log2(np.abs(factors)))
+    reach = np.maximum(np.maximum(exponents, 0).sum(axes), np.maximum(-exponents, 0).sum(axes))
+    error = EPSILON * factors.size / max(value.size, 1) * np.abs(value)
+    return Result(value, np.where(reach < 126, error, np.nan))
+
+
 def running_total(terms: Array, axis: int, exclusive: bool, reverse: bool) -> Result:
     def accumulate(values: Array) -> Array:
         values = np.moveaxis(values, axis, 0)[:: -1 if reverse else 1]
@@ -65,8 +76,25 @@ def products(
     return Result(value, sum_error(value, magnitude, terms))
 
 
+def tie_distance(multiplier: Number) -> Array:
+    """Rounding before a right shift, as well as in it, moves a result by half of a finer step."""
+    _, shift = np.frexp(multiplier)
+    return np.where(shift < 0, 2.0 ** (shift - 1), 0) + TIE
+
+
 def error_of(result: Result) -> Number:
     return 0.0 if result.error is None else result.error
+
+
+def added(a: Result, b: Result) -> Result:
+    rounding = EPSILON * (np.abs(a.value) + np.abs(b.value))
+    return Result(a.value + b.value, error_of(a) + error_of(b) + rounding)
+
+
+def multiplied(a: Result, b: Result) -> Result:
+    value = a.value * b.value
+    inherited = error_of(a) * np.abs(b.value) + (np.abs(a.value) + error_of(a)) * error_of(b)
+    return Result(value, inherited + EPSILON * np.abs(value))
 
 
 def through(function: Callable[[Array], Array], x: Array, error: Number) -> tuple[Array, Array]:
@@ -157,6 +185,7 @@ FUNCTIONS: dict[str, Callable[[Array], Result]] = {
     "round": lambda x: Result(np.rint(x)),
     "rsqrt": lambda x: approximated(1 / np.sqrt(x)),
     "sigmoid": lambda x: approximated(sigmoid(x), 1),
+    "sign": lambda x: Result(np.sign(x)),
     "sin": lambda x: approximated(np.sin(x), 1 + np.minimum(np.abs(x), 100)),
     "softplus": lambda x: approximated(np.logaddexp(0, x), 1),
     "softsign": lambda x: Result(x / (1 + np.abs(x)), 0.0),

@@ -80,6 +80,7 @@ def _of_steps(tensor: Tensor, value: Array, result: Result) -> Bounds:
     scales, zero_points = encoding(tensor)
     steps = value / scales
     slack = TIE if result.error is None else result.error / scales + result.steps
+    slack = np.where(np.isinf(steps) & ~np.isnan(slack), 0, slack)  # An infinity saturates.
     limits = np.iinfo(tensor.dtype)
     least, most = (_round(np.asarray(end / scales, np.float32)) for end in result.clamp)
 

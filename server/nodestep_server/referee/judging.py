@@ -74,7 +74,7 @@ class Referee:
         our_state, their_state = self._states if has_state and self._states else (None, None)
         given = self._graph, node, {**self._starting_state, **case.inputs}
         ours = theirs = recompute(*given, our_state, case.found, case.target_may_quantize)
-        if case.expected is not None and (has_state or self._may_be_quantized(case, ours)):
+        if case.expected is not None and (has_state or _excludes(ours, case.expected)):
             theirs = recompute(*given, their_state, case.expected, may_quantize=True)
         if ours is None or theirs is None:
             return _by_default(case, outputs)
@@ -84,16 +84,12 @@ class Referee:
             return Ruling(undecided="rounding grows too fast inside it to tell from a fault")
         return Ruling(rulings)
 
-    def _may_be_quantized(self, case: Case, ours: Sequence[Bounds] | None) -> bool:
-        """Whether the other side needs the wider allowance of a hybrid node."""
-        if case.target_may_quantize or not self._has_hybrid(case.node):
-            return False
-        pairs = zip(ours or (), case.expected or (), strict=False)
-        return any(bounds.exclude(value).any() for bounds, value in pairs)
 
-    def _has_hybrid(self, node: Node) -> bool:
-        nodes = self._graph.all_nodes
-        return node.is_hybrid or any(self._has_hybrid(nodes[k]) for part in node.runs for k in part)
+def _excludes(ours: Sequence[Bounds] | None, expected: Sequence[Array]) -> bool:
+    """If so, that side may need bounds of its own: it may round its inputs, or break a tie."""
+    return any(
+        bounds.exclude(value).any() for bounds, value in zip(ours or (), expected, strict=False)
+    )
 
 
 def _by_default(case: Case, outputs: Sequence[_Output]) -> Ruling:

@@ -10,7 +10,7 @@ import numpy as np
 
 from nodestep_server.model.graph import Array, Graph, Node, Tensor
 from nodestep_server.referee.bounds import Bounds, bounds_of
-from nodestep_server.referee.formulas import EPSILON, FORMULAS, Call, Formula, Result
+from nodestep_server.referee.formulas import EPSILON, FORMULAS, TIE, Call, Formula, Result, encoding
 
 _TRIALS = 6
 _SPREAD = 3
@@ -57,8 +57,10 @@ def recompute(
         return None
     try:
         with np.errstate(all="ignore"):
+            if last := _last_quantizer(graph, node):
+                return [_quantized_after_trials(graph, node, values, last)]
             if node.runs or node.op in _VARIABLE_OPS:
-                return _by_trials(graph, node, values, state or State(), may_quantize)
+                return _by_trials(graph, node, values, node.outputs, state or State(), may_quantize)
             layers = state.trials[0].layers if state else {}
             call = Call(node, operands(node, values), layers, observed, may_quantize)
             return list(map(bounds_of, node.outputs, _apply(graph, call)))
@@ -86,16 +88,46 @@ def formula_of(model_format: str, op: str) -> Formula:
     return FORMULAS[model_format, op]
 
 
+def _last_quantizer(graph: Graph, node: Node) -> Node | None:
+    """The last nested node, if the node stands for a few others that end by quantizing."""
+    if graph.format != "onnx" or len(node.runs) != 1 or not node.outputs[0].quantization:
+        return None
+    last = graph.all_nodes[node.runs[0][-1]]
+    return last if last.op == "QuantizeLinear" else None
+
+
+def _quantized_after_trials(
+    graph: Graph, node: Node, values: Mapping[Tensor, Array], last: Node
+) -> Bounds:
+    """Trials alone would miss some ties, and allow three steps at the others."""
+    x, (y,) = last.input(0), last.outputs
+    assert x is not None
+    (real,) = _by_trials(graph, node, values, [x], State(), may_quantize=False)
+    slack = TIE * encoding(y)[0]
+    low, right, high = (
+        bounds_of(y, *_apply(graph, Call(last, operands(last, {**values, x: each}))))
+        for each in (real.low - slack, real.right, real.high + slack)
+    )
+    return Bounds(right.right, low.low, high.high)
+
+
 def _by_trials(
-    graph: Graph, node: Node, values: Mapping[Tensor, Array], state: State, may_quantize: bool
+    graph: Graph,
+    node: Node,
+    values: Mapping[Tensor, Array],
+    wanted: Sequence[Tensor],
+    state: State,
+    may_quantize: bool,
 ) -> list[Bounds]:
     """Errors feed back in a loop, and a worst case would soon allow anything.
 
     So the nested nodes run several times, each moved at random to an end of its own allowance.
     """
-    runs = [_Run(graph, values, trial, may_quantize).outputs_of(node) for trial in state.trials]
+    runs = [
+        _Run(graph, values, trial, may_quantize).results(node, wanted) for trial in state.trials
+    ]
     bounds = []
-    for tensor, right, *others in zip(node.outputs, *runs, strict=True):
+    for tensor, right, *others in zip(wanted, *runs, strict=True):
         if tensor.dtype.kind != "f" and not tensor.quantization:
             bounds.append(Bounds(right, right, right, others))
             continue
@@ -117,9 +149,9 @@ class _Run:
         self._graph, self._nodes, self._values = graph, graph.all_nodes, dict(values)
         self._trial, self._may_quantize, self._calls = trial, may_quantize, 0
 
-    def outputs_of(self, node: Node) -> list[Array]:
+    def results(self, node: Node, wanted: Sequence[Tensor]) -> list[Array]:
         self._execute(node)
-        return [self._read(tensor).reshape(tensor.shape) for tensor in node.outputs]
+        return [self._read(tensor).reshape(tensor.shape) for tensor in wanted]
 
     def _read(self, tensor: Tensor | None) -> Array:
         assert tensor is not None
@@ -137,7 +169,7 @@ class _Run:
         if node.problem or node.unknown_operand or self._calls > _MAX_NESTED_CALLS:
             raise NotImplementedError("a nested node is unknown, or a loop is too long")
         variables, first = self._trial.variables, node.input(0)
-        if node.op == "IF":
+        if node.op in ("IF", "If"):
             self._run(node.runs[0 if self._read(first) else 1])
         elif node.op == "WHILE":
             start, test, body = node.runs
@@ -150,6 +182,8 @@ class _Run:
             if first and not self._read(first):
                 self._run(node.runs[0])
                 variables[first] = np.ones((), bool)
+        elif node.runs:  # An operator that the importer has spelled out.
+            self._run(node.runs[0])
         elif node.op == "READ_VARIABLE":
             self._values[node.outputs[0]] = self._read(node.inputs[-1])
         elif node.op == "ASSIGN_VARIABLE" and (variable := node.inputs[-1]):

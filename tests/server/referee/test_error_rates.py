@@ -1,6 +1,6 @@
 """Both of the referee's error rates, over every operator. `pytest -s` prints the counts.
 
-NODESTEP_TEST_SEEDS=10 draws ten times as many cases.
+NODESTEP_TEST_SEEDS=10 draws ten times as many cases. The allowances were set on seed 0.
 """
 
 import multiprocessing
@@ -27,8 +27,11 @@ from nodestep_server.referee.judging import Case, Referee
 from support import tflite_more_cases
 from support.litert_outputs import litert_outputs
 from support.onnx_draws import GENERATORS, Draw, allowed_types
-from support.onnx_models import OnnxBuilder, onnxruntime_tensors
+from support.onnx_layer_draws import LAYER_GENERATORS, contrib_nodes
+from support.onnx_models import OnnxBuilder, ints, onnxruntime_tensors, with_spare_rows
 from support.tflite_cases import RandomModel
+from support.tflite_detector import detector
+from support.tflite_litert_cases import LITERT_CASES
 from support.tflite_micro_oracle import Oracle
 from support.tflite_stateful_cases import lstm, svdf
 
@@ -40,6 +43,24 @@ TFLITE_CASES = {
     **tflite_more_cases.ALL_CASES,
     "UNIDIRECTIONAL_SEQUENCE_LSTM": lambda model, op: lstm(model),
     "SVDF": lambda model, op: svdf(model),
+}
+
+
+def gelu(model, op):
+    x = model.input(shape := model.shape(3), model.encoding())
+    model.node(op, [x], shape, model.encoding(), approximate=model.pick(True, False))
+
+
+def tile(model, op):
+    shape, repeats, encoding = model.shape(2), model.shape(2), model.encoding()
+    inputs = [model.input(shape, encoding), model.integers(repeats)]
+    model.node(op, inputs, np.multiply(shape, repeats).tolist(), encoding)
+
+
+BEYOND_MICRO = {
+    **LITERT_CASES,
+    "GELU": (gelu, "float32 int8 int16"),
+    "TILE": (tile, "float32 int8"),
 }
 # Where an engine is really wrong, or has other arithmetic than TFLite Micro by design.
 ENGINE_FAULTS = {("litert", "RSQRT", "int16")}
@@ -81,17 +102,19 @@ def judge_all(counts, graph, inputs, sides, faulty, label):
                     verdicts[key] = is_wrong(graph, node, values, found)
                 counts.note("sound", verdicts[key], f"{name} {where}")
         right = outputs["reference"]
-        for fault, planted in faults(graph, node, values, right[0], faulty and faulty[index][0]):
-            missed = not is_wrong(graph, node, values, [planted, *right[1:]], right)
-            counts.note("planted", missed, f"{fault} in {where}")
+        for k in range(len(right)):
+            for fault, planted in faults(graph, node, values, k, right[k], faulty[index][k]):
+                found = [*right[:k], planted, *right[k + 1 :]]
+                missed = not is_wrong(graph, node, values, found, right)
+                counts.note("planted", missed, f"{fault} in output {k} of {where}")
 
 
 @np.errstate(all="ignore")
-def faults(graph, node, values, right, without_term):
+def faults(graph, node, values, output, right, without_term):
     """Faults are planted in elements that are well clear of rounding, by a rule of this test's."""
-    tensor, traits = node.outputs[0], traits_of(graph.format, node)
+    tensor, traits = node.outputs[output], traits_of(graph.format, node)
     if tensor.is_constant or not right.size:
-        return
+        return []
     zero = tensor.quantization.zero_points[0] if tensor.quantization else 0
     real = right.astype(np.float64) - zero
     if right.dtype.kind == "f":
@@ -103,7 +126,7 @@ def faults(graph, node, values, right, without_term):
             least = 4 if right.itemsize == 1 else 1024
     clear = ordinary & (np.abs(real) >= least)
     if not clear.any():
-        return
+        return []
 
     def stored(values):
         if right.dtype.kind == "f":
@@ -126,11 +149,13 @@ def faults(graph, node, values, right, without_term):
     }
     if node.op.endswith("Normalization") and is_flat(values[node.inputs[0]]):
         del planted["1%"]  # The rounding of the mean alone moves the results by that much.
-    if without_term is not None and (traits.sums_values or traits.weighs_values):
+    if node.op in ("CAST", "RESIZE_BILINEAR") and values[node.inputs[0]].min() < -1e8:
+        del planted["1%"]  # A mask fits no narrow integer, and swamps the pixels beside it.
+    if traits.quantizes and traits.weighs_values and clear.sum() > 8:
+        planted["a step"] = stored(real - 1), 0.25
+    if traits.sums_values or traits.weighs_values:
         planted["a dropped term"] = without_term, 1
-    for name, (changed, share) in planted.items():
-        if is_clear(changed, share):
-            yield name, changed
+    return [(name, wrong) for name, (wrong, share) in planted.items() if is_clear(wrong, share)]
 
 
 def is_flat(x):
@@ -243,10 +268,25 @@ def litert_traces(apart, model, graph, input_sets):
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("dtype", ["float32", "int8", "int16", "int32", "bool"])
 def test_tflite(server, apart, dtype, seed):
-    counts, model = Counts(), RandomModel(seed, dtype)
+    model = RandomModel(seed, dtype)
     for op, case in TFLITE_CASES.items():
         for _ in range(NODES if dtype in tflite_more_cases.listed_types(op) else 0):
             case(model, op)
+    judge_tflite(server, apart, model, has_micro=True)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("dtype", ["float32", "int8", "int16", "int32", "int64", "bool"])
+def test_what_tflite_micro_lacks(server, apart, dtype, seed):
+    model = RandomModel(seed, dtype)
+    for op, (case, types) in BEYOND_MICRO.items():
+        for _ in range(NODES if dtype in types.split() else 0):
+            case(model, op)
+    judge_tflite(server, apart, model, has_micro=False)
+
+
+def judge_tflite(server, apart, model, has_micro):
+    counts = Counts()
     data, named = model.build(), tflite_input_sets(model)
     graph = graph_of("model.tflite", data)
     by_litert = litert_traces(apart, model, graph, list(named.values()))
@@ -256,14 +296,35 @@ def test_tflite(server, apart, dtype, seed):
     ):
         for (name, inputs), litert in zip(named.items(), by_litert, strict=True):
             sides = {"reference": traces(reference, inputs), "tuned": traces(tuned, inputs)}
-            sides |= {"tflite-micro": Oracle(data).trace(inputs), "litert": litert}
+            sides["litert"] = litert
+            if has_micro:
+                sides["tflite-micro"] = Oracle(data).trace(inputs)
             faulty = traces(reference, without_a_term(graph, inputs))
             judge_all(counts, graph, inputs, sides, faulty, name)
     counts.require_none()
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"nms_score_threshold": 0.9, "nms_iou_threshold": 0.01},
+        {"max_classes_per_detection": 2},
+        {"use_regular_nms": True},
+        {"use_regular_nms": True, "detections_per_class": 2},
+    ],
+    ids=str,
+)
+def test_detection(open_model, options):
+    data, inputs = detector(**options)
+    counts, ours = Counts(), traces(open_model(data), inputs)
+    sides = {"reference": ours, "litert": litert_outputs(data, [inputs])}
+    judge_all(counts, graph_of("model.tflite", data), inputs, sides, ours, "detection")
+    counts.require_none()
+
+
 def onnx_cases(opset, seed):
-    for op, generator in GENERATORS.items():
+    for op, generator in (GENERATORS | LAYER_GENERATORS).items():
         if not onnx.defs.has(op, opset) or onnx.defs.get_schema(op, opset).deprecated:
             continue
         rng = np.random.default_rng([seed, opset, zlib.crc32(op.encode())])
@@ -309,6 +370,38 @@ def awkward_onnx_cases(seed):
             yield op, [values], [np.int64([1])], {}
 
 
+def awkward_layer_cases(seed):
+    model = OnnxBuilder(seed=seed)
+    random, x = model.random, model.random(300, 2, 16)
+    # Weights this large make the layer chaotic, so that two sound kernels drift apart.
+    for op, gates in (("RNN", 1), ("GRU", 3), ("LSTM", 4)):
+        weights = [random(1, gates * 32, 16) / 4, random(1, gates * 32, 32)]
+        yield op, [x], weights, {"hidden_size": 32, "outputs": 3 if op == "LSTM" else 2}
+    weights = [np.int8(random(1, depth, 128) * 12) for depth in (16, 32)]
+    settings = [*weights, *[None] * 5, *[np.float32([0.02]), np.int8([0])] * 2]
+    yield "DynamicQuantizeLSTM", [x], settings, {"hidden_size": 32, "domain": "com.microsoft"}
+
+    q, k, v = random(3, 1, 2, 24, 16)
+    yield "Attention", [q * 8, k * 8, v], [], {}
+    for fill in (-1e4, -1e9, np.finfo(np.float32).min, -np.inf):
+        mask = np.float32(np.where(np.tri(24, k=-1), 0, fill))  # The first query sees no key.
+        yield "Attention", [q, k, v], [mask], {}
+
+    levels = np.rint(random(1, 2, 40))
+    yield "TopK", [levels], [ints(9)], {"outputs": 2}
+    yield "TopK", [random(3, 400)], [ints(90)], {"outputs": 2, "sorted": 0}
+    # Scores are equal, and overlaps are at the threshold.
+    boxes = np.float32([[[0, k / 10, 1, k / 10 + 0.2] for k in range(40)]])
+    yield "NonMaxSuppression", [boxes, levels], [ints(40), np.float32([1 / 3])], {}
+    yield "DynamicQuantizeLinear", [np.clip(x, -1, 1)], [], {"outputs": 3}
+
+
+def contrib_cases(seed):
+    for dtype in (np.uint8, np.int8):
+        for op, x, others, attributes in contrib_nodes(OnnxBuilder(seed=seed), dtype):
+            yield op, [np.asarray(x)], others, {**attributes, "domain": "com.microsoft"}
+
+
 def onnx_model(opset, cases):
     model, inputs = OnnxBuilder(opset), {}
     for op, operands, settings, attributes in cases:
@@ -325,7 +418,9 @@ def test_onnx(server, seed):
     load_lowerings("onnx")
     counts = Counts()
     groups = [(opset, list(onnx_cases(opset, seed))) for opset in (10, 13, 21)]
-    for opset, cases in [*groups, (20, list(awkward_onnx_cases(seed)))]:
+    groups += [(20, [*awkward_onnx_cases(seed), *contrib_cases(seed)])]
+    attention = [case for case in onnx_cases(23, seed) if case[0] == "Attention"]
+    for opset, cases in [*groups, (23, [*attention, *awkward_layer_cases(seed)])]:
         data, inputs = onnx_model(opset, cases)
         graph, inputs = graph_of("model.onnx", data), list(inputs.values())
         with (
@@ -334,16 +429,41 @@ def test_onnx(server, seed):
         ):
             sides = {"reference": traces(reference, inputs), "tuned": traces(tuned, inputs)}
             faulty = traces(reference, without_a_term(graph, inputs))
-        sides["onnxruntime"] = [onnxruntime_outputs(opset, case) for case in cases]
+        pairs = zip(graph.nodes, cases, strict=True)
+        sides["onnxruntime"] = [onnxruntime_outputs(opset, *each) for each in pairs]
         judge_all(counts, graph, inputs, sides, faulty, f"opset {opset}")
     counts.require_none()
 
 
-def onnxruntime_outputs(opset, case):
+@pytest.mark.parametrize("condition", [True, False])
+def test_branches(open_model, condition):
+    def branch(first, second):
+        nodes = [
+            onnx.helper.make_node(first, ["input1", "input1"], [first]),
+            onnx.helper.make_node(second, [first], [second]),
+        ]
+        return onnx.helper.make_graph(nodes, "branch", [], [onnx.ValueInfoProto(name=second)])
+
+    model = OnnxBuilder()
+    branches = {"then_branch": branch("MatMul", "Softmax"), "else_branch": branch("Mul", "Tanh")}
+    model.node("If", model.input([], bool), **branches)
+    model.input([64, 64])
+    data, inputs = model.build(), [np.array(condition), model.random(64, 64)]
+    theirs = onnxruntime_tensors(data, dict(zip(("input0", "input1"), inputs, strict=True)))
+    counts, ours = Counts(), traces(open_model(data), inputs)
+    sides = {"reference": ours, "onnxruntime": [list(theirs.values())]}
+    judge_all(counts, graph_of("model.onnx", data), inputs, sides, ours, "branches")
+    counts.require_none()
+
+
+def onnxruntime_outputs(opset, node, case):
     """None if it lacks the operator in that type."""
     from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoSuchKernel
 
     try:
-        return list(onnxruntime_tensors(*onnx_model(opset, [case])).values())
+        outputs = list(onnxruntime_tensors(*onnx_model(opset, [case])).values())
     except NoSuchKernel:
         return None
+    if node.op == "NonMaxSuppression":
+        return [with_spare_rows(outputs[0], node.outputs[0].shape[0])]
+    return outputs

@@ -67,6 +67,11 @@ def leaky_relu(call: Call) -> Result:
     return arithmetic.leaky(call.wide(0), call.wide(1) if call.has(1) else call.attrs["alpha"])
 
 
+@formula("onnx", "Identity")
+def identity(call: Call) -> Result:
+    return Result(call.raw(0))
+
+
 @formula("onnx", "Cast CastLike")
 def cast(call: Call) -> Result:
     result = arithmetic.cast(call.raw(0), call.output.dtype)

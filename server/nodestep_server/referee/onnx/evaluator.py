@@ -17,11 +17,6 @@ from nodestep_server.referee.default import default_error
 from nodestep_server.referee.formulas import Call, Result
 
 _RANDOM = ("Bernoulli", "Multinomial", "Random")
-# The evaluator ignores some of their attributes and inputs, or does not pad as we do.
-_LEFT_TO_THE_DEFAULT = (
-    *("GRU", "LSTM", "RNN", "NonMaxSuppression"),
-    *("ConvInteger", "DynamicQuantizeLinear", "MatMulInteger", "QLinearConv", "QLinearMatMul"),
-)
 _EXACT = ("Clip", "Dropout", "Relu", "ScatterND", "Sign")
 
 
@@ -29,25 +24,16 @@ def evaluated(call: Call) -> list[Result]:
     node = call.node
     if "opset" not in node.attrs or node.op.startswith(_RANDOM):
         raise NotImplementedError("it is not a standard operator with one right result")
-    if node.op in _LEFT_TO_THE_DEFAULT:
-        raise NotImplementedError("onnx's evaluator cannot judge it")
     traits = traits_of("onnx", node)
     gives_floats = any(each.dtype.kind == "f" for each in node.outputs)
     computes = gives_floats and not (traits.moves_values or node.op in _EXACT)
-    values = _run(call, widen=computes and not traits.quantizes)
+    values = _run(call, widen=computes)
     # Further outputs, such as a Dropout's mask, are constants.
     values += [np.asarray(each.data) for each in node.outputs[len(values) :]]
     results = []
     for tensor, value in zip(node.outputs, values, strict=True):
         if tensor.dtype.kind == "f" and computes:
             results.append(Result(value, default_error(value)))
-        elif traits.quantizes:
-            results.append(
-                Result(
-                    value,
-                    alternatives=[value - (value > value.min()), value + (value < value.max())],
-                )
-            )
         else:
             results.append(Result(value))
     return results

@@ -21,14 +21,7 @@ def _axes(call: Call) -> tuple[int, ...]:
 def reduce(call: Call) -> Result:
     x, axes, op = call.wide(0), _axes(call), call.node.op
     if op == "ReduceProd":
-        value = x.prod(axes)
-        if x.dtype.kind != "f":
-            return Result(value)
-        # A product is undefined if it may leave float32's range on the way.
-        exponents = np.where(x == 0, 0, np.log2(np.abs(x)))
-        reach = np.maximum(np.maximum(exponents, 0).sum(axes), np.maximum(-exponents, 0).sum(axes))
-        error = EPSILON * x.size / max(value.size, 1) * np.abs(value)
-        return Result(value, np.where(reach < 126, error, np.nan))
+        return arithmetic.product(x, axes)
     if x.dtype.kind != "f" and op in ("ReduceL2", "ReduceMean"):
         raise NotImplementedError("a root or a mean of integers")
     if op == "ReduceMean":

@@ -1,5 +1,12 @@
 """TFLite's operators. Where TFLite Micro's result is surprising but defined, it is followed."""
 
-from nodestep_server.referee.tflite import elementwise, movement, recurrent, reductions, weighted
+from nodestep_server.referee.tflite import (
+    detection,
+    elementwise,
+    movement,
+    recurrent,
+    reductions,
+    weighted,
+)
 
-__all__ = ["elementwise", "movement", "recurrent", "reductions", "weighted"]
+__all__ = ["detection", "elementwise", "movement", "recurrent", "reductions", "weighted"]

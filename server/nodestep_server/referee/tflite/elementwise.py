@@ -153,7 +153,7 @@ def gelu(call: Call) -> Result:
 
 
 @formula("tflite", "ABS CEIL COS EXP FLOOR HARD_SWISH LOG LOGISTIC NEG ROUND RSQRT SIN SQRT")
-@formula("tflite", "SQUARE TANH")
+@formula("tflite", "SIGN SQUARE TANH")
 def function(call: Call) -> Result:
     x, op = call.real(0), call.node.op
     result = arithmetic.FUNCTIONS[traits_of("tflite", call.node).family](x)
@@ -161,6 +161,8 @@ def function(call: Call) -> Result:
         return result
     if op == "HARD_SWISH":  # The gate has 15 bits, and the input 7 more than it had.
         return Result(result.value, scale_of(call.tensor(0)) / 64 + np.abs(x) * 2.0**-13)
+    if op == "SQRT":  # LiteRT rounds it down.
+        return Result(result.value, 0.0, 0.5 + TIE)
     if op == "RSQRT":
         return Result(result.value, np.nan_to_num(result.value, posinf=0) * 2.0**-12, 0.5)
     if call.output.dtype == np.int16 and op in ("LOGISTIC", "TANH"):

@@ -21,6 +21,7 @@ _MOVES: dict[str, Callable[[Call], Array]] = {
     "EMBEDDING_LOOKUP": lambda call: call.real(1)[call.raw(0)],
     "FILL": lambda call: np.broadcast_to(call.real(1), call.output.shape),
     "GATHER_ND": lambda call: call.real(0)[tuple(np.moveaxis(call.raw(1), -1, 0))],
+    "RANK": lambda call: np.array(len(call.tensor(0).shape)),
     "REVERSE_V2": lambda call: np.flip(call.real(0), tuple(call.integers(1))),
     "SHAPE": lambda call: np.array(call.tensor(0).shape, int),
     "TILE": lambda call: np.tile(call.real(0), call.integers(1)),
@@ -115,6 +116,14 @@ def gather(call: Call) -> Result:
     axis = call.attrs["axis"] % x.ndim - batch_axes
     batches = np.ndindex(*x.shape[:batch_axes])
     return Result(np.array([np.take(x[batch], indices[batch], axis) for batch in batches]))
+
+
+@formula("tflite", "ONE_HOT")
+def one_hot(call: Call) -> Result:
+    """It copies stored values, whatever their scale."""
+    is_on = call.raw(0)[..., None] == np.arange(call.integers(1)[0])
+    values = np.where(is_on, call.raw(2).reshape(()), call.raw(3).reshape(()))
+    return Result(np.moveaxis(values, -1, call.attrs["axis"]))
 
 
 @formula("tflite", "SPACE_TO_DEPTH DEPTH_TO_SPACE")

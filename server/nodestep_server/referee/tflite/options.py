@@ -27,7 +27,7 @@ def window(
 ) -> list[Axis]:
     """`image` and `places` are the shapes on either side of it. VALID windows need no padding."""
     axes = []
-    for k, letter in enumerate("hw"):
+    for k, letter in enumerate("dhw"[-len(sizes) :]):
         dilation = call.attrs.get(f"dilation_{letter}_factor", 1)
         axis = Axis(sizes[k], call.attrs[f"stride_{letter}"], dilation, 0, places[k + 1])
         axes.append(axis.centred(image[k + 1]))

@@ -13,6 +13,7 @@ from nodestep_server.referee.arithmetic import (
     products,
     sigmoid,
     through,
+    tie_distance,
 )
 from nodestep_server.referee.bounds import FLOAT_SHARE
 from nodestep_server.referee.formulas import (
@@ -26,7 +27,7 @@ from nodestep_server.referee.formulas import (
     scale_of,
 )
 from nodestep_server.referee.tflite.options import activated
-from nodestep_server.referee.tflite.weighted import hybrid_error, real_bias, tie_distance
+from nodestep_server.referee.tflite.weighted import hybrid_error, real_bias
 
 _HIDDEN, _CELL = 18, 19
 _LSTM_EXTRAS = (9, 10, 11, 16, 17, 20, 21, 22, 23)

@@ -56,6 +56,13 @@ def total(call: Call) -> Result:
     return replace(result, steps=result.steps + dropped)
 
 
+@formula("tflite", "REDUCE_PROD")
+def product(call: Call) -> Result:
+    if is_quantized(call.output):
+        raise NotImplementedError("a kernel rescales after each factor")
+    return arithmetic.product(call.wide(0), _axes(call))
+
+
 @formula("tflite", " ".join(_EXTREMES))
 def extreme(call: Call) -> Result:
     return Result(_EXTREMES[call.node.op](call.real(0), _axes(call)))  # type: ignore[operator]
@@ -78,6 +85,14 @@ def running_sum(call: Call) -> Result:
     # TFLite Micro starts from minus the input's zero point.
     start = -encoding(call.tensor(0))[1] * scale_of(call.tensor(0))
     return replace(result, value=result.value + start)
+
+
+@formula("tflite", "RANGE")
+def count_up(call: Call) -> Result:
+    """A kernel may add the step again and again."""
+    terms = np.full(call.output.shape, call.wide(2))
+    terms[:1] = call.wide(0)
+    return arithmetic.running_total(terms, 0, exclusive=False, reverse=False)
 
 
 @formula("tflite", "SOFTMAX LOG_SOFTMAX")

@@ -8,9 +8,8 @@ from functools import partial
 import numpy as np
 
 from nodestep_server.model.graph import Array
-from nodestep_server.referee.arithmetic import error_of, products
+from nodestep_server.referee.arithmetic import error_of, products, tie_distance
 from nodestep_server.referee.formulas import (
-    TIE,
     Call,
     Number,
     Result,
@@ -31,6 +30,13 @@ def conv(call: Call) -> Result:
     if call.node.op == "DEPTHWISE_CONV_2D":
         weights = weights.transpose(3, 1, 2, 0)
     axes = window(call, weights.shape[1:3], x.shape, call.output.shape)
+    return _weigh(call, partial(convolve, axes), x, weights, weights[0].size)
+
+
+@formula("tflite", "CONV_3D")
+def conv_3d(call: Call) -> Result:
+    x, weights = call.real(0), np.moveaxis(call.real(1), -1, 0)
+    axes = window(call, weights.shape[1:4], x.shape, call.output.shape)
     return _weigh(call, partial(convolve, axes), x, weights, weights[0].size)
 
 
@@ -72,12 +78,6 @@ def hybrid_error(call: Call, linear: _Linear, x: Array, weights: Array) -> Numbe
         return 0.0
     half_step = np.abs(x).max(initial=0) / 254
     return linear(np.full(x.shape, half_step), np.abs(weights))
-
-
-def tie_distance(multiplier: Number) -> Array:
-    """Rounding before a right shift, as well as in it, moves a result by half of a finer step."""
-    _, shift = np.frexp(multiplier)
-    return np.where(shift < 0, 2.0 ** (shift - 1), 0) + TIE
 
 
 def _weigh(

@@ -8,56 +8,12 @@ from onnx import TensorProto, helper
 import nodestep
 from nodestep_server.lowering import load_lowerings
 from nodestep_server.lowering.binding import SUPPORT
-from support.onnx_layer_draws import small_weights, stored
+from support.onnx_layer_draws import contrib_nodes, stored
 from support.onnx_models import OnnxBuilder, onnxruntime_tensors
 
 load_lowerings("onnx")
 MICROSOFT = "com.microsoft"
 LISTED = {op.split(".")[-1] for _, op in SUPPORT if op.startswith(MICROSOFT)}
-
-
-def contrib_nodes(model, dtype):
-    """Yields each node's operator, its first input's value, its other inputs and its attributes."""
-
-    def values(*shape):
-        return stored(model, shape, dtype)
-
-    def encoding(scale, zero_point=3):
-        return np.float32(scale), np.array(zero_point + 128 * (dtype == np.uint8), dtype)
-
-    image, a, b, y = values(2, 3, 5, 4), encoding(0.031), encoding(0.017, -9), encoding(0.043, 7)
-    share = encoding(1 / 256, -128)
-    yield "QuantizeLinear", model.random(2, 9), a, {}
-    yield "DequantizeLinear", image, a, {}
-    yield "QLinearAdd", image, (*a, values(3, 1, 4), *b, *y), {}
-    yield "QLinearMul", image, (*a, values(4), *b, y[0]), {}
-    yield "QLinearSigmoid", image, (*a, *share), {}
-    yield "QLinearLeakyRelu", image, (*a, *y), {"alpha": 0.2}
-    yield "QLinearGlobalAveragePool", image, (*a, *b), {"channels_last": 0}
-    yield "QLinearAveragePool", image, (*a, *b), {"kernel_shape": [3, 2], "pads": [1, 0, 1, 1]}
-    for opset in (11, 13):
-        yield "QLinearSoftmax", image, (*a, *share), {"axis": 2, "opset": opset}
-    yield "QLinearConcat", y[0], (y[1], image, *a, values(2, 1, 5, 4), *b), {"axis": 1}
-    yield "QLinearWhere", image > 9, (image, *a, values(4), *b, *y), {}
-    weights = small_weights(model, (4, 6)), np.float32([1, 2, 3, 4]) / 999, np.zeros(4, np.int8)
-    bias = np.int32([900, -4000, 0, 77])
-    yield "QGemm", values(3, 6), (*a, *weights, bias, *y), {"transB": 1}
-    yield "QGemm", values(6, 3), (*a, *weights), {"transA": 1, "transB": 1, "alpha": 0.5}
-    for shape in ((2,), (2, 12)):
-        scales = np.abs(model.random(*shape)) / 200, np.zeros(shape, np.int8)
-        factors = small_weights(model, (2, 5, 12)), small_weights(model, (2, 3, 12))
-        others = model.random(2, 24), None, model.random(2, 2, 3), None, None
-        options = {"hidden_size": 3, "direction": "bidirectional", "outputs": 3}
-        yield (
-            "DynamicQuantizeLSTM",
-            model.random(4, 2, 5),
-            (*factors, *others, *scales * 2),
-            options,
-        )
-    packed = stored(model, (5, 3, 8), np.uint8), model.random(5, 3)
-    for others in ((), (stored(model, (5, 2), np.uint8), None, model.random(5))):
-        options = {"K": 40, "N": 5, "block_size": 16, "bits": 4}
-        yield "MatMulNBits", model.random(2, 40), (*packed, *others), options
 
 
 def opened_and_expected(open_model, data, inputs):
