@@ -11,7 +11,7 @@ from nodestep_proto.generated import inspection_pb2
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_proto.names import Names, node_label
 from nodestep_proto.support.text import counted
-from nodestep_server.backends.base import Execution, TracedNode
+from nodestep_server.backends.base import Cancelled, Execution, SampleResult, Samples, TracedNode
 from nodestep_server.backends.statistics import Hit, Watchpoint
 from nodestep_server.model.graph import Tensor
 from nodestep_server.model.lifetimes import find_lifetimes
@@ -141,6 +141,35 @@ class Session:
         self.require("check_memory")
         self._require_outputs_through(self.last_node)
         return self.execution.check_memory()
+
+    def run_samples(
+        self,
+        samples: Samples,
+        carried: Mapping[Tensor, int] | None,
+        timed: bool,
+        done: list[SampleResult],
+    ) -> None:
+        """With `carried`, even if empty, state carries over. It gives the output for each input."""
+        is_independent = carried is None or not (carried or self._has_state)
+        if is_independent and not self._problems:
+            self._is_under_way = False
+            if self.execution.run_samples(samples, timed, done):
+                return
+        for index in range(samples.size):
+            if self.execution.abandoned():
+                raise Cancelled
+            inputs = samples.at(index)
+            if carried and done:
+                inputs |= {tensor: done[-1].outputs[k] for tensor, k in carried.items()}
+            if carried is None and (self._has_state or not inputs):
+                self.reset_state()
+            if carried is not None or inputs:
+                self.begin_pass(inputs)
+            timing = self.execute_timed() if timed else None
+            if not timed:
+                self.execute(self.last_node)
+            outputs = [b"".join(self.read_chunks(tensor)) for tensor in self.graph.outputs]
+            done.append(SampleResult(outputs, timing.results_seconds[0] if timing else None))
 
     # Reading. Only debug_read executes.
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nodestep._inputs.conversion import PIXEL_RANGES, Conversion
-from nodestep._inputs.numpy_files import PackedRows, read_row
+from nodestep._inputs.numpy_files import Rows, read_rows
 from nodestep._model import Array, TensorInfo
 from nodestep._rpc.transfer import cast_exactly
 from nodestep_proto.errors import UsageError
@@ -131,7 +131,7 @@ class Wanted:
         dtype = self.info.dtype
         if self.quantizes:
             return self.quantized(values)
-        if values.dtype.name == dtype.name:
+        if values.dtype == dtype or values.dtype.name == dtype.name:  # Names are slow.
             return Reading(self, values)
         if may_round and dtype.kind == "f":
             with np.errstate(over="ignore"):
@@ -232,8 +232,8 @@ class Shaped(Content):
     """An array that knows its shape and type."""
 
     view: Callable[[], Array]
-    stream: Callable[[], PackedRows | None] = lambda: None
-    """Reads a large batch in an archive without unpacking all of it."""
+    stream: Callable[[], Rows | None] = lambda: None
+    """Reads a large batch without loading or unpacking all of it."""
 
     def outline(self) -> Array:
         """An array of its shape and type, whose values are not to be used."""
@@ -259,7 +259,7 @@ class Shaped(Content):
             elif rows := self.stream():
                 sample = rows.read(index)
             else:
-                sample = read_row(self.view(), index)
+                sample = read_rows(self.view(), [index])
             return wanted.stored(sample.reshape(shape))
 
         return Batch.of(count, read)

@@ -9,7 +9,7 @@ import tempfile
 import weakref
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tokenize import TokenError
@@ -37,12 +37,12 @@ class ArrayFile:
         self._size = member.file_size if member else source.size
         self._held: Array | None = None
         self._unpacked: Path | None = None
-        self._rows: PackedRows | None = None
+        self._rows: Rows | None = None
 
-    def stream(self) -> PackedRows | None:
-        """None unless it is a large member of an archive, with its rows one after another."""
-        if self._member and self._size > _HELD_BYTES and not (self._rows or self._unpacked):
-            self._rows = PackedRows.of(self._source, self._member)
+    def stream(self) -> Rows | None:
+        """None unless it is a large array, with its rows one after another."""
+        if self._size > _HELD_BYTES and not (self._rows or self._unpacked):
+            self._rows = Rows.of(self._source, self._member)
         return self._rows
 
     def whole(self) -> Array:
@@ -100,19 +100,26 @@ class ArrayFile:
         return loaded
 
 
-class PackedRows:
-    """Unpacks an array as its rows are read. To reach an earlier row, it starts again."""
+class Rows:
+    """Keeps an array's file open. In an archive, reaching an earlier row unpacks it again."""
 
-    def __init__(self, source: Source, file: IO[bytes], outline: Array, opened: ExitStack) -> None:
-        self._source, self._file, self._start, self.outline = source, file, file.tell(), outline
+    def __init__(
+        self, source: Source, kind: str, file: IO[bytes], outline: Array, opened: ExitStack
+    ) -> None:
+        self._source, self._kind = source, kind
+        self._file, self._start, self.outline = file, file.tell(), outline
         weakref.finalize(self, opened.close)
 
     @classmethod
-    def of(cls, source: Source, member: zipfile.ZipInfo) -> PackedRows | None:
+    def of(cls, source: Source, member: zipfile.ZipInfo | None) -> Rows | None:
         """None for an unusual or damaged array, which numpy then reads or reports."""
         with ExitStack() as opened:
-            archive = opened.enter_context(_archive(source))
-            file = opened.enter_context(archive.open(member.filename))
+            file: IO[bytes]
+            if member:
+                archive = opened.enter_context(_archive(source))
+                file, size = opened.enter_context(archive.open(member.filename)), member.file_size
+            else:
+                file, size = opened.enter_context(source.open()), source.size
             try:
                 if np.lib.format.read_magic(file) != (1, 0):
                     return None
@@ -120,26 +127,30 @@ class PackedRows:
                 outline = np.broadcast_to(np.zeros((), dtype), shape)
             except _NPY_ERRORS:
                 return None
-            if by_columns or dtype.hasobject or file.tell() + outline.nbytes != member.file_size:
+            if by_columns or dtype.hasobject or file.tell() + outline.nbytes != size:
                 return None
-            return cls(source, file, outline, opened.pop_all())
+            return cls(source, ".npz" if member else ".npy", file, outline, opened.pop_all())
 
     def read(self, index: int) -> Array:
         row = self.outline[index, ...]
         try:
             self._file.seek(self._start + index * row.nbytes)
-            return np.frombuffer(self._file.read(row.nbytes), row.dtype).reshape(row.shape).copy()
+            return np.frombuffer(self._file.read(row.nbytes), row.dtype).reshape(row.shape)
         except (*_ZIP_ERRORS, OSError) as error:
-            raise _damaged(self._source, error) from error
+            raise _damaged(self._source, error, self._kind) from error
 
 
-def read_row(view: Array, index: int) -> Array:
+def read_rows(view: Array, indices: Sequence[int]) -> Array:
     """Reads from the file if possible, since touching a memory map loads megabytes around it."""
-    row = view[index, ...]
-    if isinstance(view, np.memmap) and view.filename and view.flags.c_contiguous:
-        offset = view.offset + index * row.nbytes
-        return np.fromfile(view.filename, view.dtype, row.size, offset=offset).reshape(row.shape)
-    return np.array(row)
+    if not (isinstance(view, np.memmap) and view.filename and view.flags.c_contiguous):
+        return np.array(view[list(indices)])
+    rows = np.empty((len(indices), *view.shape[1:]), view.dtype)
+    with Source(Path(view.filename)).open() as file:
+        for k, index in enumerate(indices):
+            row = rows[k, ...]
+            file.seek(view.offset + index * row.nbytes)
+            row[...] = np.frombuffer(file.read(row.nbytes), row.dtype).reshape(row.shape)
+    return rows
 
 
 def open_arrays(source: Source) -> dict[str | None, ArrayFile]:
@@ -177,5 +188,5 @@ def _archive(source: Source) -> Iterator[zipfile.ZipFile]:
             raise _damaged(source, error) from error
 
 
-def _damaged(source: Source, error: Exception) -> UsageError:
-    return UsageError(f"{source.path} is a damaged or truncated .npz file: {error}")
+def _damaged(source: Source, error: Exception, kind: str = ".npz") -> UsageError:
+    return UsageError(f"{source.path} is a damaged or truncated {kind} file: {error}")

@@ -55,10 +55,15 @@ class CallThread:
             raise
 
     def stream(self, start: Callable[[], Any], translate: _Translate) -> Generator[Any, None, None]:
-        """The replies of the gRPC stream that `start` gives. Closing the generator cancels it."""
-        call = _Call(start, translate)
+        """Starts the gRPC stream that `start` gives. Closing the generator cancels it."""
+        replies = self._replies(_Call(start, translate))
+        next(replies)
+        return replies
+
+    def _replies(self, call: _Call) -> Generator[Any, None, None]:
         try:
             self.submit(call.start_stream)
+            yield None
             while (reply := call.take()) is not _END:
                 call.wants_more.put(True)
                 yield reply

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import os
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import grpc
@@ -52,6 +52,15 @@ def _parse_bulk(message: bytes) -> _Bulk | pb.ReadTensorResponse:
     return pb.ReadTensorResponse.FromString(message)
 
 
+def with_bulk(request: Message, data: Sequence[memoryview]) -> bytes:
+    """The request, serialized with these pieces as its `bytes data = 1`, in a single copy."""
+    return b"".join([request.SerializeToString(), bulk_prefix(sum(map(len, data))), *data])
+
+
+def _serialize(request: Message | bytes) -> bytes:
+    return request if isinstance(request, bytes) else request.SerializeToString()
+
+
 _PARSERS = {pb.ReadTensorResponse: _parse_bulk}
 _UNARY = {each.response: each for each in METHODS.values() if each.shape == "unary_unary"}
 _serial_numbers = itertools.count()
@@ -78,7 +87,7 @@ class Connection:
         self._calls: dict[type[Message], Any] = {
             method.response: getattr(self._channel, method.shape)(
                 method.path,
-                method.request.SerializeToString,
+                _serialize,
                 _PARSERS.get(method.response, method.response.FromString),
             )
             for method in METHODS.values()
@@ -126,7 +135,7 @@ class Connection:
         return reply
 
     def stream(
-        self, request: Message, response: type[_Response]
+        self, request: Message | bytes, response: type[_Response]
     ) -> Generator[_Response, None, None]:
         """Closing the generator cancels the call."""
         start = self._calls[response]

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from nodestep._model import Array, TensorInfo
-from nodestep_proto.errors import LinkError
+from nodestep_proto.errors import Error, LinkError, UsageError
 from nodestep_proto.generated import data_sets_pb2 as pb
-from nodestep_proto.tensors import dtype_to_wire, wire_bytes
+from nodestep_proto.tensors import require_match, wire_bytes
 
 
 class Inference(NamedTuple):
@@ -20,31 +21,62 @@ class Inference(NamedTuple):
 
 
 def samples_to_wire(
-    samples: Sequence[Mapping[int, Array]], carried: Mapping[int, int] | None, timed: bool
-) -> pb.RunSamplesRequest:
-    request = pb.RunSamplesRequest(carries_state=carried is not None, carried=carried, timed=timed)
+    samples: Sequence[Sequence[Array]], tensors: Sequence[TensorInfo]
+) -> list[memoryview]:
+    """The pieces of the request's data."""
+    pieces = []
     for sample in samples:
-        inputs = request.samples.add().inputs
-        for index, array in sample.items():
-            # Filled in place, since a nested message would be built and then copied.
-            given = inputs.add()
-            given.input.index, tensor = index, given.tensor
-            tensor.dtype, tensor.data = dtype_to_wire(array.dtype), bytes(wire_bytes(array))
-            tensor.shape.extend(array.shape)
-    return request
+        for tensor, array in zip(tensors, sample, strict=True):
+            if array.dtype != tensor.dtype or array.shape != tensor.shape:
+                wanted, given = (tensor.dtype, tensor.shape), (array.dtype, array.shape)
+                require_match(f"input {tensor.name!r}", wanted, given)
+            pieces.append(wire_bytes(array))
+    return pieces
 
 
-def inference_from_wire(result: pb.SampleResult, tensors: Sequence[TensorInfo]) -> Inference:
-    outputs = list(result.outputs)
-    if list(map(len, outputs)) != [tensor.nbytes for tensor in tensors]:
+class SampleRun:
+    """A batch that runs on the server while the client does other work."""
+
+    def __init__(
+        self, responses: Generator[pb.RunSamplesResponse, None, None], outputs: Sequence[TensorInfo]
+    ) -> None:
+        self._responses, self._outputs = responses, outputs
+        self.done: list[Inference] = []
+        self.is_over = False
+        self.failure: Error | None = UsageError("the batch of samples was interrupted")
+        """What stopped the sample after those that are done. None once all have been run."""
+
+    def wait(self) -> None:
+        if self.is_over:
+            return
+        try:
+            for response in self._responses:
+                self.done += _inferences_from_wire(response, self._outputs)
+            self.failure = None
+        except Error as error:
+            self.failure = error
+        finally:
+            self.cancel()
+
+    def cancel(self) -> None:
+        self.is_over = True
+        # If another thread is inside the generator, it ends when that thread lets go of it.
+        with suppress(ValueError):
+            self._responses.close()
+
+
+def _inferences_from_wire(
+    response: pb.RunSamplesResponse, tensors: Sequence[TensorInfo]
+) -> list[Inference]:
+    count, outputs = response.count, list(response.outputs)
+    if count and list(map(len, outputs)) != [count * tensor.nbytes for tensor in tensors]:
         raise LinkError("the server sent outputs of other sizes than the model's")
-    return Inference(
-        [
-            np.ndarray(tensor.shape, tensor.dtype, data)
-            for tensor, data in zip(tensors, outputs, strict=True)
-        ],
-        result.seconds if result.HasField("seconds") else None,
-    )
+    arrays = [
+        np.ndarray((count, *tensor.shape), tensor.dtype, data)
+        for tensor, data in zip(tensors, outputs, strict=False)
+    ]
+    seconds = list(response.seconds) if len(response.seconds) == count else [None] * count
+    return [Inference([each[k, ...] for each in arrays], seconds[k]) for k in range(count)]
 
 
 @dataclass(frozen=True)

@@ -6,20 +6,22 @@ import itertools
 import os
 import threading
 import weakref
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
-from nodestep._rpc.connection import Connection
+from nodestep._model import TensorInfo
+from nodestep._rpc.connection import Connection, with_bulk
+from nodestep._rpc.data_sets import SampleRun
 from nodestep._rpc.direct_calls import DirectCalls
 from nodestep._rpc.events import EventWatcher
 from nodestep._rpc.guard import SessionGuard
 from nodestep._rpc.trace import Trace
 from nodestep_proto.errors import LinkError, UsageError
+from nodestep_proto.generated import data_sets_pb2, passes_pb2
 from nodestep_proto.generated import debugger_pb2 as pb
-from nodestep_proto.generated import passes_pb2
 
 _Response = TypeVar("_Response", bound=Message)
 _Result = TypeVar("_Result")
@@ -39,6 +41,8 @@ class Lease:
         self.guard = SessionGuard()
         self.trace: Trace | None = None
         """A trace that may still be arriving."""
+        self._runs: list[SampleRun] = []
+        """Batches of samples that may still be running."""
         self.is_lent = False
         self.resources = ExitStack()
         """Closed after the session."""
@@ -50,6 +54,7 @@ class Lease:
     def close(self) -> None:
         if self.trace:
             self.trace.cancel(UsageError("the session was closed before its trace was read"))
+        self._cancel_runs()
         if finalizer := self._close.detach():
             _end(*finalizer[2])
 
@@ -62,6 +67,23 @@ class Lease:
     ) -> Generator[_Response, None, None]:
         self.address(request)
         return self._connection.stream(request, response)
+
+    def start_samples(
+        self,
+        request: data_sets_pb2.RunSamplesRequest,
+        data: Sequence[memoryview],
+        outputs: Sequence[TensorInfo],
+    ) -> SampleRun:
+        """Does not wait for earlier batches, so that the target has the next one at hand."""
+        self._runs = [run for run in self._runs if not run.is_over]
+        if self._runs:
+            request.session_id = self.session_id
+        else:
+            self.address(request)
+        message = with_bulk(request, data)
+        responses = self._connection.stream(message, data_sets_pb2.RunSamplesResponse)
+        self._runs.append(SampleRun(responses, outputs))
+        return self._runs[-1]
 
     def address(self, request: Any) -> None:
         """Makes `request` the session's next one."""
@@ -78,6 +100,8 @@ class Lease:
         if self.trace:
             self.trace.settle()
             self.trace = None
+        for run in self._runs:
+            run.wait()
         if self._restoring:
             self._connection.call(self._restoring, passes_pb2.RestorePassResponse)
             self._restoring = None
@@ -96,10 +120,15 @@ class Lease:
             self._restoring, self.is_lent = restoring, was_lent
             if self.trace:
                 self.trace.interrupt()
+            self._cancel_runs()
             # If the server is out of reach, the next call tries again and says so.
             with suppress(LinkError):
                 if self._close.alive:
                     self.settle()
+
+    def _cancel_runs(self) -> None:
+        for run in self._runs:
+            run.cancel()
 
 
 def _end_dropped(*arguments: Any) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
@@ -216,21 +216,24 @@ class RemoteSession:
     # Data sets
 
     @_exclusive
-    def run_samples(
-        self,
-        samples: Sequence[Mapping[int, Array]],
-        carried: Mapping[int, int] | None,
-        timed: bool,
-        take: Callable[[data_sets.Inference], None],
-    ) -> None:
-        """Together they must fit in one chunk. With `carried`, even if empty, they are a stream."""
+    def start_samples(
+        self, samples: Sequence[Sequence[Array]], carried: Mapping[int, int] | None, timed: bool
+    ) -> data_sets.SampleRun:
+        """Together they must fit in one chunk. With `carried`, even if empty, they are a stream.
+
+        Batches that are under way together run in any order. Any other call waits for them.
+        """
         if not self._lease.is_lent:
-            self._lease.guard.note_inputs(samples[0])
-        request = data_sets.samples_to_wire(samples, carried, timed)
-        with closing(self._lease.stream(request, data_sets_pb2.RunSamplesResponse)) as responses:
-            for response in responses:
-                for result in response.results:
-                    take(data_sets.inference_from_wire(result, self.model.outputs))
+            self._lease.guard.note_inputs(range(len(samples[0])))
+        request = data_sets_pb2.RunSamplesRequest(
+            count=len(samples), carries_state=carried is not None, carried=carried, timed=timed
+        )
+        data = data_sets.samples_to_wire(samples, self.model.inputs)
+        return self._lease.start_samples(request, data, self.model.outputs)
+
+    @_exclusive
+    def wait_for(self, run: data_sets.SampleRun) -> None:
+        run.wait()
 
     @_exclusive
     def simulate_rounding(

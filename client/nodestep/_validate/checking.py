@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from nodestep._rpc.data_sets import Inference
 from nodestep._validate.expectation import Expectation
 from nodestep._validate.results import Outcome
 from nodestep._validate.running import Loaded, Runner, batches
-from nodestep_proto.errors import UsageError
+from nodestep_proto.errors import Error, UsageError
 from nodestep_proto.support.rounding import Rules, differing, distance
 
 
@@ -37,59 +38,85 @@ class Checker:
         return [total.result() for total in self._sums]
 
     def outcomes(self, run: Runner, samples: Iterable[Sample]) -> Iterator[Outcome]:
-        for batch in batches(self._model, samples):
-            expected = self.against.outputs(batch) if self.against else itertools.repeat(None)
-            compared: list[tuple[Sequence[Array], Sequence[Array]]] = []
-            for sample, wanted, found in zip(batch, expected, run(batch), strict=False):
-                if self._is_real:
-                    outputs = list(map(real_values, self._model.outputs, found.outputs))
-                    found = found._replace(outputs=outputs)
-                if wanted is not None:
-                    compared.append((found.outputs, wanted))
-                yield self._outcome(sample, found, wanted)
-            for k, total in enumerate(self._sums if compared else ()):
-                ours = np.stack([outputs[k] for outputs, _ in compared])
-                total.add(ours, np.stack([outputs[k] for _, outputs in compared]))
+        loaded = batches(self._model, samples)
+        takes_turns = self.against and self.against.runs_model
+        for batch, found in ((b, run(b)) for b in loaded) if takes_turns else run.ahead(loaded):
+            yield from self.score(batch, found)
 
-    def _outcome(self, sample: Loaded, found: Inference, wanted: Sequence[Array] | None) -> Outcome:
-        scores, top = found.outputs[0], _top(found.outputs[0])
-        agrees = max_error = expected_top = label = lead = None
-        if wanted is not None and all(map(_is_identical, found.outputs, wanted)):
-            agrees, max_error, expected_top = True, 0.0, top
-        elif wanted is not None:
-            max_error = max(map(_max_error, found.outputs, wanted))
-            expected_top = _top(wanted[0])
-            if not self._is_real:
-                agrees = all(map(self._agree, self._model.outputs, found.outputs, wanted))
+    def score(self, batch: Sequence[Loaded], found: Iterable[Inference]) -> Iterator[Outcome]:
+        """If either side fails in a sample, the outcomes before it are given first."""
+        expected = self.against.outputs(batch) if self.against else itertools.repeat(())
+        ready: list[tuple[Loaded, Sequence[Array], Inference]] = []
+        try:
+            for each in zip(batch, expected, found, strict=False):
+                ready.append(each)
+        except Error:
+            if ready:
+                yield from self._outcomes(*zip(*ready, strict=True))
+            raise
+        yield from self._outcomes(*zip(*ready, strict=True))
+
+    def _outcomes(
+        self,
+        samples: Sequence[Loaded],
+        wanted: Sequence[Sequence[Array]],
+        found: Sequence[Inference],
+    ) -> Iterator[Outcome]:
+        outputs = [each.outputs for each in found]
         if self._is_real:
-            agrees = None if top is None else top == expected_top
-        if self.labels is not None:
-            if sample.number >= len(self.labels):
-                raise UsageError(f"there are more samples than the {len(self.labels):,} labels")
-            label = self.labels[sample.number]
-            lead = math.inf if top == -1 else scores.item(top or 0) - scores.item(label)
-        return Outcome(
-            sample.name, found.seconds, top, agrees, max_error, expected_top, label, lead
-        )
+            outputs = [list(map(real_values, self._model.outputs, each)) for each in outputs]
+        ours, theirs = _stacked(outputs), _stacked(wanted)
+        tops = _tops(ours[0])
+        unknown: list[Any] = [None] * len(samples)
+        agreements = max_errors = expected_tops = unknown
+        if theirs:
+            for total, *sides in zip(self._sums, ours, theirs, strict=True):
+                total.add(*sides)
+            errors = list(map(_max_errors, ours, theirs))
+            max_errors, expected_tops = np.max(errors, axis=0).tolist(), _tops(theirs[0])
+            if not self._is_real:
+                each_output = map(self._agree, self._model.outputs, theirs, errors)
+                agreements = np.all(list(each_output), axis=0).tolist()
+        for k, (sample, top) in enumerate(zip(samples, tops, strict=True)):
+            agrees, label, lead = agreements[k], None, None
+            if self._is_real and top is not None:
+                agrees = top == expected_tops[k]
+            if self.labels is not None:
+                if sample.number >= len(self.labels):
+                    raise UsageError(f"there are more samples than the {len(self.labels):,} labels")
+                label, scores = self.labels[sample.number], outputs[k][0]
+                lead = math.inf if top == -1 else scores.item(top or 0) - scores.item(label)
+            seconds = found[k].seconds
+            yield Outcome(
+                sample.name, seconds, top, agrees, max_errors[k], expected_tops[k], label, lead
+            )
 
-    def _agree(self, tensor: TensorInfo, found: Array, expected: Array) -> bool:
-        if tensor.dtype.kind == "f":
-            return not self._rules.beyond_tolerance(tensor, found, expected).any()
-        return bool((distance(found, expected) <= (self._rules.steps or 0)).all())
+    def _agree(self, tensor: TensorInfo, expected: Array, errors: Array) -> Array:
+        """For each sample, given its greatest error."""
+        if tensor.dtype.kind != "f":
+            return errors <= (self._rules.steps or 0)
+        return errors <= [self._rules.float_limit(tensor, each) for each in expected]
 
 
-def _is_identical(found: Array, expected: Array) -> bool:
-    return found.dtype == expected.dtype and found.tobytes() == expected.tobytes()
+def _stacked(samples: Sequence[Sequence[Array]]) -> list[Array]:
+    """Each output, with the samples along a further first axis."""
+    return [np.array(output) for output in zip(*samples, strict=True)]
 
 
-def _max_error(found: Array, expected: Array) -> float:
-    errors = distance(found, expected)[differing(found, expected)]
-    return float(np.where(np.isnan(errors), math.inf, errors).max(initial=0))
+def _max_errors(found: Array, expected: Array) -> Array:
+    """For each sample. A NaN on one side only is infinitely wrong."""
+    errors = np.where(differing(found, expected), distance(found, expected), 0)
+    errors[np.isnan(errors)] = math.inf
+    return np.asarray(errors.max(axis=tuple(range(1, errors.ndim)), initial=0))
 
 
-def _top(scores: Array) -> int | None:
-    """The first of the highest scores, or -1 if one is NaN. None for what are not scores."""
-    if scores.size < 2 or scores.size not in scores.shape:
-        return None
-    top = int(scores.argmax())  # A NaN counts as the highest.
-    return -1 if math.isnan(scores.item(top)) else top
+def _tops(scores: Array) -> list[int | None]:
+    """For each sample, the first of the highest scores, or -1 if one is NaN.
+
+    None for what are not scores.
+    """
+    size = scores[0].size
+    if size < 2 or size not in scores.shape[1:]:
+        return [None] * len(scores)
+    rows = scores.reshape(-1, size)
+    return list(np.where(np.isnan(rows).any(axis=1), -1, rows.argmax(axis=1)).tolist())

@@ -23,10 +23,12 @@ class Expectation:
     """What each sample of a batch should give."""
     is_float_model: bool = False
     """Its outputs are then real values, and differing from them is no fault."""
+    runs_model: bool = True
+    """It must then not work while the target does, whose times it could disturb."""
 
 
-def of_values(name: str, read: Callable[[int], Sequence[Array]]) -> Expectation:
-    return Expectation(name, lambda batch: (read(each.number) for each in batch))
+def of_values(name: str, read: Callable[[Sequence[int]], Iterable[Sequence[Array]]]) -> Expectation:
+    return Expectation(name, lambda batch: read([each.number for each in batch]), runs_model=False)
 
 
 def of_side(other: Side, carry: Carry | None = None) -> Expectation:

@@ -10,14 +10,18 @@ import numpy as np
 
 from nodestep._inputs.content import count_far_outside, real_range
 from nodestep._inputs.data_set import DataSet
-from nodestep._inputs.numpy_files import ArrayFile, open_arrays, read_row
+from nodestep._inputs.numpy_files import ArrayFile, open_arrays, read_rows
 from nodestep._inputs.samples import numeric_order
 from nodestep._inputs.source import Source
 from nodestep._model import Array, Model, Quantization, TensorInfo
 from nodestep._rpc.events import notice
 from nodestep._rpc.transfer import cast_exactly
+from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import UsageError
 from nodestep_proto.tensors import describe
+
+_ROW_BYTES = 1024
+"""What reading a row may take beyond its values."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +61,8 @@ class SampleNames:
 
 def read_expected(
     model: Model, path: Path, samples: SampleNames, used: int, clip: bool
-) -> Callable[[int], list[Array]]:
-    """From a sample's index to its outputs. The first `used` are checked before any is run."""
+) -> Callable[[Sequence[int]], list[list[Array]]]:
+    """From samples' indices to their outputs. The first `used` are checked before any is run."""
     arrays, keys = open_arrays(Source.of(path)), model.output_names.keys
     outputs = []
     for index, tensor in enumerate(model.outputs):
@@ -71,11 +75,14 @@ def read_expected(
         outputs.append(_ExpectedOutput(path, tensor, file, len(samples.names), clip))
     positions = samples.positions(path)
 
-    def read(index: int) -> list[Array]:
-        return [output.read(positions[index]) for output in outputs]
+    def read(indices: Sequence[int]) -> list[list[Array]]:
+        blocks = [output.read([positions[index] for index in indices]) for output in outputs]
+        return [[block[k, ...] for block in blocks] for k in range(len(indices))]
 
-    for index in range(used):
-        read(index)
+    for output, tensor in zip(outputs, model.outputs, strict=True):
+        step = CHUNK_BYTES // (tensor.nbytes + _ROW_BYTES) + 1
+        for start in range(0, used, step):
+            output.read(positions[start : min(start + step, used)])
     return read
 
 
@@ -104,26 +111,32 @@ class _ExpectedOutput:
             how = "quantized and clipped" if clip else "quantized"
             notice(f"{path}: took its floats as real values, and {how} them like {tensor.name!r}")
 
-    def read(self, position: int) -> Array:
+    def read(self, positions: Sequence[int]) -> Array:
+        """With the samples along a further first axis."""
         path, tensor, whole = self._path, self._tensor, self._file.view()
-        array = read_row(whole, position) if self._is_batch else np.array(whole)
-        array = array.reshape(tensor.shape)
+        array = read_rows(whole, positions) if self._is_batch else np.array(whole)
+        array = array.reshape(len(positions), *tensor.shape)
         if self._rounds:
             return array.astype(tensor.dtype)
         if self._quantization:
-            return self._quantized(array, position, self._quantization)
+            return self._quantized(array, positions, self._quantization)
         cast = cast_exactly(array, tensor.dtype)
         if cast is None:
             raise UsageError(f"{path} has {array.dtype.name} values that {tensor} cannot hold")
         return cast
 
-    def _quantized(self, real: Array, position: int, quantization: Quantization) -> Array:
+    def _quantized(
+        self, real: Array, positions: Sequence[int], quantization: Quantization
+    ) -> Array:
         path, tensor = self._path, self._tensor
         if not np.isfinite(real).all():
             raise UsageError(f"{path} holds NaN or infinity, which {tensor} cannot")
-        if count_far_outside(quantization.steps(real), tensor) and not self._clip:
+        steps = quantization.steps(real)
+        if count_far_outside(steps, tensor) and not self._clip:
+            k = next(k for k, each in enumerate(steps) if count_far_outside(each, tensor))
+            position, low, high = positions[k], real[k].min(), real[k].max()
             raise UsageError(
-                f"{path}[{position}] has values from {real.min():.4g} to {real.max():.4g}, but the "
+                f"{path}[{position}] has values from {low:.4g} to {high:.4g}, but the "
                 f"real range of {tensor.name!r} is {real_range(tensor)}. Clipped, they would agree "
                 "with anything that saturates. Add --clip-expected if that is meant, or save them "
                 f"as {tensor.dtype.name} if they are stored values"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from nodestep._inputs.carrying import Carry
 from nodestep._inputs.data_set import Sample
 from nodestep._model import Array, Model
 from nodestep._recordings.pass_start import PassStart
-from nodestep._rpc.data_sets import Inference
+from nodestep._rpc.data_sets import Inference, SampleRun
 from nodestep._session import Session
 from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import Error, ModelError, TargetError
@@ -26,13 +27,20 @@ class Loaded(NamedTuple):
     inputs: Sequence[Array]
 
 
+Running = tuple[Sequence[Loaded], Iterator[Inference]]
+
+
 def _bytes_per_sample(model: Model) -> int:
     return sum(tensor.nbytes for tensor in (*model.inputs, *model.outputs))
 
 
+def _full_batch(model: Model) -> int:
+    return min(CHUNK_BYTES // max(_bytes_per_sample(model), 1), _MAX_BATCH)
+
+
 def batches(model: Model, samples: Iterable[Sample]) -> Iterator[list[Loaded]]:
     """If a sample cannot be read, those before it are given first."""
-    most = min(CHUNK_BYTES // max(_bytes_per_sample(model), 1), _MAX_BATCH)
+    most = _full_batch(model)
     batch: list[Loaded] = []
     size, started = 1, time.monotonic()
     try:
@@ -77,10 +85,42 @@ class Runner:
 
     def __call__(self, batch: Sequence[Loaded]) -> Iterator[Inference]:
         """The whole batch runs first, so that no other work disturbs the target's times."""
-        done: list[Inference] = []
+        yield from self._results(batch, self._send(batch))
+
+    def ahead(self, given: Iterable[Sequence[Loaded]]) -> Iterator[Running]:
+        """Keeps a fast target busy: it runs one batch while the caller deals with the one before.
+
+        If a batch cannot be read, those before it are given first.
+        """
+        is_independent = self._can_batch and self._carry is None
+        full = _full_batch(self._session.model)
+        waiting: deque[Running] = deque()
         try:
-            if self._can_batch:
-                self._run_together(batch, done)
+            for batch in given:
+                waiting.append((batch, self._results(batch, self._send(batch))))
+                # Only a fast target gets full batches.
+                while len(waiting) > int(is_independent and len(batch) == full):
+                    yield waiting.popleft()
+        except Error:
+            yield from waiting
+            raise
+        yield from waiting
+
+    def _send(self, batch: Sequence[Loaded]) -> SampleRun | None:
+        if not self._can_batch:
+            return None
+        carried = None if self._carry is None else self._carry.sources
+        samples = [self._inputs(each) for each in batch]
+        return self._session.remote.start_samples(samples, carried, self._timed)
+
+    def _results(self, batch: Sequence[Loaded], sent: SampleRun | None) -> Iterator[Inference]:
+        done = sent.done if sent else []
+        try:
+            if sent:
+                self._session.remote.wait_for(sent)
+                if sent.failure:
+                    raise sent.failure
+                self._last_outputs = done[-1].outputs
             else:
                 for sample in batch:
                     done.append(self._run_alone(sample))
@@ -92,15 +132,6 @@ class Runner:
                 where += f" on the other side, {self._other}"
             raise type(error)(f"in {where}: {error}", error.node, reason=error.reason) from error
         yield from done
-
-    def _run_together(self, batch: Sequence[Loaded], done: list[Inference]) -> None:
-        carried = None if self._carry is None else self._carry.sources
-        samples = [dict(enumerate(self._inputs(each))) for each in batch]
-        for sample in samples[1:]:
-            for index in carried or ():
-                del sample[index]
-        self._session.remote.run_samples(samples, carried, self._timed, done.append)
-        self._last_outputs = done[-1].outputs
 
     def _run_alone(self, sample: Loaded) -> Inference:
         remote = self._session.remote

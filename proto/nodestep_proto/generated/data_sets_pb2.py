@@ -22,10 +22,9 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
-from nodestep_proto.generated import debugger_pb2 as nodestep_dot_v1_dot_debugger__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bnodestep/v1/data_sets.proto\x12\x0bnodestep.v1\x1a\x1anodestep/v1/debugger.proto\",\n\x06Sample\x12\"\n\x06inputs\x18\x01 \x03(\x0b\x32\x12.nodestep.v1.Input\"\xe1\x01\n\x11RunSamplesRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12$\n\x07samples\x18\x02 \x03(\x0b\x32\x13.nodestep.v1.Sample\x12\x15\n\rcarries_state\x18\x03 \x01(\x08\x12<\n\x07\x63\x61rried\x18\x04 \x03(\x0b\x32+.nodestep.v1.RunSamplesRequest.CarriedEntry\x12\r\n\x05timed\x18\x05 \x01(\x08\x1a.\n\x0c\x43\x61rriedEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"A\n\x0cSampleResult\x12\x0f\n\x07outputs\x18\x01 \x03(\x0c\x12\x14\n\x07seconds\x18\x02 \x01(\x01H\x00\x88\x01\x01\x42\n\n\x08_seconds\"@\n\x12RunSamplesResponse\x12*\n\x07results\x18\x01 \x03(\x0b\x32\x19.nodestep.v1.SampleResult\"a\n\x04Grid\x12\x0e\n\x06scales\x18\x01 \x03(\x01\x12\x13\n\x0bzero_points\x18\x02 \x03(\x03\x12\r\n\x05least\x18\x03 \x01(\x03\x12\x10\n\x08greatest\x18\x04 \x01(\x03\x12\x13\n\x0bper_channel\x18\x05 \x01(\x08\"\xfd\x01\n\tRoundings\x12\x34\n\x07tensors\x18\x01 \x03(\x0b\x32#.nodestep.v1.Roundings.TensorsEntry\x12\x34\n\x07weights\x18\x02 \x03(\x0b\x32#.nodestep.v1.Roundings.WeightsEntry\x1a\x41\n\x0cTensorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.nodestep.v1.Grid:\x02\x38\x01\x1a\x41\n\x0cWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.nodestep.v1.Grid:\x02\x38\x01\"S\n\x07Variant\x12\'\n\x07\x63hanges\x18\x01 \x01(\x0b\x32\x16.nodestep.v1.Roundings\x12\r\n\x05\x61lone\x18\x02 \x01(\x08\x12\x10\n\x08observed\x18\x03 \x03(\x05\"\x80\x01\n\x17SimulateRoundingRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12)\n\troundings\x18\x02 \x01(\x0b\x32\x16.nodestep.v1.Roundings\x12&\n\x08variants\x18\x03 \x03(\x0b\x32\x14.nodestep.v1.Variant\"b\n\x18SimulateRoundingResponse\x12\x0f\n\x07signals\x18\x01 \x03(\x01\x12\x0e\n\x06noises\x18\x02 \x03(\x01\x12\x14\n\x0c\x66ixed_ranges\x18\x03 \x03(\x05\x12\x0f\n\x07problem\x18\x04 \x01(\t2\xc2\x01\n\x0e\x44\x61taSetService\x12O\n\nRunSamples\x12\x1e.nodestep.v1.RunSamplesRequest\x1a\x1f.nodestep.v1.RunSamplesResponse0\x01\x12_\n\x10SimulateRounding\x12$.nodestep.v1.SimulateRoundingRequest\x1a%.nodestep.v1.SimulateRoundingResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bnodestep/v1/data_sets.proto\x12\x0bnodestep.v1\"\xd8\x01\n\x11RunSamplesRequest\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x15\n\rcarries_state\x18\x03 \x01(\x08\x12<\n\x07\x63\x61rried\x18\x04 \x03(\x0b\x32+.nodestep.v1.RunSamplesRequest.CarriedEntry\x12\r\n\x05timed\x18\x05 \x01(\x08\x12\r\n\x05\x63ount\x18\x06 \x01(\r\x1a.\n\x0c\x43\x61rriedEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"E\n\x12RunSamplesResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12\x0f\n\x07outputs\x18\x02 \x03(\x0c\x12\x0f\n\x07seconds\x18\x03 \x03(\x01\"a\n\x04Grid\x12\x0e\n\x06scales\x18\x01 \x03(\x01\x12\x13\n\x0bzero_points\x18\x02 \x03(\x03\x12\r\n\x05least\x18\x03 \x01(\x03\x12\x10\n\x08greatest\x18\x04 \x01(\x03\x12\x13\n\x0bper_channel\x18\x05 \x01(\x08\"\xfd\x01\n\tRoundings\x12\x34\n\x07tensors\x18\x01 \x03(\x0b\x32#.nodestep.v1.Roundings.TensorsEntry\x12\x34\n\x07weights\x18\x02 \x03(\x0b\x32#.nodestep.v1.Roundings.WeightsEntry\x1a\x41\n\x0cTensorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.nodestep.v1.Grid:\x02\x38\x01\x1a\x41\n\x0cWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.nodestep.v1.Grid:\x02\x38\x01\"S\n\x07Variant\x12\'\n\x07\x63hanges\x18\x01 \x01(\x0b\x32\x16.nodestep.v1.Roundings\x12\r\n\x05\x61lone\x18\x02 \x01(\x08\x12\x10\n\x08observed\x18\x03 \x03(\x05\"\x80\x01\n\x17SimulateRoundingRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12)\n\troundings\x18\x02 \x01(\x0b\x32\x16.nodestep.v1.Roundings\x12&\n\x08variants\x18\x03 \x03(\x0b\x32\x14.nodestep.v1.Variant\"b\n\x18SimulateRoundingResponse\x12\x0f\n\x07signals\x18\x01 \x03(\x01\x12\x0e\n\x06noises\x18\x02 \x03(\x01\x12\x14\n\x0c\x66ixed_ranges\x18\x03 \x03(\x05\x12\x0f\n\x07problem\x18\x04 \x01(\t2\xc2\x01\n\x0e\x44\x61taSetService\x12O\n\nRunSamples\x12\x1e.nodestep.v1.RunSamplesRequest\x1a\x1f.nodestep.v1.RunSamplesResponse0\x01\x12_\n\x10SimulateRounding\x12$.nodestep.v1.SimulateRoundingRequest\x1a%.nodestep.v1.SimulateRoundingResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,30 +37,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ROUNDINGS_TENSORSENTRY']._serialized_options = b'8\001'
   _globals['_ROUNDINGS_WEIGHTSENTRY']._loaded_options = None
   _globals['_ROUNDINGS_WEIGHTSENTRY']._serialized_options = b'8\001'
-  _globals['_SAMPLE']._serialized_start=72
-  _globals['_SAMPLE']._serialized_end=116
-  _globals['_RUNSAMPLESREQUEST']._serialized_start=119
-  _globals['_RUNSAMPLESREQUEST']._serialized_end=344
-  _globals['_RUNSAMPLESREQUEST_CARRIEDENTRY']._serialized_start=298
-  _globals['_RUNSAMPLESREQUEST_CARRIEDENTRY']._serialized_end=344
-  _globals['_SAMPLERESULT']._serialized_start=346
-  _globals['_SAMPLERESULT']._serialized_end=411
-  _globals['_RUNSAMPLESRESPONSE']._serialized_start=413
-  _globals['_RUNSAMPLESRESPONSE']._serialized_end=477
-  _globals['_GRID']._serialized_start=479
-  _globals['_GRID']._serialized_end=576
-  _globals['_ROUNDINGS']._serialized_start=579
-  _globals['_ROUNDINGS']._serialized_end=832
-  _globals['_ROUNDINGS_TENSORSENTRY']._serialized_start=700
-  _globals['_ROUNDINGS_TENSORSENTRY']._serialized_end=765
-  _globals['_ROUNDINGS_WEIGHTSENTRY']._serialized_start=767
-  _globals['_ROUNDINGS_WEIGHTSENTRY']._serialized_end=832
-  _globals['_VARIANT']._serialized_start=834
-  _globals['_VARIANT']._serialized_end=917
-  _globals['_SIMULATEROUNDINGREQUEST']._serialized_start=920
-  _globals['_SIMULATEROUNDINGREQUEST']._serialized_end=1048
-  _globals['_SIMULATEROUNDINGRESPONSE']._serialized_start=1050
-  _globals['_SIMULATEROUNDINGRESPONSE']._serialized_end=1148
-  _globals['_DATASETSERVICE']._serialized_start=1151
-  _globals['_DATASETSERVICE']._serialized_end=1345
+  _globals['_RUNSAMPLESREQUEST']._serialized_start=45
+  _globals['_RUNSAMPLESREQUEST']._serialized_end=261
+  _globals['_RUNSAMPLESREQUEST_CARRIEDENTRY']._serialized_start=215
+  _globals['_RUNSAMPLESREQUEST_CARRIEDENTRY']._serialized_end=261
+  _globals['_RUNSAMPLESRESPONSE']._serialized_start=263
+  _globals['_RUNSAMPLESRESPONSE']._serialized_end=332
+  _globals['_GRID']._serialized_start=334
+  _globals['_GRID']._serialized_end=431
+  _globals['_ROUNDINGS']._serialized_start=434
+  _globals['_ROUNDINGS']._serialized_end=687
+  _globals['_ROUNDINGS_TENSORSENTRY']._serialized_start=555
+  _globals['_ROUNDINGS_TENSORSENTRY']._serialized_end=620
+  _globals['_ROUNDINGS_WEIGHTSENTRY']._serialized_start=622
+  _globals['_ROUNDINGS_WEIGHTSENTRY']._serialized_end=687
+  _globals['_VARIANT']._serialized_start=689
+  _globals['_VARIANT']._serialized_end=772
+  _globals['_SIMULATEROUNDINGREQUEST']._serialized_start=775
+  _globals['_SIMULATEROUNDINGREQUEST']._serialized_end=903
+  _globals['_SIMULATEROUNDINGRESPONSE']._serialized_start=905
+  _globals['_SIMULATEROUNDINGRESPONSE']._serialized_end=1003
+  _globals['_DATASETSERVICE']._serialized_start=1006
+  _globals['_DATASETSERVICE']._serialized_end=1200
 # @@protoc_insertion_point(module_scope)

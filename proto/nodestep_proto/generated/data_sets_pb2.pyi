@@ -1,4 +1,3 @@
-from nodestep_proto.generated import debugger_pb2 as _debugger_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -6,14 +5,8 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
-class Sample(_message.Message):
-    __slots__ = ("inputs",)
-    INPUTS_FIELD_NUMBER: _ClassVar[int]
-    inputs: _containers.RepeatedCompositeFieldContainer[_debugger_pb2.Input]
-    def __init__(self, inputs: _Optional[_Iterable[_Union[_debugger_pb2.Input, _Mapping]]] = ...) -> None: ...
-
 class RunSamplesRequest(_message.Message):
-    __slots__ = ("session_id", "samples", "carries_state", "carried", "timed")
+    __slots__ = ("data", "session_id", "carries_state", "carried", "timed", "count")
     class CarriedEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -21,31 +14,29 @@ class RunSamplesRequest(_message.Message):
         key: int
         value: int
         def __init__(self, key: _Optional[int] = ..., value: _Optional[int] = ...) -> None: ...
+    DATA_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
-    SAMPLES_FIELD_NUMBER: _ClassVar[int]
     CARRIES_STATE_FIELD_NUMBER: _ClassVar[int]
     CARRIED_FIELD_NUMBER: _ClassVar[int]
     TIMED_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
     session_id: str
-    samples: _containers.RepeatedCompositeFieldContainer[Sample]
     carries_state: bool
     carried: _containers.ScalarMap[int, int]
     timed: bool
-    def __init__(self, session_id: _Optional[str] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., carries_state: bool = ..., carried: _Optional[_Mapping[int, int]] = ..., timed: bool = ...) -> None: ...
-
-class SampleResult(_message.Message):
-    __slots__ = ("outputs", "seconds")
-    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
-    SECONDS_FIELD_NUMBER: _ClassVar[int]
-    outputs: _containers.RepeatedScalarFieldContainer[bytes]
-    seconds: float
-    def __init__(self, outputs: _Optional[_Iterable[bytes]] = ..., seconds: _Optional[float] = ...) -> None: ...
+    count: int
+    def __init__(self, data: _Optional[bytes] = ..., session_id: _Optional[str] = ..., carries_state: bool = ..., carried: _Optional[_Mapping[int, int]] = ..., timed: bool = ..., count: _Optional[int] = ...) -> None: ...
 
 class RunSamplesResponse(_message.Message):
-    __slots__ = ("results",)
-    RESULTS_FIELD_NUMBER: _ClassVar[int]
-    results: _containers.RepeatedCompositeFieldContainer[SampleResult]
-    def __init__(self, results: _Optional[_Iterable[_Union[SampleResult, _Mapping]]] = ...) -> None: ...
+    __slots__ = ("count", "outputs", "seconds")
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    count: int
+    outputs: _containers.RepeatedScalarFieldContainer[bytes]
+    seconds: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, count: _Optional[int] = ..., outputs: _Optional[_Iterable[bytes]] = ..., seconds: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Grid(_message.Message):
     __slots__ = ("scales", "zero_points", "least", "greatest", "per_channel")

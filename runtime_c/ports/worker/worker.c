@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "nodestep/agent.h"
+#include "samples.h"
 #include "system.h"
 #include "threads.h"
 
@@ -25,6 +26,7 @@ typedef struct {
     uintptr_t stack_limit;
     const ns_kernel *kernels[UINT16_MAX];
     uint32_t kernel_count;
+    const ns_command *commands[UINT8_MAX];
 } worker;
 
 static uint64_t monotonic_ns(void) {
@@ -160,6 +162,8 @@ static bool start(worker *self, ns_agent *agent) {
     if (!load_kernels(self)) {
         return false;
     }
+    memcpy(self->commands, ns_builtin_commands, ns_builtin_command_count * sizeof *self->commands);
+    self->commands[ns_builtin_command_count] = &ns_worker_run_samples;
     /* Called through a pointer so that its frame is gone afterwards. */
     void (*volatile claim)(worker *) = claim_stack;
     claim(self);
@@ -171,8 +175,8 @@ static bool start(worker *self, ns_agent *agent) {
                                             .kernel_count = self->kernel_count,
                                             .counters = ns_system_counters,
                                             .counter_count = ns_system_counter_count,
-                                            .extra_commands = ns_builtin_commands,
-                                            .extra_command_count = ns_builtin_command_count,
+                                            .extra_commands = self->commands,
+                                            .extra_command_count = ns_builtin_command_count + 1,
                                             .facts = config->facts,
                                             .stack = (void *)self->stack_limit,
                                             .stack_bytes = WATCHED_STACK_BYTES,

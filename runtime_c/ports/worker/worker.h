@@ -13,6 +13,13 @@ enum {
     NS_WORKER_MAX_THREADS = 256
 };
 
+/* Only the worker has this command. nodestep/commands.h describes the notation. */
+typedef enum {
+    /* (samples, whether to time them; for each sample, the bytes of each input) -> per sample: DATA
+     * for each output, then SAMPLE. Each sample is a pass from the first state. */
+    NS_COMMAND_RUN_SAMPLES = 112
+} ns_worker_opcode;
+
 /* Memory shared with the server, which can still read it after a crash and during a hang. */
 typedef struct {
     volatile int32_t node;   /* The last node that this request started, or NS_NONE. */

@@ -91,6 +91,25 @@ class TracedNode(NamedTuple):
     """Whether the next node follows at once, so that it is worth sending them together."""
 
 
+class Samples(NamedTuple):
+    size: int
+    inputs: Sequence[Tensor]
+    data: bytes
+    """For each sample, the bytes of each input."""
+
+    def at(self, index: int) -> dict[Tensor, bytes]:
+        values, start = {}, index * len(self.data) // self.size
+        for tensor in self.inputs:
+            values[tensor] = self.data[start : start + tensor.nbytes]
+            start += tensor.nbytes
+        return values
+
+
+class SampleResult(NamedTuple):
+    outputs: Sequence[bytes]
+    seconds: float | None
+
+
 class Execution(ABC):
     """One model, open on one target."""
 
@@ -190,6 +209,14 @@ class Execution(ABC):
         """Executes the whole pass, and gives its time if that comes at no extra cost."""
         self.execute(len(self.graph.nodes) - 1)
         return None
+
+    def run_samples(self, samples: Samples, timed: bool, done: list[SampleResult]) -> bool:
+        """Runs a pass from the first state for each sample, or returns False and does nothing.
+
+        It fills the empty list `done`, so that the results before a failure are kept. It ends in
+        the pass of the last sample that it began.
+        """
+        return False
 
     # For a runtime that ships otherwise than it is stepped. Neither moves the cursor.
 

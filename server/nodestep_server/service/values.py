@@ -32,9 +32,13 @@ def received(opened: OpenSession, label: str, tensor: Tensor, value: types.Tenso
     require_match(label, (tensor.dtype, tensor.shape), (dtype_from_wire(value.dtype), value.shape))
     if len(data) != tensor.nbytes:
         raise UsageError(f"{label} takes {tensor.nbytes:,} bytes, but {len(data):,} were given")
+    require_valid(label, tensor, data)
+    return data
+
+
+def require_valid(label: str, tensor: Tensor, data: bytes) -> None:
     if tensor.dtype.kind == "b" and data.translate(None, b"\0\1"):
         raise UsageError(f"{label} is bool, but was given bytes other than 0 and 1")
-    return data
 
 
 def given_inputs(opened: OpenSession, inputs: Sequence[pb.Input]) -> dict[Tensor, bytes]:

@@ -8,11 +8,12 @@ from contextlib import closing
 
 from nodestep_proto.generated import comparison_pb2, inspection_pb2
 from nodestep_proto.generated import types_pb2 as types
-from nodestep_server.backends.base import Caller, TracedNode
+from nodestep_server.backends.base import Caller, SampleResult, Samples, TracedNode
 from nodestep_server.backends.native import digests, memory_check, statistics, timing, weights
 from nodestep_server.backends.native.constant_names import name_constant, readers
 from nodestep_server.backends.native.plan import plan_of
 from nodestep_server.backends.native.runner import Runner
+from nodestep_server.backends.native.samples import run_samples
 from nodestep_server.backends.native.targets.base import Hold
 from nodestep_server.backends.statistics import Hit, Watchpoint
 from nodestep_server.c_runtime import lib
@@ -67,6 +68,11 @@ class NativeExecution(Runner):
 
     def execute_timed(self) -> types.Timing | None:
         return timing.execute_timed(self)
+
+    def run_samples(self, samples: Samples, timed: bool, done: list[SampleResult]) -> bool:
+        if can_loop := self.has_command("run_samples"):
+            run_samples(self, samples, timed, done)
+        return can_loop
 
     def time_node(self, node: int, options: types.TimingOptions) -> types.Timing:
         return timing.time_node(self, node, options)

@@ -162,6 +162,13 @@ class Runner(Execution):
         self._unsent.update(given)
         self.synchronise()
 
+    def note_fresh_pass(self, inputs: Mapping[Tensor, bytes]) -> None:
+        """Within an attempt: the runtime has begun a pass from the first state by itself."""
+        self.epoch += 1
+        self._inputs = {self.program.ids[tensor]: data for tensor, data in inputs.items()}
+        self._replacements.clear()
+        self._state, self.cursor, self._complete = None, -1, False
+
     def state(self, *, at_start: bool) -> Mapping[Tensor, bytes]:
         state = {tensor: tensor.first_bytes() for tensor in self.graph.states}
         for tensor, place in self._state_places().items():

@@ -10,7 +10,7 @@ import numpy as np
 from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import Error, UsageError
 from nodestep_proto.generated import data_sets_pb2 as pb
-from nodestep_server.backends.base import Cancelled
+from nodestep_server.backends.base import Cancelled, SampleResult, Samples
 from nodestep_server.model.graph import Graph, Tensor
 from nodestep_server.service import values
 from nodestep_server.service.dispatch import session_rpc
@@ -21,40 +21,51 @@ if TYPE_CHECKING:
 
 _Item = TypeVar("_Item")
 
+_MAX_SAMPLES = 4096
+
 
 @session_rpc
 def run_samples(
     opened: OpenSession, request: pb.RunSamplesRequest
 ) -> Iterator[pb.RunSamplesResponse]:
     session, graph = opened.session, opened.session.graph
-    size = sum(tensor.nbytes for tensor in graph.outputs)
-    if size > CHUNK_BYTES:
-        raise UsageError(f"the outputs take {size:,} bytes, too many for RunSamples: use Run")
-    sources = _carried(graph, request.carried)
-    response, carried = pb.RunSamplesResponse(), dict[Tensor, bytes]()
+    samples = _samples(graph, request.count, request.data)
+    carried = _carried(graph, request.carried) if request.carries_state else None
+    if session.execution.abandoned():
+        raise Cancelled
+    done: list[SampleResult] = []
     try:
-        for sample in request.samples:
-            if session.execution.abandoned():
-                raise Cancelled
-            inputs = values.given_inputs(opened, sample.inputs) | carried
-            if not request.carries_state and (graph.states or not inputs):
-                session.reset_state()
-            if request.carries_state or inputs:
-                session.begin_pass(inputs)
-            timing = session.execute_timed() if request.timed else None
-            if not request.timed:
-                session.execute(session.last_node)
-            outputs = [b"".join(session.read_chunks(tensor)) for tensor in graph.outputs]
-            carried = {tensor: outputs[output] for tensor, output in sources.items()}
-            if (len(response.results) + 1) * size > CHUNK_BYTES:
-                yield response
-                response = pb.RunSamplesResponse()
-            seconds = next(iter(timing.results_seconds), None) if timing else None
-            response.results.add(outputs=outputs, seconds=seconds)
+        session.run_samples(samples, carried, request.timed, done)
     except Error:
-        yield response
+        yield _response(done)
         raise
-    yield response
+    yield _response(done)
+
+
+def _samples(graph: Graph, count: int, data: bytes) -> Samples:
+    if not 1 <= count <= _MAX_SAMPLES:
+        raise UsageError(f"RunSamples takes 1 to {_MAX_SAMPLES:,} samples, not {count:,}")
+    inputs, outputs = (count * sum(t.nbytes for t in ts) for ts in (graph.inputs, graph.outputs))
+    if max(inputs, outputs) > CHUNK_BYTES:
+        raise UsageError(
+            f"the inputs take {inputs:,} bytes and the outputs {outputs:,}, but RunSamples has "
+            f"room for {CHUNK_BYTES:,} of each: send fewer samples, or use Run"
+        )
+    if len(data) != inputs:
+        raise UsageError(f"the samples' inputs take {inputs:,} bytes, but {len(data):,} were given")
+    samples = Samples(count, graph.inputs, data)
+    for tensor in graph.inputs:
+        for index in range(count if tensor.dtype.kind == "b" else 0):
+            values.require_valid(f"input {tensor.name!r}", tensor, samples.at(index)[tensor])
+    return samples
+
+
+def _response(done: Sequence[SampleResult]) -> pb.RunSamplesResponse:
+    return pb.RunSamplesResponse(
+        count=len(done),
+        outputs=map(b"".join, zip(*(each.outputs for each in done), strict=True)),
+        seconds=[each.seconds for each in done if each.seconds is not None],
+    )
 
 
 def _carried(graph: Graph, pairs: Mapping[int, int]) -> dict[Tensor, int]:
