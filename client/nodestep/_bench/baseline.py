@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from nodestep._bench.document import FORMAT, FORMAT_VERSION, report_as_json, result_as_json
 from nodestep._bench.outputs import Output
-from nodestep._bench.results import Job, Report, Result, Samples
+from nodestep._bench.results import Failure, Job, Report, Result, Samples
 from nodestep._bench.yardstick import Yardstick
 from nodestep._timing import Clock
 from nodestep_proto.errors import UsageError
@@ -50,6 +50,10 @@ class Baseline:
 
 
 def read_baselines(path: str) -> list[Baseline]:
+    return read_benchmark(path)[0]
+
+
+def read_benchmark(path: str) -> tuple[list[Baseline], list[Failure]]:
     try:
         # Given bytes, json also takes the UTF-16 that PowerShell's > writes.
         document = json.loads(Path(path).read_bytes())
@@ -62,10 +66,13 @@ def read_baselines(path: str) -> list[Baseline]:
     if (version := document.get("format_version")) != FORMAT_VERSION:
         raise UsageError(
             f"the baseline {path} has format version {version!r}, and this nodestep reads "
-            f"{FORMAT_VERSION}: upgrade nodestep, or save the baseline again"
+            f"{FORMAT_VERSION}: upgrade nodestep"
         )
     try:
-        return [_baseline(each) for each in _typed(document["results"], list)]
+        return (
+            [_baseline(each) for each in _typed(document["results"], list)],
+            [_failure(each) for each in _typed(document.get("failures", []), list)],
+        )
     except KeyError as error:
         raise UsageError(f"the baseline {path} is damaged: {error} is missing") from error
     except (TypeError, ValueError, OverflowError) as error:
@@ -120,15 +127,30 @@ def left_out(baselines: Sequence[Baseline], report: Report) -> list[Baseline]:
     ]
 
 
+def with_gaps(report: Report, baselines: Sequence[Baseline] | None) -> Report:
+    """Notes the entries for the report's targets that it has nothing to compare with."""
+    targets = {each.job.name for each in report.results}
+    targets |= {each.job.name for each in report.failures}
+    expected = [each for each in baselines or () if each.target in targets]
+    return replace(report, not_compared=tuple(each.job for each in left_out(expected, report)))
+
+
+def earlier_entries(path: str) -> list[Baseline]:
+    """Those of the file that is about to be saved. They must not get lost for being unreadable."""
+    if not (Path(path).is_file() and Path(path).stat().st_size):
+        return []
+    try:
+        return read_baselines(path)
+    except UsageError as error:
+        message = f"{error}. Saving would lose its entries: delete it, or give another name"
+        raise UsageError(message) from error
+
+
 def updated_baseline(
     path: str, report: Report, renamed: Mapping[str, str]
 ) -> tuple[str, list[Job]]:
     """The text to save at `path`, and the entries of the file there that it keeps."""
-    try:
-        saved = read_baselines(path) if Path(path).is_file() else []
-        kept = left_out(with_new_names(saved, renamed), report)
-    except UsageError:  # An empty or damaged file has no entries to keep.
-        kept = []
+    kept = left_out(with_new_names(earlier_entries(path), renamed), report)
     document = report_as_json(report)
     document["results"] += [each.saved for each in kept]
     return json.dumps(document, indent=1) + "\n", [each.job for each in kept]
@@ -163,9 +185,15 @@ def _baseline(saved: Any) -> Baseline:
     )
 
 
+def _failure(saved: Any) -> Failure:
+    name, url = (_typed(saved["target"][key], str) for key in ("name", "url"))
+    path = saved["model"]["path"]
+    return Failure(Job(name, url, path and _typed(path, str)), _typed(saved["error"], str))
+
+
 def _yardstick(saved: Any) -> Yardstick:
     medians, means = (_typed(saved[key], list) for key in ("median_seconds", "mean_seconds"))
-    if not all(0 < each < math.inf for each in medians + means):
+    if not (medians and means and all(0 < each < math.inf for each in medians + means)):
         raise ValueError(f"the yardstick's {medians + means!r:.60} are not times")
     return Yardstick(_typed(saved["name"], str), tuple(medians), tuple(means))
 

@@ -32,13 +32,15 @@ def assess(
     drifts = [each.yardstick.drift(yardstick) for each in attempts if each.yardstick]
     drift = statistics.median(drifts) if drifts else 0
 
-    found = None
+    found, speedup = None, 0.0
     if isinstance(before, str):
         found = Check("missing", (before,))
     elif before:
         found = functools.reduce(confirmed, (_check(each, before, limit) for each in attempts))
         if limit is not None:
             found = _allow_for_drift(found, limit, drift)
+            if found.whole and (speedup := _hiding_speedup(result, before, found.whole, limit)):
+                found = replace(found, whole=replace(found.whole, verdict="too noisy"))
 
     over_budget = list(_sizes_over_budget(result, budgets))
     too_noisy = bool(found and found.has("too noisy"))
@@ -53,6 +55,7 @@ def assess(
         check=found,
         attempts=len(attempts),
         drift=drift,
+        speedup=speedup,
         over_budget=tuple(over_budget),
         too_noisy=too_noisy,
     )
@@ -99,7 +102,8 @@ def judge(before: Samples, after: Samples, clock: Clock, limit: float | None) ->
 
 
 def confirmed(first: Check, again: Check) -> Check:
-    """Returns `again`, marked as slower only where both attempts were slower."""
+    """Returns `again`, slower only where both attempts were, and changed if either was."""
+    again = replace(again, changed_outputs=again.changed_outputs or first.changed_outputs)
     if not (first.whole and again.whole) or len(first.nodes) != len(again.nodes):
         return again
 
@@ -119,6 +123,14 @@ def _allow_for_drift(found: Check, limit: float, drift: float) -> Check:
 
     whole = found.whole and allow(found.whole)
     return replace(found, whole=whole, nodes=tuple(map(allow, found.nodes)))
+
+
+def _hiding_speedup(result: Result, before: Baseline, whole: Change, limit: float) -> float:
+    """How much faster the machine is than for the baseline, if only that lets `whole` pass."""
+    speedup = result.yardstick.speedup(before.yardstick) if result.yardstick else 0
+    if speedup <= limit or whole.growth is None or whole.verdict in ("slower", "too noisy"):
+        return 0
+    return speedup if (1 + whole.growth) * (1 + speedup) > 1 + limit else 0
 
 
 def _is_explained(growth: float | None, limit: float, drift: float) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from nodestep._bench import outputs
-from nodestep._bench.baseline import Baseline, left_out
+from nodestep._bench.baseline import Baseline, with_gaps
 from nodestep._bench.gate import assess, looks_slow
 from nodestep._bench.results import Budgets, Failure, Job, Method, Report, Result, Samples
 from nodestep._bench.yardstick import YardstickReader
@@ -110,9 +110,7 @@ def run_jobs(jobs: Sequence[Job], plan: Plan, *, in_turn: bool) -> Report:
         [each for each in ordered if isinstance(each, Failure)],
         plan.budgets,
     )
-    targets = {job.name for job in jobs}
-    expected = [each for each in plan.baselines or () if each.target in targets]
-    return replace(report, not_compared=tuple(each.job for each in left_out(expected, report)))
+    return with_gaps(report, plan.baselines)
 
 
 def _run(job: Job, plan: Plan) -> Result:

@@ -91,7 +91,7 @@ class Change:
     after: Samples
     verdict: Literal["slower", "too noisy", "noise", "fine"]
     """With "noise", the median is over the limit but the repeats do not bear that out. With
-    "too noisy" they do, but the machine was slower too."""
+    "too noisy", a change in the machine's own speed may have caused a slowdown, or hidden one."""
 
     @property
     def growth(self) -> float | None:
@@ -144,9 +144,11 @@ class Result:
     attempts: int = 1
     drift: float = 0
     """How much slower the yardstick was than it can be, as a share."""
+    speedup: float = 0
+    """How much faster it was than for the baseline, if that may hide a slowdown."""
     over_budget: tuple[str, ...] = ()
     too_noisy: bool = False
-    """Whether a time was over its limit or budget, but the machine may be the cause."""
+    """Whether the machine's speed leaves it open if a time is within its limit or budget."""
 
     @cached_property
     def costs(self) -> Costs:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from nodestep._bench.baseline import Baseline, left_out, read_baselines, read_samples
+from nodestep._bench.baseline import Baseline, read_benchmark, read_samples, with_gaps
 from nodestep._bench.gate import assess
 from nodestep._bench.results import Budgets, Method, Report, Result
 from nodestep._model import Model
@@ -22,17 +21,15 @@ from nodestep_proto.tensors import dtype_to_wire
 def saved_report(
     path: str, baselines: Sequence[Baseline] | None, limit: float | None, budgets: Budgets
 ) -> Report:
+    entries, failures = read_benchmark(path)
     try:
-        results = [_result(each) for each in read_baselines(path)]
+        results = [_result(each) for each in entries]
     except (TypeError, ValueError, LookupError, AttributeError) as error:
         raise UsageError(f"the benchmark {path} is damaged: {error!r}") from error
     if not results:
         raise UsageError(f"the benchmark {path} holds no result")
     assessed = [assess([each], baselines, limit, budgets) for each in results]
-    report = Report(limit, assessed, budgets=budgets)
-    targets = {each.job.name for each in results}
-    expected = [each for each in baselines or () if each.target in targets]
-    return replace(report, not_compared=tuple(each.job for each in left_out(expected, report)))
+    return with_gaps(Report(limit, assessed, failures, budgets), baselines)
 
 
 def describe_inputs(report: Report) -> str:

@@ -111,7 +111,12 @@ def findings_of(result: Result) -> Iterator[str]:
     if result.check:
         yield from _changes(result, result.check, subject)
     yield from (f"Over budget: {subject}: {each}" for each in result.over_budget)
-    if result.too_noisy:
+    if result.speedup:
+        yield (
+            f"Too noisy: {subject}: a fixed yardstick ran {result.speedup:.0%} faster than for the "
+            "baseline, and the model did not. If the machine has changed, save the baseline again."
+        )
+    elif result.too_noisy:
         yield (
             f"Too noisy: {subject}: it took too long, but a fixed yardstick beside it was "
             f"{result.drift:.0%} slower too"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -22,15 +23,24 @@ class Yardstick:
     mean_seconds: tuple[float, ...]
 
     def drift(self, baseline: Yardstick | None) -> float:
-        """How much slower the machine was at its worst than it can be, as a share.
+        """How much slower the machine was than it can be, as a share.
 
-        The baseline also shows a lower clock frequency. Without one, only the time that other
-        processes took is seen.
+        A median shows the CPU's own speed, so the worst counts. A mean also shows the time that
+        other processes took. That slows all of a model's repeats only if it lasts, so a single
+        disturbed reading does not count.
         """
         undisturbed = self.median_seconds
         if baseline and baseline.name == self.name:
             undisturbed += baseline.median_seconds
-        return max(max(self.mean_seconds) / min(undisturbed) - 1, 0)
+        slowest = max(*self.median_seconds, statistics.median(self.mean_seconds))
+        return slowest / min(undisturbed) - 1
+
+    def speedup(self, baseline: Yardstick | None) -> float:
+        """How much faster the CPU was than for the baseline, as a share."""
+        if not baseline or baseline.name != self.name:
+            return 0
+        before, now = (statistics.median(each.median_seconds) for each in (baseline, self))
+        return max(before / now - 1, 0)
 
 
 class YardstickReader:

@@ -196,7 +196,12 @@ def command(
         _options.require_model(paths[0], url)
 
     from nodestep._bench import document, saved, text
-    from nodestep._bench.baseline import read_baselines, require_saved, with_new_names
+    from nodestep._bench.baseline import (
+        earlier_entries,
+        read_baselines,
+        require_saved,
+        with_new_names,
+    )
     from nodestep._bench.measuring import Plan, run_jobs
     from nodestep._bench.results import Budgets, Job
 
@@ -204,6 +209,8 @@ def command(
     if baseline is not None:
         require_saved(baselines := read_baselines(baseline), renamed)
         baselines = with_new_names(baselines, renamed)
+    if save:  # Now, so that no measurement is made in vain.
+        earlier_entries(save)
     plan = Plan(
         inputs=inputs,
         opening=opening,

@@ -36,6 +36,7 @@ def _events(pid: int, process: Process) -> Iterator[dict[str, Any]]:
         name += " (emulated: 1 ns is one instruction)"
     yield {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": printable(name)}}
     live = live_bytes(model)
+    has_plan = any(live)
     for track, (title, seconds) in enumerate(process.tracks.items()):
         # Readers take a thread id to be unique across processes.
         place = {"pid": pid, "tid": 100 * pid + track}
@@ -60,7 +61,7 @@ def _events(pid: int, process: Process) -> Iterator[dict[str, Any]]:
                 "dur": duration_ns / 1000,
                 "args": {key: value for key, value in details.items() if value is not None},
             }
-            if track == 0:
+            if has_plan and track == 0:
                 yield {"ph": "C", "name": "arena", **at, "args": {"live bytes": live[node.index]}}
             # Without a gap, a reader that adds floats sees neighbours overlap, and nests them.
             start_ns += duration_ns + 1

@@ -108,6 +108,33 @@ def test_a_slowdown_counts_only_if_the_yardstick_stood_still(
     assert result.too_noisy == (verdict == "too noisy")
 
 
+@pytest.mark.parametrize(
+    ("medians", "means", "drift"),
+    [
+        ((1, 1, 1), (1.01, 3, 1.02), 0.02),
+        ((1, 1, 1), (1.01, 3, 2), 1),
+        ((1, 1.3, 1), (1, 1.3, 1), 0.3),
+    ],
+)
+def test_one_interrupted_reading_is_no_drift_but_a_slower_cpu_is(medians, means, drift):
+    assert Yardstick("work", medians, means).drift(None) == pytest.approx(drift)
+
+
+def test_a_faster_machine_does_not_hide_a_slowdown(measured):
+    baselines = [baseline_of(taking(measured, 1.2, (1.2, 1.2)))]
+    assert not assess([taking(measured, 1)], baselines, 0.05, Budgets()).too_noisy
+    result = assess([taking(measured, 1.2)], baselines, 0.05, Budgets())
+    assert result.too_noisy
+    assert "20% faster than for the baseline" in next(findings_of(result))
+
+
+def test_outputs_that_changed_in_any_attempt_count(measured):
+    (output,) = measured.outputs
+    spoiled = replace(measured, outputs=(record(np.array(output.values) + 1),))
+    result = assess([spoiled, measured, measured], [baseline_of(measured)], 0.05, Budgets())
+    assert result.check.changed_outputs
+
+
 def test_without_a_matching_yardstick_other_processes_are_still_seen(measured):
     baselines = [baseline_of(taking(measured, 1, name="other work"))]
     assert assess([taking(measured, 2, (5, 10))], baselines, 0.05, Budgets()).too_noisy

@@ -32,13 +32,33 @@ def test_each_configuration_gets_its_own_options_and_a_column(measured):
 
 def test_saved_results_are_shown_as_they_were_when_measured(measured):
     folder, text = measured
-    result = run_command(
-        "bench", "--load", "a.json", "--csv", "b.csv", "--html", "b.html", cwd=folder
-    )
+    files = "--csv", "b.csv", "--html", "b.html", "--chrome-trace", "b.json"
+    result = run_command("bench", "--load", "a.json", *files, cwd=folder)
     assert result.returncode == 0
     assert result.stdout.splitlines()[1:] == text.splitlines()[1:]
     assert (folder / "b.csv").read_text() == (folder / "a.csv").read_text()
     assert "B live" not in (folder / "b.html").read_text()
+    assert "live bytes" not in (folder / "b.json").read_text()
+
+
+def test_a_saved_failure_is_not_hidden_by_the_earlier_result_that_was_kept(measured):
+    folder, _ = measured
+    document = json.loads((folder / "a.json").read_text())
+    target = document["results"][0]["target"]
+    document["failures"] = [{"target": target, "model": {"path": "old.tflite"}, "error": "no link"}]
+    (folder / "failed.json").write_text(json.dumps(document))
+    result = run_command("bench", "--load", "failed.json", "--max-time", "1000s", cwd=folder)
+    assert (result.returncode, "Within budget" in result.stdout) == (2, False)
+    assert "old.tflite on lab/plain: no link" in result.stderr
+
+
+def test_saving_does_not_replace_a_baseline_that_it_cannot_read(measured):
+    folder, _ = measured
+    merged = (folder / "a.json").read_text() + ">>>>>>> theirs\n"
+    (folder / "merged.json").write_text(merged)
+    result = run_command("bench", "old.tflite", "--save", "merged.json", cwd=folder)
+    assert (result.returncode, (folder / "merged.json").read_text()) == (2, merged)
+    assert "would lose its entries" in result.stderr
 
 
 def test_two_saved_files_are_gated_and_a_renamed_model_is_paired_when_told(measured):
