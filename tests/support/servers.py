@@ -32,21 +32,26 @@ class Server:
 
 
 @contextmanager
-def running_server(*arguments, env=None, host="127.0.0.1"):
-    command = [sys.executable, "-m", "nodestep_server", "serve", "--listen", f"{host}:0"]
-    process = subprocess.Popen(
-        [*command, *map(str, arguments)], stdout=subprocess.PIPE, text=True, env=env
-    )
+def running_process(command, **options):
+    process = subprocess.Popen(list(map(str, command)), **options)
     try:
-        url = process.stdout.readline().strip()
-        assert url.startswith("grpc"), f"the server did not start: {url!r}"
-        yield Server(process, url)
+        yield process
     finally:
         process.send_signal(signal.SIGTERM)
         try:
             process.communicate(timeout=30)
         finally:
             process.kill()
+
+
+@contextmanager
+def running_server(*arguments, env=None, host="127.0.0.1"):
+    command = [sys.executable, "-m", "nodestep_server", "serve", "--listen", f"{host}:0"]
+    command += arguments
+    with running_process(command, stdout=subprocess.PIPE, text=True, env=env) as process:
+        url = process.stdout.readline().strip()
+        assert url.startswith("grpc"), f"the server did not start: {url!r}"
+        yield Server(process, url)
 
 
 def run_command(*arguments, module="nodestep", **options):

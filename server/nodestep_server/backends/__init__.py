@@ -20,6 +20,7 @@ _TARGETS = {
     "serial://": "native.target:NativeTarget",
     "rfc2217://": "native.target:NativeTarget",
     "tcp://": "native.target:NativeTarget",
+    "labgrid://": "native.target:NativeTarget",
 }
 _ATTACHED = "attached.target:AttachedTarget"
 
@@ -47,7 +48,7 @@ def open_target(url: str, settings: TargetSettings) -> Target:
                 return UnavailableTarget(str(error))
     raise UsageError(
         f"{url!r} is not a target: give local, grpc://HOST:PORT, serial://DEVICE, "
-        "rfc2217://HOST:PORT, tcp://HOST:PORT, gdb://HOST:PORT or qemu:BOARD"
+        "rfc2217://HOST:PORT, tcp://HOST:PORT, labgrid://PLACE, gdb://HOST:PORT or qemu:BOARD"
     )
 
 

@@ -29,6 +29,9 @@ class NativeTarget(Target):
     def describe(self) -> types.TargetInfo:
         return with_capabilities(self._platform.describe())
 
+    def close(self) -> None:
+        self._platform.close()
+
     def open(
         self, bundle: Bundle, graph: Graph, options: ModelOptions, caller: Caller
     ) -> Execution:

@@ -60,6 +60,10 @@ class Address(ABC):
         """Returns whether a pulse was sent. Only the board can show that it took effect."""
         return False
 
+    def revive_board(self) -> bool:
+        """For a board that does not answer. Returns whether its power was cycled."""
+        return False
+
     def _switch(self, name: str) -> bool:
         text = self._options.get(name, "on")
         if text.lower() not in _SWITCH:
@@ -153,13 +157,14 @@ class SerialAddress(_PortAddress):
 
 
 class Rfc2217Address(_PortAddress):
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, confirms_lines: bool = True) -> None:
         super().__init__(url)
         _, self.identity = _peer(url)
+        self._port_url = url.partition("?")[0] + ("" if confirms_lines else "?ign_set_control")
 
     def open(self, log: Callable[[str], None]) -> Wire:
         port = rfc2217.Serial(baudrate=self._baud, timeout=POLL_S)
-        port.port = self.url.partition("?")[0]
+        port.port = self._port_url
         port.dtr, port.rts = self._levels["dtr"], self._levels["rts"]
         try:
             port.open()

@@ -57,3 +57,6 @@ class Platform(ABC):
     def acquire(
         self, options: ModelOptions, events: Events, abandoned: Callable[[], bool]
     ) -> Hold: ...
+
+    def close(self) -> None:  # noqa: B027 - most platforms hold nothing between sessions
+        """Called once, after every hold has been released."""

@@ -11,7 +11,7 @@ from nodestep_proto.errors import LimitError, LinkError, TargetError
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_server.backends.base import Cancelled, TargetSettings
 from nodestep_server.backends.native.agent import Agent, Greeting, TargetCrash, TargetReset
-from nodestep_server.backends.native.link.addresses import Address, parse_address
+from nodestep_server.backends.native.link.addresses import Address
 from nodestep_server.backends.native.link.channel import LinkChannel
 from nodestep_server.backends.native.link.handshake import NoBoard, shake_hands
 from nodestep_server.backends.native.link.wire import Wire, WireLost
@@ -32,12 +32,12 @@ _GREETINGS = 5
 
 
 class WiredPlatform(Platform):
-    def __init__(self, url: str, settings: TargetSettings) -> None:
-        self._address = parse_address(url)
+    def __init__(self, address: Address, settings: TargetSettings) -> None:
+        self._address = address
         self._settings = settings
         self._symbols = Symbols(settings.elf)
         self._info: types.TargetInfo | None = None
-        self._last_hold: _WiredHold | None = None
+        self._last_hold: WiredHold | None = None
 
     def describe(self) -> types.TargetInfo:
         try:
@@ -70,8 +70,8 @@ class WiredPlatform(Platform):
 
     def acquire(
         self, options: ModelOptions, events: Events, abandoned: Callable[[], bool]
-    ) -> _WiredHold:
-        hold = _WiredHold(self._address, self._symbols, self._settings, options, events)
+    ) -> WiredHold:
+        hold = WiredHold(self._address, self._symbols, self._settings, options, events)
         hold.abandoned = abandoned
         try:
             hold.take()
@@ -82,7 +82,7 @@ class WiredPlatform(Platform):
         return hold
 
 
-class _WiredHold(BoardHold):
+class WiredHold(BoardHold):
     def __init__(
         self,
         address: Address,
@@ -132,7 +132,7 @@ class _WiredHold(BoardHold):
         was_pulsed = bool(previous and previous.is_hung and address.reset_board(previous.wire))
         if previous and previous.is_busy:
             timeout_s += self.node_timeout_s
-        deadline = time.monotonic() + timeout_s
+        deadline, was_revived = time.monotonic() + timeout_s, False
         while True:
             try:
                 wire = self._open_wire(deadline if previous else 0)
@@ -143,6 +143,10 @@ class _WiredHold(BoardHold):
                     raise LinkError(f"{self.name}: the link keeps breaking ({lost})") from None
                 time.sleep(_RETRY_S)
             except NoBoard as error:
+                if not (was_pulsed or was_revived) and address.revive_board():
+                    self.events.notice(f"{self.name} did not answer, so its power was cycled")
+                    deadline, was_revived = time.monotonic() + timeout_s, True
+                    continue
                 after = ", after a pulse that should have reset it" if was_pulsed else ""
                 raise NoBoard(f"{self.name}: {error.finding}{after}", error.advice) from error
         if was_pulsed:
