@@ -10,10 +10,12 @@ from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import Error, UsageError
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.tensors import bulk_prefix, chunks, dtype_to_wire, wire_bytes
+from nodestep_server import limits
 from nodestep_server.service import values
 from nodestep_server.service.dispatch import Call, rpc, session_rpc
 from nodestep_server.service.state import OpenSession
 
+_MAX_STAGED = 4096
 _CHUNK_OVERHEAD_BYTES = 256
 """Counted for each piece of a batch, so that a batch of tiny tensors is bounded too."""
 
@@ -32,8 +34,9 @@ def write_tensor(call: Call, requests: Iterator[pb.WriteTensorRequest]) -> pb.Wr
             size += len(pieces[-1])
             if size > largest:
                 raise UsageError(f"no tensor of this model has more than {largest:,} bytes")
-        # One call never needs more than the inputs or the state, so older ones were abandoned.
-        while len(opened.staged) > max(len(graph.inputs), len(graph.states)):
+        # A call that fails leaves its tensors unused, so the oldest make room.
+        room = max(limits.current().arena_bytes - size, 0)
+        while sum(map(len, opened.staged.values())) > room or len(opened.staged) >= _MAX_STAGED:
             del opened.staged[next(iter(opened.staged))]
         handle = secrets.token_hex(8)
         opened.staged[handle] = b"".join(pieces)
