@@ -19,6 +19,7 @@ from nodestep_proto.names import node_label
 from nodestep_proto.support.digests import mpeg2_crc
 from nodestep_proto.tensors import wire_bytes
 from nodestep_server.backends.base import Caller, Cancelled, Execution, Plan, TracedNode
+from nodestep_server.backends.timings import timing_of
 from nodestep_server.model.graph import Graph, Tensor
 from nodestep_server.model.lifetimes import find_lifetimes
 
@@ -296,6 +297,7 @@ class SteppedExecution(Execution):
             raise
 
     def _restart(self) -> None:
+        self.require_sound()
         self._position, self.cursor = None, -1
         self.driver.rewind(0)
         self._write_all({self._place(each): data for each, data in self._pass.inputs.items()})
@@ -357,13 +359,18 @@ class SteppedExecution(Execution):
     def _timing(self, call: Callable[[], int], options: types.TimingOptions) -> types.Timing:
         """Every call is measured alone, to the tick, so `min_repeat_ms` has nothing to improve."""
         clock, number, ticks = self.info.counters[0], options.number or 1, []
+
+        def measure() -> int:
+            if self.abandoned():
+                raise Cancelled
+            return call()
+
         call()
         for repeat in range(options.repeat or 1):
-            ticks.append(sum(call() for _ in range(number)))
+            ticks.append(sum(measure() for _ in range(number)))
             if repeat % (options.repeats_to_cooldown or 1) == 0:
                 self.rest(options.cooldown_interval_ms / 1000)
-        seconds = [each / clock.frequency_hz / number for each in ticks]
-        return types.Timing(results_seconds=seconds, number=number, clock=clock, ticks=ticks)
+        return timing_of(clock, ticks, number)
 
 
 def overlaps(a: range, b: range) -> bool:

@@ -23,6 +23,7 @@ class Chip:
     """A CPU about which nothing more is known."""
 
     counter_name = ""
+    counter_bits = 32
 
     def __init__(self, stub: Stub, program: Program, memory: Memory) -> None:
         self.stub, self.program, self.memory = stub, program, memory
@@ -38,7 +39,7 @@ class Chip:
         """What the registers now say of a fault is from before the inference."""
 
     def count(self) -> int | None:
-        """The low 32 bits of the cycle counter, if it is switched on."""
+        """The cycle counter, if it is switched on."""
         return None
 
     def has_data_cache_on(self) -> bool:
@@ -150,6 +151,8 @@ class RiscV(Chip):
         super().__init__(stub, program, memory)
         self._numbers, self.reset_address = numbers, program.entry
         self._old_trap: tuple[int | None, int | None] | None = None
+        if self._register("mcycleh") is not None:
+            self.counter_bits = 64
 
     def forget_faults(self) -> None:
         self._old_trap = self._register("mcause"), self._register("mepc")
@@ -166,7 +169,9 @@ class RiscV(Chip):
         return Fault(cause, pc)
 
     def count(self) -> int | None:
-        return self._register("mcycle")
+        low = self._register("mcycle")
+        high = self._register("mcycleh") if self.counter_bits == 64 else 0
+        return None if low is None or high is None else high << 32 | low
 
     def _register(self, name: str) -> int | None:
         with suppress(RefusedError):

@@ -9,7 +9,6 @@ from nodestep_proto.errors import TargetError
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_server.backends.attached.debuggee import Debuggee
 
-_BITS = 32
 _VIRTUAL_HZ = 10**9
 _PLAUSIBLE_HZ = range(10**4, 4 * 10**9)
 _NEARLY = 0.9
@@ -19,6 +18,7 @@ class Counter:
     def __init__(self, debuggee: Debuggee, hz: int | None) -> None:
         """Steps one instruction, to see what that costs. `hz` is the user's word for the clock."""
         self._chip, self._stub = debuggee.chip, debuggee.stub
+        self._bits = debuggee.chip.counter_bits
         self.description: types.Counter | None = None
         self.problem = ""
         """Why nothing can be timed."""
@@ -36,12 +36,12 @@ class Counter:
                 # It stood still, so QEMU counts instructions, each as a power of two.
                 self._ticks_per_count, kind = ticks, types.COUNTER_KIND_INSTRUCTIONS
                 self.description = types.Counter(
-                    name=name, kind=kind, frequency_hz=_VIRTUAL_HZ, bits=_BITS
+                    name=name, kind=kind, frequency_hz=_VIRTUAL_HZ, bits=self._bits
                 )
             else:
                 self._halt_ticks, hz = ticks - 1, hz or self._clock_in_program()
                 self.description = types.Counter(
-                    name=name, kind=types.COUNTER_KIND_CYCLES, frequency_hz=hz, bits=_BITS
+                    name=name, kind=types.COUNTER_KIND_CYCLES, frequency_hz=hz, bits=self._bits
                 )
                 if not hz:
                     self.problem = "its clock rate is unknown. Add ?hz=RATE to the target"
@@ -55,10 +55,10 @@ class Counter:
         ticks, elapsed_s = self._since(first), time.perf_counter() - started
         hz = self.description.frequency_hz
         is_real = self.description.kind == types.COUNTER_KIND_CYCLES
-        if is_real and hz and (elapsed_s * hz - ticks) >= _NEARLY * 2**_BITS:
+        if is_real and hz and (elapsed_s * hz - ticks) >= _NEARLY * 2**self._bits:
             raise TargetError(
                 f"its time is ambiguous: it took about {elapsed_s:.3g} s, and "
-                f"{self.description.name} wraps every {2**_BITS / hz:.3g} s"
+                f"{self.description.name} wraps every {2**self._bits / hz:.3g} s"
             )
         net = ticks - self._halt_ticks * (self._stub.resumes - resumes)
         if net <= 0:
@@ -67,7 +67,7 @@ class Counter:
 
     def _since(self, first: int) -> int:
         now = self._chip.count()
-        return 0 if now is None else (now - first) % 2**_BITS
+        return 0 if now is None else (now - first) % 2**self._bits
 
     def _clock_in_program(self) -> int:
         """CMSIS keeps it in this variable."""

@@ -78,6 +78,7 @@ class MicroDriver(Driver):
     def step(self) -> None:
         node = self._stepper.next_node
         with self.using_link(), self._blaming(node):
+            self._confirm_last_step()
             self._stepper.step()
             self._finished = node + 1
             if node == 0 and not self._debuggee.sees_resets:
@@ -89,6 +90,7 @@ class MicroDriver(Driver):
                 self.step()
 
         with self.using_link():
+            self._confirm_last_step()
             with self._blaming(self._stepper.next_node):
                 self._stepper.enter()
             ticks = self.counter.measure(run)
@@ -96,13 +98,16 @@ class MicroDriver(Driver):
             return ticks
 
     def confirm(self) -> None:
-        with self.using_link(), self._blaming(None):
+        # A reset within the last node may show only now.
+        suspect = None if self._stepper.is_confirmed else self._stepper.next_node - 1
+        with self.using_link(), self._blaming(suspect):
             self._stepper.confirm()
 
     def rewind(self, node: int) -> None:
         with self.using_link(), self._blaming(None):
             if self._stepper.place == Place.LOST:
                 self._catch_inference(self.connection.start_again())
+                self._node_0_inputs = {place: self.read(place) for place in self._node_0_inputs}
             self._prepare_to_write()
             stepper = self._stepper
             if (stepper.place, stepper.next_node) != (Place.BEFORE, node):
@@ -172,6 +177,10 @@ class MicroDriver(Driver):
         self._stepper = Stepper(debuggee, self.memory, interpreter, self._timeout_s)
         self._finished = 0
         """How many nodes of the program's own inference have run."""
+
+    def _confirm_last_step(self) -> None:
+        if not self._stepper.is_confirmed:
+            self.confirm()
 
     def _prepare_to_write(self) -> None:
         """Nothing is written until it is known that it can be undone."""

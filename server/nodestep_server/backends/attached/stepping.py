@@ -62,13 +62,13 @@ class Stepper:
         """None until it has been seen to count."""
         self.has_recovered = False
         self._departure, self._departure_works = Departure.CONTINUE, False
-        self._is_confirmed = True
+        self.is_confirmed = True
+        """Whether the last stop has been checked, as it must be before `enter` or `step`."""
 
     def enter(self) -> None:
         """Goes to the start of the next node's kernel."""
         if self.place == Place.BEFORE:
             return
-        self._require_confirmed()
         node, self.place = self.next_node, Place.INSIDE
         deadline = time.monotonic() + _ARRIVAL_S
         while True:
@@ -83,7 +83,6 @@ class Stepper:
         node = self.next_node
         if not self.has_index:
             self.enter()
-        self._require_confirmed()
         # Had a chip been reset during this halt, it would come to the end of node 0 all the same.
         if node == 0 and not self._debuggee.stub.is_process:
             halted_at = self._debuggee.registers.pc
@@ -100,7 +99,7 @@ class Stepper:
         if self.place not in (Place.BEFORE, Place.AFTER):
             raise self._lost("it is not between two nodes")
         # A chip can be reset while it is halted. A process cannot.
-        if not (self._is_confirmed and self._debuggee.stub.is_process):
+        if not (self.is_confirmed and self._debuggee.stub.is_process):
             self._check_index(self._read_index())
 
     def settle(self, seconds: float | None = None) -> None:
@@ -132,7 +131,7 @@ class Stepper:
         """After `settle`. The loop adds one to its index before it goes on."""
         self._read_index()
         self._memory.write(self._index_address, struct.pack("<i", node - 1))
-        self.next_node, self._is_confirmed = node, True
+        self.next_node, self.is_confirmed = node, True
 
     def test_index_of_only_node(self, subgraphs: int) -> None:
         """With one node the index never counts, so the test is to set it and see that it is reset.
@@ -162,7 +161,7 @@ class Stepper:
         deadline = time.monotonic() + self._timeout_s
         for _ in range(_MAX_REPEATED_STOPS):
             self._run_to_return(deadline, self._departure)
-            self.next_node, self._is_confirmed = node + 1, False
+            self.next_node, self.is_confirmed = node + 1, False
             # On a chip, an interrupt can divert the single step, so that is checked every time.
             is_sure = self._departure_works and self._departure != Departure.LIFT_AND_STEP
             if not is_leaving or is_sure:
@@ -207,15 +206,11 @@ class Stepper:
         stub = self._debuggee.stub
         return stub.is_process and stub.stop.thread == self._thread
 
-    def _require_confirmed(self) -> None:
-        if not self._is_confirmed:
-            self.confirm()
-
     def _check_index(self, index: int) -> None:
         expected = self.next_node - (self.place == Place.AFTER)
         if self.has_index and index != expected:
             raise self._lost(f"it is at node {index}, and should be at node {expected}")
-        self._is_confirmed = True
+        self.is_confirmed = True
 
     def _read_index(self) -> int:
         """Also checks that the interpreter is still there, and is in its first subgraph."""

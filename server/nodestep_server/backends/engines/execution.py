@@ -23,6 +23,7 @@ from nodestep_server.backends.engines.drivers.base import Settings
 from nodestep_server.backends.engines.groups import fused_groups
 from nodestep_server.backends.engines.instances import Host, Instance, Pass
 from nodestep_server.backends.engines.process import EngineError
+from nodestep_server.backends.timings import timing_of
 from nodestep_server.model.graph import Tensor
 
 
@@ -111,7 +112,7 @@ class EngineExecution(Execution):
     def execute_timed(self) -> types.Timing | None:
         self._run(self._shipped, self._last_node)
         self.execute(self._last_node)
-        return timing.timing_of([self._shipped.last_run_ns], 1)
+        return timing_of(timing.CLOCK, [self._shipped.last_run_ns], 1)
 
     def time_pass(self, options: types.TimingOptions) -> types.Timing:
         self._run(self._shipped, self._last_node)
@@ -123,7 +124,7 @@ class EngineExecution(Execution):
     def time_node(self, node: int, options: types.TimingOptions) -> types.Timing:
         self._run(self._stepped, node)
         if node in self._cutter.weight_nodes:  # It is timed with each node that it serves.
-            measured = timing.timing_of([0] * (options.repeat or 1), options.number or 1)
+            measured = timing_of(timing.CLOCK, [0] * (options.repeat or 1), options.number or 1)
         else:
             measured = self._time_alone([node], options)
         self.cursor = node

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from nodestep_proto.generated import types_pb2 as types
 from nodestep_server.backends.engines.instances import Instance, Pass
+from nodestep_server.backends.timings import timing_of
 
 CLOCK = types.Counter(name="monotonic", kind=types.COUNTER_KIND_TIME, frequency_hz=10**9, bits=64)
 
@@ -41,9 +42,4 @@ def repeat_timing(
         if (len(ticks) - 1) % period == 0:
             rest(options.cooldown_interval_ms / 1000)
         ticks += time(number, min(batch, repeat - len(ticks)))
-    return timing_of(ticks, number)
-
-
-def timing_of(ticks: list[int], number: int) -> types.Timing:
-    seconds = [each / CLOCK.frequency_hz / number for each in ticks]
-    return types.Timing(results_seconds=seconds, number=number, clock=CLOCK, ticks=ticks)
+    return timing_of(CLOCK, ticks, number)

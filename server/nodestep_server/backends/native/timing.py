@@ -7,8 +7,9 @@ import time
 
 from nodestep_proto.errors import TargetError
 from nodestep_proto.generated import types_pb2 as types
-from nodestep_server.backends.native.agent import Record, Refused
+from nodestep_server.backends.native.agent import Refused
 from nodestep_server.backends.native.runner import Runner
+from nodestep_server.backends.timings import timing_of
 from nodestep_server.c_runtime import lib
 
 WHOLE_GRAPH: int = lib.NS_NONE
@@ -33,60 +34,59 @@ def time_node(runner: Runner, node: int, options: types.TimingOptions) -> types.
             samples = _take_samples(runner, node, options)
             elapsed_s = time.monotonic() - started
     number, ticks = samples[0][0], [sample[1] for sample in samples]
-    _require_possible(clock, sum(ticks) / clock.frequency_hz, elapsed_s)
-    _require_no_wrap(runner, clock, node, sum(ticks), elapsed_s)
-    results = [each / clock.frequency_hz / number for each in ticks]
-    return types.Timing(results_seconds=results, number=number, clock=clock, ticks=ticks)
+    _require_credible(runner, clock, node, sum(ticks), elapsed_s)
+    return timing_of(clock, ticks, number)
 
 
 def execute_timed(runner: Runner) -> types.Timing | None:
-    clock, last = clock_of(runner.hold.info), len(runner.graph.nodes) - 1
-    flags = lib.NS_EXECUTE_TICKS if clock else 0
+    clock = clock_of(runner.hold.info)
+    if clock is None:
+        runner.execute(len(runner.graph.nodes) - 1)
+        return None
+    ticks = sum(count_nodes(runner, 0, completes_pass=True))
+    if not ticks and any(runner.plan.kernels.values()):
+        # The timing loop can tell a coarse clock from a stuck one.
+        return time_node(runner, WHOLE_GRAPH, types.TimingOptions())
+    return timing_of(clock, [ticks], 1)
+
+
+def count_nodes(runner: Runner, counter: int, *, completes_pass: bool = False) -> list[int]:
+    flags = lib.NS_EXECUTE_TICKS | (0 if completes_pass else lib.NS_EXECUTE_UNCOUNTED)
     for attempt in runner.attempts():
         with attempt:
             if runner.cursor >= 0:
                 runner.call(lib.NS_COMMAND_REWIND, False)
-            records = runner.call(lib.NS_COMMAND_EXECUTE, last, 0, flags, 0)
-    if clock is None:
-        return None
-    ticks = sum(_node_ticks(records))
-    seconds = ticks / clock.frequency_hz
-    return types.Timing(results_seconds=[seconds], number=1, clock=clock, ticks=[ticks])
-
-
-def count_nodes(runner: Runner, counter: int) -> list[int]:
-    flags, last = lib.NS_EXECUTE_TICKS | lib.NS_EXECUTE_UNCOUNTED, len(runner.graph.nodes) - 1
-    for attempt in runner.attempts():
-        with attempt:
-            runner.call(lib.NS_COMMAND_REWIND, False)
             runner.agent.channel.take_silences()
             started = time.monotonic()
+            last = len(runner.graph.nodes) - 1
             records = runner.call(lib.NS_COMMAND_EXECUTE, last, 0, flags, counter)
             elapsed_s = time.monotonic() - started
-    counts = _node_ticks(records)
-    _require_no_wrap(
+    counts = [
+        struct.unpack_from("<iQ", body)[1] for kind, body in records if kind == lib.NS_RECORD_NODE
+    ]
+    _require_credible(
         runner, runner.hold.info.counters[counter], WHOLE_GRAPH, sum(counts), elapsed_s
     )
     return counts
 
 
-def _node_ticks(records: list[Record]) -> list[int]:
-    return [
-        struct.unpack_from("<iQ", body)[1] for kind, body in records if kind == lib.NS_RECORD_NODE
-    ]
-
-
-def _require_no_wrap(
+def _require_credible(
     runner: Runner, counter: types.Counter, node: int, ticks: int, elapsed_s: float
 ) -> None:
-    """A node that outlasts a wrap of the counter loses whole wraps, which only the host can see.
+    """Holds a measurement against the host's clock, which alone sees a wrong rate or a lost wrap.
 
     `ticks` were measured on `node` within `elapsed_s`, since the channel's silences were taken.
     """
     if not counter.frequency_hz or counter.kind == types.COUNTER_KIND_INSTRUCTIONS:
         return
-    wrap_s = 2**counter.bits / counter.frequency_hz
-    if elapsed_s - ticks / counter.frequency_hz < _NEARLY * wrap_s:
+    measured_s, wrap_s = ticks / counter.frequency_hz, 2**counter.bits / counter.frequency_hz
+    if measured_s > elapsed_s * _CLOCK_TOLERANCE + _CLOCK_SLACK_S:
+        raise TargetError(
+            f"the target's clock {counter.name!r} measured {measured_s:.3g} s within a call that "
+            f"took {elapsed_s:.3g} s. Check that it counts up at {counter.frequency_hz:,} Hz and "
+            f"wraps at {counter.bits} bits"
+        )
+    if elapsed_s - measured_s < _NEARLY * wrap_s:
         return
     for slow, silent_s in runner.agent.channel.take_silences().items():
         if node in (slow, WHOLE_GRAPH) and silent_s >= _NEARLY * wrap_s:
@@ -119,13 +119,3 @@ def _fill(runner: Runner, samples: list[tuple[int, int]], count: int) -> None:
                     samples.append(struct.unpack_from("<IQ", body))
         except Refused as refusal:
             runner.supply(refusal)
-
-
-def _require_possible(clock: types.Counter, measured_s: float, elapsed_s: float) -> None:
-    is_virtual = clock.kind == types.COUNTER_KIND_INSTRUCTIONS
-    if not is_virtual and measured_s > elapsed_s * _CLOCK_TOLERANCE + _CLOCK_SLACK_S:
-        raise TargetError(
-            f"the target's clock {clock.name!r} measured {measured_s:.3g} s within a call that "
-            f"took {elapsed_s:.3g} s. Check that it counts up at {clock.frequency_hz:,} Hz and "
-            f"wraps at {clock.bits} bits"
-        )

@@ -1,5 +1,6 @@
 """examples/firmware, which has TFLite Micro's structures, on the emulated 32-bit boards."""
 
+import dataclasses
 import json
 import re
 
@@ -8,8 +9,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import nodestep
+from nodestep_server.firmware import boards
 from support.micro_firmware import SEVEN, build_micro_firmware, running_micro_firmware
 from support.servers import ROOT, run_command, running_server
+from support.stub_proxy import StubProxy
 
 M4, RV32 = BOARDS = "mps2-an386", "riscv32-virt"
 FLIPPED = SEVEN[:, ::-1].copy()
@@ -82,6 +85,36 @@ def test_a_reset_is_named_and_gives_no_tensor(boot, node):
         with pytest.raises(nodestep.TargetError, match=r"was reset.*watchdog") as error:
             session.debug_get_output(node)
         assert error.value.node == node
+
+
+@pytest.mark.needs(M4)
+def test_a_chip_with_one_breakpoint_carries_on_after_a_reset(tmp_path, open_model, digits):
+    elf, reference = build_micro_firmware(M4, tmp_path / "fw.elf", reset=4), open_model(digits)
+    reference.set_input(0, FLIPPED)
+    with (
+        running_micro_firmware(M4, elf) as firmware,
+        StubProxy(firmware.url, breakpoints=1) as proxy,
+        nodestep.open(None, proxy.url, elf=elf) as session,
+    ):
+        with pytest.raises(nodestep.TargetError, match=r"node 4 .*was reset"):
+            session.run([FLIPPED])
+        assert_array_equal(session.debug_get_output(2), reference.debug_get_output(2))
+
+
+@pytest.mark.needs(RV32)
+def test_a_count_beyond_32_bits_is_whole(tmp_path, shared, monkeypatch):
+    model, board = shared / "models/kws_ref_model.tflite", boards.BOARDS[RV32]
+    elf = build_micro_firmware(RV32, tmp_path / "fw.elf", model, [np.zeros(490, np.int8)])
+    counts = []
+    for shift in (0, 10):  # Each instruction adds 2**shift to mcycle.
+        emulator = (*board.emulator[:-1], f"shift={shift}")
+        monkeypatch.setitem(boards.BOARDS, RV32, dataclasses.replace(board, emulator=emulator))
+        with (
+            running_micro_firmware(RV32, elf) as firmware,
+            nodestep.open(None, firmware.url, elf=elf) as session,
+        ):
+            counts.append(session.benchmark(number=1, repeat=1).instructions)
+    assert counts[0] == counts[1] > 2**22
 
 
 @on_boards
