@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import io
 import mmap
-import tempfile
 from pathlib import Path
 
 import click
@@ -53,10 +52,7 @@ def command(
 
     contents = dataclasses.replace(chosen.contents(BOARDS[board].cpu), frame_bytes=frame_bytes)
     events = Events()
-    with tempfile.TemporaryDirectory(prefix="nodestep-") as folder:
-        built = Path(folder, "firmware.elf")
-        build_firmware(BOARDS[board], contents, built, events)
-        data = built.read_bytes()
+    data = build_firmware(BOARDS[board], contents, events)
     write_file(output, _FIRMWARE, data)
     for event in events.take(0):
         if event.kind == types.EVENT_KIND_NOTICE:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from nodestep_server.firmware.toolchain import (
     ObjectCache,
     include_flags,
     run_compiler,
+    stop_if,
 )
 from nodestep_server.limits import require_room
 from nodestep_server.model.native_code import NativeCode
@@ -26,7 +28,10 @@ _COMMON = ("-g", "-ffp-contract=off", "-ffunction-sections", "-fdata-sections")
 _FOR_SPEED, _FOR_SIZE = "-O2", "-Os"
 
 
-def build_firmware(board: Board, contents: Contents, elf: Path, events: Events) -> None:
+def build_firmware(
+    board: Board, contents: Contents, events: Events, abandoned: Callable[[], bool] = lambda: False
+) -> bytes:
+    """Returns the executable file."""
     board.require_compiler()
     if not contents.program and board.ram_bytes and contents.memory_bytes > board.ram_bytes:
         raise LimitError(
@@ -39,7 +44,7 @@ def build_firmware(board: Board, contents: Contents, elf: Path, events: Events) 
     with tempfile.TemporaryDirectory(prefix="nodestep-firmware-") as name:
         folder = Path(name)
         try:
-            objects = _runtime_objects(board, contents, events)
+            objects = _runtime_objects(board, contents, events, abandoned)
             objects.append(_model_object(board, contents, folder, objects))
         except CompilerFailed as failure:
             raise TargetError(
@@ -48,8 +53,11 @@ def build_firmware(board: Board, contents: Contents, elf: Path, events: Events) 
             ) from None
         try:
             for index, code in enumerate(contents.native):
-                objects += _native_objects(board, code, folder / f"native{index}", events)
-            _link(board, contents, objects, elf)
+                objects += _native_objects(
+                    board, code, folder / f"native{index}", events, abandoned
+                )
+            _link(board, contents, objects, elf := folder / "firmware.elf")
+            return elf.read_bytes()
         except CompilerFailed as failure:
             said = str(failure).replace(f"{folder}{os.sep}", "")
             if contents.native:
@@ -57,7 +65,9 @@ def build_firmware(board: Board, contents: Contents, elf: Path, events: Events) 
             raise TargetError(f"the firmware does not link for {board.name}:\n{said}") from None
 
 
-def _runtime_objects(board: Board, contents: Contents, events: Events) -> list[Path]:
+def _runtime_objects(
+    board: Board, contents: Contents, events: Events, abandoned: Callable[[], bool]
+) -> list[Path]:
     runtime, flags = runtime_folder(), (*board.flags, *_COMMON, "-std=c99")
     small = [path for part in ("core", "link", "commands") for path in runtime.glob(f"{part}/*.c")]
     port_flags = (*flags, _FOR_SIZE, f"-DNS_FRAME_BYTES={contents.frame_bytes}")
@@ -69,11 +79,15 @@ def _runtime_objects(board: Board, contents: Contents, events: Events) -> list[P
     cache = ObjectCache(board.compiler)
     objects = {source: cache.path(source, each) for source, each in sources.items()}
     missing = [source for source, path in objects.items() if not os.path.exists(path)]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
         builds = [pool.submit(cache.build, source, sources[source]) for source in missing]
         for done, build in enumerate(builds, 1):
             build.result()
             events.progress("building the firmware", done, len(builds))
+            stop_if(abandoned)
+    finally:
+        pool.shutdown(cancel_futures=True)
     return list(objects.values())
 
 
@@ -90,11 +104,14 @@ def _model_object(board: Board, contents: Contents, folder: Path, runtime: list[
     )
     section = ['-DNS_MEMORY_SECTION=".noinit.nodestep"'] if board.emulator else []
     flags = [*board.flags, *_COMMON, _FOR_SIZE, *section, f"-I{runtime_folder() / 'include'}"]
+    flags.append("-DNS_ALLOW_CODE_DIGEST")  # This firmware holds no application to keep private.
     run_compiler([*board.compiler, *flags, "-c", "model.c"], folder)
     return folder / "model.o"
 
 
-def _native_objects(board: Board, code: NativeCode, folder: Path, events: Events) -> list[Path]:
+def _native_objects(
+    board: Board, code: NativeCode, folder: Path, events: Events, abandoned: Callable[[], bool]
+) -> list[Path]:
     folder.mkdir()
     files = code.unpack(folder)
     flags = [*board.flags, *_COMMON, _FOR_SPEED, *include_flags(files), *code.cflags]
@@ -104,7 +121,9 @@ def _native_objects(board: Board, code: NativeCode, folder: Path, events: Events
         if file == path:
             continue
         try:
-            said = run_compiler([*board.compiler, *flags, "-c", file, "-o", path])
+            said = run_compiler(
+                [*board.compiler, *flags, "-c", file, "-o", path], abandoned=abandoned
+            )
         except CompilerFailed as failure:
             raise CompilerFailed(str(failure).replace(f"{folder}{os.sep}", "")) from None
         for line in said.splitlines():

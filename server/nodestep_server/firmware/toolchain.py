@@ -9,19 +9,21 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import platformdirs
 
-from nodestep_proto.errors import TargetError, UsageError
+from nodestep_proto.errors import ExpiredError, TargetError, UsageError
 from nodestep_proto.support.processes import apart, kill_with_children
 from nodestep_server.runtime_files import runtime_folder
 
 _INCLUDE = re.compile(rb'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 _SEARCHED = ("include", "kernels", ".")
 _TIMEOUT_S = 600
+_POLL_S = 0.1
 _MAX_LINES = 40
 
 
@@ -44,7 +46,11 @@ def include_flags(sources: Iterable[Path]) -> list[str]:
     return [f"-I{folder}" for folder in dict.fromkeys(folders)]
 
 
-def run_compiler(command: Sequence[str | Path], folder: Path | None = None) -> str:
+def run_compiler(
+    command: Sequence[str | Path],
+    folder: Path | None = None,
+    abandoned: Callable[[], bool] = lambda: False,
+) -> str:
     """Returns what it printed."""
     try:
         process = subprocess.Popen(
@@ -53,7 +59,7 @@ def run_compiler(command: Sequence[str | Path], folder: Path | None = None) -> s
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            # A compiler starts other programs, which a time-out has to end too.
+            # A compiler starts other programs, which have to end with it.
             **apart(),
         )
     except OSError as error:
@@ -62,16 +68,32 @@ def run_compiler(command: Sequence[str | Path], folder: Path | None = None) -> s
         raise UsageError(f"the compiler cannot take these flags: {error}") from error
     with process:
         try:
-            output = process.communicate(timeout=_TIMEOUT_S)[0]
-        except subprocess.TimeoutExpired:
-            kill_with_children(process)
-            raise TargetError(f"{command[0]} did not finish within {_TIMEOUT_S} s") from None
+            output = _output_of(process, command[0], abandoned)
+        finally:
+            if process.returncode is None:
+                kill_with_children(process)
     lines = output.decode(errors="replace").splitlines()
     if len(lines) > _MAX_LINES:
         lines[_MAX_LINES:] = [f"(and {len(lines) - _MAX_LINES:,} more lines)"]
     if process.returncode != 0:
         raise CompilerFailed("\n".join(lines))
     return "\n".join(lines)
+
+
+def stop_if(abandoned: Callable[[], bool]) -> None:
+    if abandoned():
+        raise ExpiredError("the build was cancelled")
+
+
+def _output_of(
+    process: subprocess.Popen[bytes], name: str | Path, abandoned: Callable[[], bool]
+) -> bytes:
+    deadline = time.monotonic() + _TIMEOUT_S
+    while time.monotonic() < deadline:
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=_POLL_S)[0]
+        stop_if(abandoned)
+    raise TargetError(f"{name} did not finish within {_TIMEOUT_S} s")
 
 
 class ObjectCache:

@@ -53,8 +53,9 @@ def serve(
     register_handlers()
     # Made on demand. A session keeps one for its events and uses one for its calls.
     threads = 2 * limits.current().sessions + _SPARE_THREADS
+    calls = ThreadPoolExecutor(threads)
     server = grpc.server(
-        ThreadPoolExecutor(threads),
+        calls,
         bind_services(state),
         access.interceptors(),
         _OPTIONS,
@@ -79,8 +80,11 @@ def serve(
     finally:
         announce_shutdown()
         stopped = server.stop(grace=0 if public else _HANG_UP_GRACE_S)
-        state.close()
+        state.close_sessions()
         stopped.wait()
+        # A cancelled call may still be letting go of a board, and gRPC does not wait for that.
+        calls.shutdown()
+        state.close()
 
 
 def _add_standard_services(server: grpc.Server) -> Callable[[], None]:

@@ -103,7 +103,8 @@ class ServerState:
         self._counts = threading.Lock()
         self._choosing = threading.Lock()
         self._stopping = threading.Event()
-        threading.Thread(target=self._sweep, name="sweeper", daemon=True).start()
+        self._sweeper = threading.Thread(target=self._sweep, name="sweeper", daemon=True)
+        self._sweeper.start()
 
     def target_for(self, options: ModelOptions, on_server_cpu: bool = False) -> Target:
         engine = options.engine
@@ -209,13 +210,20 @@ class ServerState:
     def close_session(self, session_id: str, reason: str) -> None:
         if found := self._sessions.pop(session_id, None):
             _log.info("session %d closed: %s", found.number, reason)
-            found.close()
+            try:
+                found.close()
+            except Exception:  # The sweeper has to go on, and other sessions have to be closed.
+                _log.exception("session %d could not free its target", found.number)
             self._has_garbage = True
+
+    def close_sessions(self) -> None:
+        for session_id in list(self._sessions):
+            self.close_session(session_id, "the server is stopping")
 
     def close(self) -> None:
         self._stopping.set()
-        for session_id in list(self._sessions):
-            self.close_session(session_id, "the server is stopping")
+        self._sweeper.join()
+        self.close_sessions()
         for target in (self.target, *self._on_own_cpu.values()):
             target.close()
 

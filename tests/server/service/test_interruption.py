@@ -1,3 +1,5 @@
+import os
+import select
 import signal
 import subprocess
 import sys
@@ -8,6 +10,7 @@ import pytest
 from support.graphs import chain
 from support.servers import children_of, eventually, is_running
 from support.slow_kernels import wasteful_add
+from support.tools import M4
 
 pytestmark = pytest.mark.slow
 
@@ -46,6 +49,27 @@ def test_an_interrupted_command_leaves_no_process(tmp_path, interruption):
         assert client.communicate(timeout=60)[1].strip() == "nodestep: interrupted"
     assert client.returncode == 2
     assert eventually(lambda: not is_running(server) and not is_running(worker))
+
+
+@pytest.mark.parametrize("target", ["local", M4])
+def test_an_interrupted_build_leaves_no_compiler_and_no_folder(tmp_path, target):
+    (tmp_path / "m.tflite").write_bytes(chain(2))
+    (scratch := tmp_path / "scratch").mkdir()
+    os.mkfifo(header := tmp_path / "endless.h")
+    kernel = wasteful_add(tmp_path, 0, "", f'#include "{header}"\n')
+    command = "-m", "nodestep", "run", "m.tflite", "--kernels", kernel, "-t", target
+    environment = os.environ | {"TMPDIR": str(scratch)}
+    with (
+        subprocess.Popen([sys.executable, *command], cwd=tmp_path, env=environment) as client,
+        header.open("wb") as being_read,
+    ):
+        client.send_signal(signal.SIGINT)
+        assert client.wait(60) == 2
+        # A pipe that has lost its reader reports an error.
+        poller = select.poll()
+        poller.register(being_read, select.POLLERR)
+        assert poller.poll(30_000)
+    assert not list(scratch.glob("nodestep-*"))
 
 
 def test_a_session_carries_on_after_a_stuck_call_is_interrupted(tmp_path):

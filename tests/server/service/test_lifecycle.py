@@ -1,15 +1,25 @@
+import math
 import os
 import signal
 import socket
 import subprocess
 import sys
+from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import nodestep
+from nodestep_proto.generated.debugger_pb2 import OpenSessionRequest
+from nodestep_server.backends.base import Cancelled, TargetSettings
+from nodestep_server.model.bundle import Bundle
+from nodestep_server.service.calls.lifecycle import open_session
+from nodestep_server.service.dispatch import Call
+from nodestep_server.service.state import ServerState
 from support.graphs import chain
 from support.servers import children_of, eventually, is_running, run_command, running_server
+from support.tools import M4
 
 HOLD_A_SESSION = (
     "import nodestep, sys; s = nodestep.open(*sys.argv[1:]); print(flush=True); input()"
@@ -53,6 +63,29 @@ def test_a_vanished_client_is_cleaned_up_and_an_idle_one_is_not(digits):
             client.kill()
         assert eventually(lambda: len(server.workers()) == 1)
         assert idle.cursor == -1
+
+
+def test_a_session_whose_caller_left_while_it_loaded_is_closed(digits):
+    state = ServerState("local", TargetSettings(), Bundle.read(digits), math.inf, False)
+    state.target.describe()
+    before = set(children_of(os.getpid()))
+    # The caller leaves as soon as the session's worker has started.
+    context = SimpleNamespace(is_active=lambda: not set(children_of(os.getpid())) - before)
+    with closing(state):
+        with pytest.raises(Cancelled):
+            list(open_session(Call(state, context), OpenSessionRequest()))
+        assert not set(children_of(os.getpid())) - before
+
+
+@pytest.mark.needs(M4)
+def test_a_killed_server_leaves_no_file_of_its_emulator(tmp_path):
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with (
+        running_server("--target", M4, env=environment) as server,
+        nodestep.open(chain(2), server.url),
+    ):
+        server.process.kill()
+    assert not list(tmp_path.iterdir())
 
 
 def test_sigterm_stops_the_server_and_its_workers(digits):

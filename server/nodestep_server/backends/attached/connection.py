@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import socket
-import subprocess
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from nodestep_proto.errors import Error, LinkError, TargetError
-from nodestep_proto.support.processes import Child
 from nodestep_server.backends.attached.address import Address
 from nodestep_server.backends.attached.chips import identify, read_description
 from nodestep_server.backends.attached.debuggee import Debuggee
@@ -20,6 +17,7 @@ from nodestep_server.backends.attached.packets import Packets
 from nodestep_server.backends.attached.program import Program
 from nodestep_server.backends.attached.stub import Stub, UnsureDetachError
 from nodestep_server.backends.base import Caller
+from nodestep_server.backends.emulator import LINK, Emulator
 from nodestep_server.firmware.boards import Board
 
 _DEFAULT_WAIT_S = 20
@@ -118,27 +116,16 @@ class Connection:
         return link
 
     def _boot(self, board: Board) -> socket.socket:
-        board.require_emulator()
-        ours, theirs = socket.socketpair()
-        self._complaints = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        command = [*board.emulate(self.program.path), "-serial", "null", "-S"]
-        command += ["-chardev", f"socket,id=stub,fd={theirs.fileno()}", "-gdb", "chardev:stub"]
-        with theirs:
-            output = {"stdout": self._complaints, "stderr": self._complaints}
-            emulator = Child(
-                command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], **output
-            )
-        self._resources.callback(emulator.stop)
-        return ours
+        self._emulator = Emulator(board, self.program.path, "-serial", "null", "-S", "-gdb", LINK)
+        self._resources.callback(self._emulator.stop)
+        return self._emulator.link
 
     def _greet(self) -> None:
         try:
             self.stub.greet()
         except Error as error:
             if self.address.board:
-                self._complaints.seek(0)
-                said = self._complaints.read().decode(errors="replace").strip()
-                raise TargetError(f"{self.address.name} did not start: {said or error}") from error
+                raise self._emulator.failure_to_start(error) from error
             # Connecting has halted the program, whatever went wrong after that.
             if self.stub.packets.has_heard:
                 with suppress(Error):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -23,18 +24,17 @@ from nodestep_server.backends.source_lines import line_at, line_in_words
 _UNCHECKED = "has not been checked against the board, so it gives no line"
 _OTHER_FIRMWARE = "is not the board's firmware, so it gives no line"
 _UNREADABLE = "is stripped, damaged or not the board's firmware, so it gives no line"
-_TOO_OLD = (
-    "gives no line, since this firmware cannot confirm its code. Build it with this release, and "
-    "without NS_NO_OPTIONAL_COMMANDS"
+_CANNOT_CONFIRM = (
+    "gives no line, since this firmware cannot confirm its code. Build it with this release, with "
+    "NS_ALLOW_CODE_DIGEST and without NS_NO_OPTIONAL_COMMANDS"
 )
 
 
 class Symbols:
     """The file is read anew for each fault, since it changes whenever the user rebuilds."""
 
-    def __init__(self, elf: str | os.PathLike[str] | None, *, is_given: bool = True) -> None:
-        """A file that is not given by the user is one that the server has built and booted."""
-        self._path, self._is_given = Path(elf) if elf else None, is_given
+    def __init__(self, elf: str | os.PathLike[str] | None) -> None:
+        self._path = Path(elf) if elf else None
         self._board_code: Code | None = None
         self._doubt = _UNCHECKED
         try:
@@ -54,7 +54,7 @@ class Symbols:
         if not self._path:
             return
         if "digest_code" not in info.capabilities:
-            self._doubt = _TOO_OLD
+            self._doubt = _CANNOT_CONFIRM
             return
         code = read_code(self._path)
         # The build fact spares the board from following the addresses of unrelated firmware.
@@ -63,42 +63,50 @@ class Symbols:
         self._doubt = _OTHER_FIRMWARE if code else _UNREADABLE
 
     def describe_fault(self, fault: CpuFault) -> str:
-        text = f"the CPU faulted: {fault.cause}"
-        if fault.address is not None:
-            text += f" at address {fault.address:#010x}"
-        if not fault.pc and fault.cause == "stack overflow":
+        text = describe_fault(fault)
+        if not _has_pc(fault):
             return text
-        text += f", PC {fault.pc:#010x}"
         if not self._path:
             return f"{text} (give --elf FIRMWARE for the function and the line)"
-        if self._is_given and not (self._board_code and read_code(self._path) == self._board_code):
+        if not (self._board_code and read_code(self._path) == self._board_code):
             return f"{text} ({self._path.name} {self._doubt})"
-        function, line = self._locate(fault.pc)
+        text = describe_fault(fault, self._path.read_bytes(), self._path)
+        return f"{text}, going by {self._path.name}"
+
+
+def describe_fault(fault: CpuFault, firmware: bytes = b"", path: Path | None = None) -> str:
+    """`firmware` is the ELF file that the board runs. It has a `path` if the user built it."""
+    text = f"the CPU faulted: {fault.cause}"
+    if fault.address is not None:
+        text += f" at address {fault.address:#010x}"
+    if not _has_pc(fault):
+        return text
+    text += f", PC {fault.pc:#010x}"
+    if firmware:
+        function, line = _locate(fault.pc, firmware, path)
         text += _place(function, line)
         # Without a line this is the C library, or nowhere. A call lies before its return address.
         call = (fault.return_address & ~THUMB_BIT) - 1
-        if not line and (caller := _place(*self._locate(call))):
+        if not line and (caller := _place(*_locate(call, firmware, path))):
             text += f", with its return address{caller}"
-        return f"{text}, going by {self._path.name}" if self._is_given else text
+    return text
 
-    def _locate(self, address: int) -> tuple[str, str]:
-        from elftools.elf.elffile import ELFFile
 
-        assert self._path is not None
-        function = ""
-        try:
-            with self._path.open("rb") as file:
-                elf: Any = ELFFile(file)
-                function = _function_at(elf, address)
-                found = line_at(elf, address) if function else None
-            if not found:
-                return function, ""
+def _has_pc(fault: CpuFault) -> bool:
+    return bool(fault.pc) or fault.cause != "stack overflow"
+
+
+def _locate(address: int, firmware: bytes, path: Path | None) -> tuple[str, str]:
+    from elftools.elf.elffile import ELFFile
+
+    function = ""
+    with suppress(Exception):  # A file that cannot be read must not hide the fault itself.
+        elf: Any = ELFFile(io.BytesIO(firmware))
+        function = _function_at(elf, address)
+        if function and (found := line_at(elf, address)):
             source, line = found
-            if self._is_given:
-                return function, line_in_words(source, line, self._path)
-            return function, f"{source.name}:{line}"
-        except Exception:  # A file that cannot be read must not hide the fault itself.
-            return function, ""
+            return function, line_in_words(source, line, path) if path else f"{source.name}:{line}"
+    return function, ""
 
 
 def _place(function: str, line: str) -> str:

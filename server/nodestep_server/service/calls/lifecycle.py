@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 from nodestep_proto import API_REVISION, CHUNK_BYTES, VERSION
@@ -13,7 +13,7 @@ from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.methods import METHODS
 from nodestep_proto.model_files.tvm import VM_FORMAT
 from nodestep_proto.support.shortages import naming_shortages
-from nodestep_server.backends.base import Caller
+from nodestep_server.backends.base import Caller, Cancelled
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.importers import FORMAT_NAMES
 from nodestep_server.model.options import ModelOptions
@@ -98,7 +98,7 @@ def open_session(call: Call, request: pb.OpenSessionRequest) -> Iterator[pb.Open
     events = caller.events
     # Loading has a thread to itself, so that its progress can be streamed meanwhile.
     with ThreadPoolExecutor(1, "loader") as loader:
-        loading: Future[str] = loader.submit(_load, call, request, bundle, caller)
+        loading = loader.submit(_load, call, request, bundle, caller)
         loading.add_done_callback(lambda _: events.wake())
         while True:
             finished = loading.done()
@@ -106,13 +106,12 @@ def open_session(call: Call, request: pb.OpenSessionRequest) -> Iterator[pb.Open
                 yield pb.OpenSessionResponse(event=event)
             if finished:
                 break
-    session_id = loading.result()
-    execution = call.server.session(session_id).session.execution
-    model = model_info(bundle, execution.graph, execution.plan)
-    yield pb.OpenSessionResponse(session_id=session_id, model=model, target=execution.info)
+    yield loading.result()
 
 
-def _load(call: Call, request: pb.OpenSessionRequest, bundle: Bundle, caller: Caller) -> str:
+def _load(
+    call: Call, request: pb.OpenSessionRequest, bundle: Bundle, caller: Caller
+) -> pb.OpenSessionResponse:
     server, options = call.server, ModelOptions.from_wire(request.options)
     require_permitted_options(server, options)
     with server.opening(), ExitStack() as undo:
@@ -122,9 +121,13 @@ def _load(call: Call, request: pb.OpenSessionRequest, bundle: Bundle, caller: Ca
         execution = target.open(bundle, graph, options, caller)
         undo.callback(execution.close)
         session = Session(bundle.name, execution)
+        model = model_info(bundle, execution.graph, execution.plan)
+        if call.abandoned():  # Nobody would learn the session's id, or ever close it.
+            raise Cancelled
         undo.pop_all()
         client = options.client_name or "a client"
-        return server.add_session(session, target, f"{bundle.name} for {client}")
+        session_id = server.add_session(session, target, f"{bundle.name} for {client}")
+    return pb.OpenSessionResponse(session_id=session_id, model=model, target=execution.info)
 
 
 @rpc

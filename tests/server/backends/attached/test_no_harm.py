@@ -57,6 +57,23 @@ def test_a_command_that_is_ended_while_it_feeds_inputs(board, elf, ending):
     assert not proxy.placed
 
 
+@pytest.mark.parametrize("name", ["run", "info", "doctor"])
+def test_a_command_that_is_interrupted_while_it_attaches(board, elf, name):
+    command = [sys.executable, "-m", "nodestep", name, "--elf", elf]
+    with StubProxy(board.url) as proxy:
+
+        def interrupt_at_the_first_breakpoint(request):
+            if request.startswith("Z") and not proxy.latency_s:
+                proxy.latency_s = 0.1
+                client.send_signal(signal.SIGINT)
+
+        proxy.answer = interrupt_at_the_first_breakpoint
+        client = subprocess.Popen([*command, "-t", proxy.url], stdout=subprocess.DEVNULL)
+        assert client.wait(60) == 2
+        proxy.wait_until_free()
+    assert not proxy.placed
+
+
 def as_openocd(*, keeps_ram):
     """Answers as OpenOCD's source does. Its first read of each 1 KiB tensor fails."""
     said = {"version": "Open On-Chip Debugger 0.12.0\n"}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from nodestep_proto.errors import UsageError
@@ -28,7 +28,9 @@ _LINKING = ["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else ["-
 class HostLibraries:
     """One library for each piece of code, in a folder that lasts until `close`."""
 
-    def __init__(self, native: Sequence[NativeCode], events: Events) -> None:
+    def __init__(
+        self, native: Sequence[NativeCode], events: Events, abandoned: Callable[[], bool]
+    ) -> None:
         if sys.platform == "win32":
             raise UsageError(
                 "`local` cannot load your kernels or TVM's operators on Windows. Run them on a "
@@ -37,7 +39,7 @@ class HostLibraries:
         self._folder = tempfile.TemporaryDirectory(prefix="nodestep-kernels-")
         try:
             self.paths = [
-                _build(code, Path(self._folder.name, str(index)), events)
+                _build(code, Path(self._folder.name, str(index)), events, abandoned)
                 for index, code in enumerate(native)
             ]
         except BaseException:
@@ -48,7 +50,7 @@ class HostLibraries:
         self._folder.cleanup()
 
 
-def _build(code: NativeCode, folder: Path, events: Events) -> Path:
+def _build(code: NativeCode, folder: Path, events: Events, abandoned: Callable[[], bool]) -> Path:
     sources, table, library = folder / "source", folder / "table.c", folder / "kernels.so"
     sources.mkdir(parents=True)
     files = code.unpack(sources)
@@ -56,7 +58,7 @@ def _build(code: NativeCode, folder: Path, events: Events) -> Path:
     compiling = [*host_compiler(), *_FLAGS, *include_flags(files), *code.cflags]
     linking = ["-o", str(library), *_LINKING, *code.ldflags, "-lm"]
     try:
-        said = run_compiler([*compiling, *files, table, *linking])
+        said = run_compiler([*compiling, *files, table, *linking], abandoned=abandoned)
     except CompilerFailed as failure:
         said = str(failure).replace(f"{sources}{os.sep}", "")
         raise UsageError(f"the kernels do not compile:\n{said}") from None

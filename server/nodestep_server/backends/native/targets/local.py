@@ -44,7 +44,9 @@ class LocalPlatform(Platform):
             raise UsageError(
                 f"at most {lib.NS_WORKER_MAX_THREADS} threads can be used, not {options.threads:,}"
             )
-        return _LocalHold(self.describe(), self._settings, options, events)
+        hold = _LocalHold(self.describe(), self._settings, options, events)
+        hold.abandoned = abandoned
+        return hold
 
 
 class _LocalHold(Hold):
@@ -70,7 +72,7 @@ class _LocalHold(Hold):
         if program.graph.native and not self._libraries:
             for code in program.graph.native:
                 code.require_runs_on(self.info.facts["cpu"], self.info.facts["system"])
-            self._libraries = HostLibraries(program.graph.native, self._events)
+            self._libraries = HostLibraries(program.graph.native, self._events, self.abandoned)
         self._worker = Worker(
             program.image,
             memory_bytes,

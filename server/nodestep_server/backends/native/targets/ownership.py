@@ -7,7 +7,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from nodestep_proto.errors import LimitError, TargetError
 from nodestep_server.backends.base import Cancelled
@@ -30,43 +30,55 @@ def claim(
     address: Address, options: ModelOptions, events: Events, abandoned: Callable[[], bool]
 ) -> Callable[[], None]:
     """Returns what gives the board up. The end of the process does so too."""
-    file = _open_lock(address.identity)
-    try:
-        deadline, has_told = time.monotonic() + options.wait_s, False
-        while not _try_lock(file):
+    name = hashlib.sha256(os.fsencode(address.identity)).hexdigest()[:16]
+    path = os.path.join(_FOLDER, f"nodestep-board-{name}.lock")
+    deadline, has_told = time.monotonic() + options.wait_s, False
+    while True:
+        with ExitStack() as opened:
+            file = _open_lock(path)
+            opened.callback(os.close, file)
+            if _try_lock(file):
+                if not os.fstat(file).st_nlink:  # Its last owner removed it after we opened it.
+                    continue
+                os.lseek(file, _NOTE_AT, os.SEEK_SET)
+                note = (
+                    f"{options.client_name[:150] or 'a session'} since {time.strftime('%F %T %Z')}"
+                )
+                os.write(file, note.encode().ljust(_NOTE_BYTES))
+                opened.callback(_remove, path)
+                return opened.pop_all().close
             os.lseek(file, _NOTE_AT, os.SEEK_SET)
             owner = os.read(file, _NOTE_BYTES).decode(errors="replace").strip() or "a session"
-            if abandoned():
-                raise Cancelled
-            if not time.monotonic() < deadline:
-                waited = f"after {options.wait_s:g} s" if options.wait_s else ""
-                raise LimitError(
-                    f"{address.url} is in use by {owner}"
-                    + (f", still {waited}" if waited else ". To wait for it, give --wait SECONDS")
-                )
-            if not has_told:
-                events.notice(f"waiting for {address.url}, which is in use by {owner}")
-                has_told = True
-            time.sleep(_RETRY_S)
-        note = f"{options.client_name[:150] or 'a session'} since {time.strftime('%F %T %Z')}"
-        os.lseek(file, _NOTE_AT, os.SEEK_SET)
-        os.write(file, note.encode().ljust(_NOTE_BYTES))
-    except BaseException:
-        os.close(file)
-        raise
-    return lambda: os.close(file)
+        if abandoned():
+            raise Cancelled
+        if not time.monotonic() < deadline:
+            waited = f"after {options.wait_s:g} s" if options.wait_s else ""
+            raise LimitError(
+                f"{address.url} is in use by {owner}"
+                + (f", still {waited}" if waited else ". To wait for it, give --wait SECONDS")
+            )
+        if not has_told:
+            events.notice(f"waiting for {address.url}, which is in use by {owner}")
+            has_told = True
+        time.sleep(_RETRY_S)
 
 
-def _open_lock(identity: str) -> int:
-    name = hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]
-    path = os.path.join(_FOLDER, f"nodestep-board-{name}.lock")
+def _remove(path: str) -> None:
+    # Another user's file stays, as does an open one on Windows. Either serves the next session.
+    with suppress(OSError):
+        os.unlink(path)
+
+
+def _open_lock(path: str) -> int:
     try:
-        with suppress(FileExistsError):
-            file = os.open(path, _OPEN_FLAGS | os.O_CREAT | os.O_EXCL)
-            if sys.platform != "win32":
-                os.fchmod(file, 0o666)
-            return file
-        return os.open(path, _OPEN_FLAGS)
+        while True:
+            with suppress(FileNotFoundError):
+                return os.open(path, _OPEN_FLAGS)
+            with suppress(FileExistsError):
+                file = os.open(path, _OPEN_FLAGS | os.O_CREAT | os.O_EXCL)
+                if sys.platform != "win32":
+                    os.fchmod(file, 0o666)
+                return file
     except OSError as error:
         raise TargetError(f"cannot open the board's lock {path}: {error.strerror}") from error
 

@@ -1,5 +1,6 @@
 """Which model a board holds, and who holds the board."""
 
+import hashlib
 import json
 import os
 import threading
@@ -130,6 +131,9 @@ def test_a_board_with_a_damaged_weight_serves_only_to_diagnose(firmware, tmp_pat
 
 def test_one_session_owns_a_board_and_others_are_told_or_wait(board, caplog):
     first = nodestep.open(chain(1), board.url)
+    name = hashlib.sha256(board.url.removeprefix("tcp://").encode()).hexdigest()[:16]
+    lock = Path(f"/tmp/nodestep-board-{name}.lock")
+    assert lock.exists()
     with pytest.raises(nodestep.LimitError, match=rf"in use by .*process {os.getpid()} since"):
         nodestep.open(chain(2), board.url.replace("127.0.0.1", "localhost"))
 
@@ -141,6 +145,9 @@ def test_one_session_owns_a_board_and_others_are_told_or_wait(board, caplog):
     with nodestep.open(chain(2), board.url, wait=60) as second:
         assert "waiting for" in caplog.text
         assert second.run([np.zeros((1, 4), np.float32)])[0][0, 0] == 2
+        with pytest.raises(nodestep.LimitError, match="in use by"):
+            nodestep.open(chain(2), board.url)
+    assert not lock.exists()
 
 
 @pytest.mark.parametrize(
