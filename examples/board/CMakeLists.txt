@@ -9,6 +9,8 @@ set(CMAKE_C_FLAGS "-mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16 -O
 add_link_options(-nostartfiles --specs=nano.specs -Wl,--gc-sections -T${CMAKE_SOURCE_DIR}/link.ld)
 
 add_subdirectory(nodestep)
+# For --elf. It lets the link read any memory of debug.elf.
+target_compile_definitions(nodestep PRIVATE NS_ALLOW_CODE_DIGEST)
 
 add_executable(debug.elf board.c debug.c nodestep_port.c)
 target_compile_definitions(debug.elf PRIVATE NODESTEP_FAULT_HOOK)

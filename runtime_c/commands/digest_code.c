@@ -1,4 +1,7 @@
-/* Lets the host check that an ELF file holds the very code that the board runs. */
+/* Lets the host check that an ELF file holds the very code that the board runs.
+ *
+ * The digest of one byte gives that byte away, so whoever holds the link can read any memory with
+ * this. Firmware has it only if NS_ALLOW_CODE_DIGEST is defined. */
 #include "nodestep/agent.h"
 #include "nodestep/commands_doctor.h"
 

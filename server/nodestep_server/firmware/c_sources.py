@@ -11,6 +11,8 @@ _KERNEL = re.compile(r"^NS_KERNEL\(\s*(\w+),\s*(\w+),", re.MULTILINE)
 _COMMAND = re.compile(r"^const ns_command ns_command_(\w+) =", re.MULTILINE)
 _USES_MICRO = {"scalar", "dsp", "helium"}
 """The sets that need the sources in kernels/tuned/micro/."""
+_ON_REQUEST = {"ns_command_digest_code": "NS_ALLOW_CODE_DIGEST"}
+"""What a build has only if it defines that macro."""
 
 
 def kernel_sources(runtime: Path, isas: Collection[str] | None = None) -> list[Path]:
@@ -54,13 +56,19 @@ def command_table(prefix: str, names: Iterable[str]) -> str:
 
 
 def _table(kind: str, header: str, prefix: str, names: list[str]) -> str:
+    array = f"{prefix}_{kind}s"
     lines = [
         f'#include "nodestep/{header}"',
         *(f"extern const ns_{kind} ns_{kind}_{name};" for name in names),
-        f"const ns_{kind} *const {prefix}_{kind}s[] = {{",
-        *(f"    &ns_{kind}_{name}," for name in names),
+        f"const ns_{kind} *const {array}[] = {{",
+        *(_entry(f"ns_{kind}_{name}") for name in names),
         "    0, /* C has no empty arrays. */",
         "};",
-        f"const uint32_t {prefix}_{kind}_count = {len(names)};",
+        f"const uint32_t {prefix}_{kind}_count = sizeof {array} / sizeof *{array} - 1;",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _entry(symbol: str) -> str:
+    line = f"    &{symbol},"
+    return f"#ifdef {_ON_REQUEST[symbol]}\n{line}\n#endif" if symbol in _ON_REQUEST else line

@@ -161,12 +161,38 @@ def test_a_mistake_in_a_port_is_found(miswritten_port, right, wrong, name, findi
     assert checks["kernels"]["outcome"] == "skipped"
 
 
+def test_an_export_digests_no_memory_of_the_application_by_default(miswritten_port):
+    with miswritten_port("main(", "main(") as board, nodestep.open(chain(4), board.url) as session:
+        assert {"ping", "digest_code"} & {*session.target.capabilities} == {"ping"}
+
+
 def test_a_time_that_a_wrap_makes_ambiguous_is_refused(miswritten_port):
     with (
         miswritten_port("1000000000u, 64", "1000000000u, 25") as board,
         nodestep.open(chain(4), board.url) as session,
     ):
-        session.set_input(0, np.float32([[103, 3e8, 0, 0]]))
-        for measure in (lambda: session.run_individual_node(2, 1, 1), session.profile):
+        session.set_input(0, slow := np.float32([[103, 3e8, 0, 0]]))
+        for measure in (
+            lambda: session.run_individual_node(2, 1, 1),
+            session.profile,
+            lambda: nodestep.validate(session, [[slow]]),
+        ):
             with pytest.raises(nodestep.TargetError, match=r"node 2 .*wraps every 0\.0336 s"):
                 measure()
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("clock_gettime(CLOCK_MONOTONIC, &now)", "now = (struct timespec){0, 7}", "not advance"),
+        ("monotonic_ns, 1000000000u", "monotonic_ns, 1u", "within a call that took"),
+    ],
+    ids=["stuck", "rate"],
+)
+def test_a_data_set_gets_no_latency_from_a_wrong_clock(miswritten_port, right, wrong, message):
+    with (
+        miswritten_port(right, wrong) as board,
+        nodestep.open(chain(4), board.url) as session,
+        pytest.raises(nodestep.TargetError, match=message),
+    ):
+        nodestep.validate(session, np.zeros((1, 1, 4), np.float32))
