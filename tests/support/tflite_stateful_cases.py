@@ -37,8 +37,8 @@ def _state(model: RandomModel, shape: Sequence[int], encoding: dict) -> int:
     )
 
 
-def lstm(model: RandomModel) -> None:
-    batches, steps, depth, units = model.shape(4)
+def lstm(model: RandomModel, shape: Sequence[int] = ()) -> None:
+    batches, steps, depth, units = shape or model.shape(4)
     time_major, is_float = model.pick(True, False), model.dtype == np.float32
     leading = [steps, batches] if time_major else [batches, steps]
     encoding, hidden = model.encoding(model.rng.uniform(0.01, 0.03)), model.encoding(1 / 110)

@@ -189,7 +189,7 @@ def large_planes(model: RandomOnnx) -> None:
     model.node("Relu", x)
 
 
-def _tflite(case: Callable[[RandomModel], None], dtype: str, nodes: int):
+def of_tflite(case: Callable[[RandomModel], None], dtype: str, nodes: int):
     def build(seed: int, scale: float) -> bytes:
         model = RandomModel(seed, dtype)
         for _ in range(math.ceil(nodes * scale)):
@@ -199,7 +199,7 @@ def _tflite(case: Callable[[RandomModel], None], dtype: str, nodes: int):
     return build
 
 
-def _onnx(case: Callable[[RandomOnnx], None], nodes: int):
+def of_onnx(case: Callable[[RandomOnnx], None], nodes: int):
     def build(seed: int, scale: float) -> bytes:
         model = RandomOnnx(seed=seed)
         for _ in range(math.ceil(nodes * scale)):
@@ -229,11 +229,11 @@ _ONNX_NODES = {
 
 MODELS: dict[str, Callable[[int, float], bytes]] = {
     **{
-        f"{case.__name__}-{dtype}": _tflite(case, dtype, nodes)
+        f"{case.__name__}-{dtype}": of_tflite(case, dtype, nodes)
         for case, nodes in _NODES.items()
         for dtype in ("int8", "float32")
     },
-    "extreme_dense-int8": _tflite(extreme_dense, "int8", 20),
-    **{case.__name__: _onnx(case, nodes) for case, nodes in _ONNX_NODES.items()},
+    "extreme_dense-int8": of_tflite(extreme_dense, "int8", 20),
+    **{case.__name__: of_onnx(case, nodes) for case, nodes in _ONNX_NODES.items()},
 }
 """Each takes a seed, and a factor on its number of nodes."""

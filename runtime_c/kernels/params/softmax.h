@@ -14,6 +14,9 @@ typedef struct {
     int32_t min_difference;
 } ns_softmax_quantized_params;
 
+/* exp(x) in Q0.31, for x <= 0 in Q5.26. The host calls it too, to fill the vector units' tables. */
+int32_t ns_exp_of_negative(int32_t x);
+
 typedef struct {
     float beta;
 } ns_softmax_float_params;

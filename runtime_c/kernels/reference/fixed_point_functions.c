@@ -1,5 +1,6 @@
 #include "reference/fixed_point_functions.h"
 
+#include "params/softmax.h"
 #include "params/unary.h"
 #include "reference/fixed_point.h"
 

@@ -20,9 +20,10 @@ static void softmax_line(const float *x, float *y, const ns_softmax_axis_params 
         ns_sum_add(&sum, i == peak ? 0.0f : y[i]);
     }
     const float others = ns_sum_value(&sum);
+    const float total = y[peak] + others; /* A NaN if the peak is infinite. */
     const float log_sum = log1pf(others);
     for (uint32_t i = 0; i < end; i += step) {
-        y[i] = params->logarithm ? x[i] - largest - log_sum : y[i] / (1.0f + others);
+        y[i] = params->logarithm ? x[i] - largest - log_sum : y[i] / total;
     }
 }
 

@@ -19,7 +19,7 @@ static bool cpu_has_instructions(void) {
 }
 
 INLINE __m256i first_lanes(int32_t count) {
-    return (__m256i)(lane_numbers() < vi_splat(count));
+    return (__m256i)lanes_below(count);
 }
 
 INLINE vf vf_load_part(const float *from, int32_t count) {
@@ -71,12 +71,35 @@ INLINE vf vf_gather(const float *from, vi indices, vi wanted) {
     return (vf)((vi)values & wanted);
 }
 
+INLINE vi vi_look_up(const int32_t *table, vi at) {
+    return (vi){table[at[0]], table[at[1]], table[at[2]], table[at[3]],
+                table[at[4]], table[at[5]], table[at[6]], table[at[7]]};
+}
+
+/* A shuffle reaches 16 entries, and gives zero for an index whose top bit is set. Adding 0x70 with
+ * saturation sets that bit in every index from 16 on. */
+INLINE vi vi_look_up_bytes(const uint8_t *table, vi indices) {
+    __m256i rest = (__m256i)indices;
+    __m256i found = _mm256_setzero_si256();
+    UNROLLED for (int32_t first = 0; first < 256; first += 16) {
+        const __m128i entries = _mm_loadu_si128((const void *)(table + first));
+        found |= _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries),
+                                     _mm256_adds_epu8(rest, _mm256_set1_epi8(0x70)));
+        rest = _mm256_sub_epi8(rest, _mm256_set1_epi8(16));
+    }
+    return (vi)found;
+}
+
 INLINE vi vi_splat(int32_t value) {
     return (vi)_mm256_set1_epi32(value);
 }
 
 INLINE vf vf_evens(vf low, vf high) {
     return (vf)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps(low, high, 0x88), 0xD8);
+}
+
+INLINE vf vf_odds(vf low, vf high) {
+    return (vf)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps(low, high, 0xDD), 0xD8);
 }
 
 INLINE vf vf_add_product(vf sum, vf a, vf b) {
@@ -87,6 +110,23 @@ INLINE float vf_total(vf value) {
     const __m128 four = _mm256_castps256_ps128(value) + _mm256_extractf128_ps(value, 1);
     const __m128 two = four + _mm_movehl_ps(four, four);
     return two[0] + two[1];
+}
+
+INLINE int32_t vi_total(vi value) {
+    const __m128i four = _mm_add_epi32(_mm256_castsi256_si128((__m256i)value),
+                                       _mm256_extracti128_si256((__m256i)value, 1));
+    const __m128i two = _mm_add_epi32(four, _mm_unpackhi_epi64(four, four));
+    return _mm_cvtsi128_si32(_mm_add_epi32(two, _mm_shuffle_epi32(two, 1)));
+}
+
+INLINE float vf_greatest(vf value) {
+    const __m128 four = _mm_max_ps(_mm256_castps256_ps128(value), _mm256_extractf128_ps(value, 1));
+    const __m128 two = _mm_max_ps(four, _mm_movehl_ps(four, four));
+    return _mm_max_ps(two, _mm_movehdup_ps(two))[0];
+}
+
+INLINE vf vf_sqrt(vf value) {
+    return _mm256_sqrt_ps(value);
 }
 
 INLINE vf vf_min(vf a, vf b) {

@@ -58,6 +58,47 @@ INLINE vf vf_gather(const float *from, vi indices, vi wanted) {
                                     (__m512i)indices, from, sizeof *from);
 }
 
+INLINE __mmask16 lanes_with_bit(vi value, int32_t bit) {
+    return _mm512_test_epi32_mask((__m512i)value, _mm512_set1_epi32(1 << bit));
+}
+
+/* Each permutation reaches 32 entries. Together they are quicker than a gather. */
+INLINE vi vi_look_up(const int32_t *table, vi indices) {
+    __m512i found[8];
+    UNROLLED for (int32_t i = 0; i < 8; i++) {
+        found[i] = _mm512_permutex2var_epi32((__m512i)vi_load(table + 32 * i), (__m512i)indices,
+                                             (__m512i)vi_load(table + 32 * i + 16));
+    }
+    UNROLLED for (int32_t bit = 7; bit >= 5; bit--) {
+        const int32_t half = 1 << (bit - 5);
+        UNROLLED for (int32_t i = 0; i < half; i++) {
+            found[i] =
+                _mm512_mask_blend_epi32(lanes_with_bit(indices, bit), found[i], found[half + i]);
+        }
+    }
+    return (vi)found[0];
+}
+
+typedef uint16_t byte_pairs __attribute__((vector_size(VECTOR_BYTES)));
+
+/* The pair of entries that bits 0 to 6 of each index name. Permuting single bytes needs VBMI. */
+INLINE byte_pairs look_up_pairs(const uint8_t *table, byte_pairs indices) {
+    const __m512i at = (__m512i)indices;
+    const __m512i low =
+        _mm512_permutex2var_epi16((__m512i)vi_load(table), at, (__m512i)vi_load(table + 64));
+    const __m512i high =
+        _mm512_permutex2var_epi16((__m512i)vi_load(table + 128), at, (__m512i)vi_load(table + 192));
+    return (byte_pairs)_mm512_mask_blend_epi16(_mm512_movepi16_mask((__m512i)(indices << 9)), low,
+                                               high);
+}
+
+INLINE vi vi_look_up_bytes(const uint8_t *table, vi indices) {
+    const byte_pairs both = (byte_pairs)indices;
+    const byte_pairs first = look_up_pairs(table, both >> 1) >> (both << 3 & 8);
+    const byte_pairs second = look_up_pairs(table, both >> 9) << (~both >> 5 & 8);
+    return (vi)((first & 0x00FF) | (second & 0xFF00));
+}
+
 INLINE vi vi_splat(int32_t value) {
     return (vi)_mm512_set1_epi32(value);
 }
@@ -66,12 +107,28 @@ INLINE vf vf_evens(vf low, vf high) {
     return _mm512_permutex2var_ps(low, (__m512i)(lane_numbers() * 2), high);
 }
 
+INLINE vf vf_odds(vf low, vf high) {
+    return _mm512_permutex2var_ps(low, (__m512i)(lane_numbers() * 2 + 1), high);
+}
+
 INLINE vf vf_add_product(vf sum, vf a, vf b) {
     return _mm512_fmadd_ps(a, b, sum);
 }
 
 INLINE float vf_total(vf value) {
     return _mm512_reduce_add_ps(value);
+}
+
+INLINE int32_t vi_total(vi value) {
+    return _mm512_reduce_add_epi32((__m512i)value);
+}
+
+INLINE float vf_greatest(vf value) {
+    return _mm512_reduce_max_ps(value);
+}
+
+INLINE vf vf_sqrt(vf value) {
+    return _mm512_sqrt_ps(value);
 }
 
 INLINE vf vf_min(vf a, vf b) {

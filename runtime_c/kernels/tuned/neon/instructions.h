@@ -66,6 +66,20 @@ INLINE vf vf_gather(const float *from, vi indices, vi wanted) {
     return (vf)((vi)values & wanted);
 }
 
+INLINE vi vi_look_up(const int32_t *table, vi at) {
+    return (vi){table[at[0]], table[at[1]], table[at[2]], table[at[3]]};
+}
+
+/* One instruction reaches 64 entries, and leaves a byte as it is if its index lies beyond them. */
+INLINE vi vi_look_up_bytes(const uint8_t *table, vi indices) {
+    uint8x16_t found = vdupq_n_u8(0);
+    UNROLLED for (int32_t first = 0; first < 256; first += 64) {
+        found = vqtbx4q_u8(found, vld1q_u8_x4(table + first),
+                           vsubq_u8((uint8x16_t)indices, vdupq_n_u8((uint8_t)first)));
+    }
+    return (vi)found;
+}
+
 INLINE vi vi_splat(int32_t value) {
     return (vi)vdupq_n_s32(value);
 }
@@ -74,12 +88,28 @@ INLINE vf vf_evens(vf low, vf high) {
     return (vf)vuzp1q_f32((float32x4_t)low, (float32x4_t)high);
 }
 
+INLINE vf vf_odds(vf low, vf high) {
+    return (vf)vuzp2q_f32((float32x4_t)low, (float32x4_t)high);
+}
+
 INLINE vf vf_add_product(vf sum, vf a, vf b) {
     return (vf)vfmaq_f32((float32x4_t)sum, (float32x4_t)a, (float32x4_t)b);
 }
 
 INLINE float vf_total(vf value) {
     return vaddvq_f32((float32x4_t)value);
+}
+
+INLINE int32_t vi_total(vi value) {
+    return vaddvq_s32((int32x4_t)value);
+}
+
+INLINE float vf_greatest(vf value) {
+    return vmaxvq_f32((float32x4_t)value);
+}
+
+INLINE vf vf_sqrt(vf value) {
+    return (vf)vsqrtq_f32((float32x4_t)value);
 }
 
 INLINE vf vf_min(vf a, vf b) {

@@ -1,67 +1,13 @@
-/* Element-wise operators. Each gives the same bits as its reference. */
+/* Element-wise arithmetic and selection. Each gives the same bits as its reference. */
 #ifndef NODESTEP_VECTOR_ELEMENTWISE_H
 #define NODESTEP_VECTOR_ELEMENTWISE_H
 
 #include "params/binary.h"
 #include "params/unary.h"
-#include "reference/broadcast.h"
 #include "reference/checks.h"
+#include "tuned/vector/mapping.h"
 #include "tuned/vector/results.h"
 #include "tuned/vector/same_operands.h"
-#include "tuned/vector/shares.h"
-
-/* Threads then write to different cache lines. */
-enum { ELEMENT_GRAIN = 64 };
-
-typedef struct {
-    ns_binary_span whole;
-    ns_binary_function function;
-    const void *params;
-} mapping;
-
-static void map_share(void *context, uint32_t index, uint32_t count) {
-    const mapping *m = context;
-    const stretch mine = share_of((int32_t)m->whole.count, ELEMENT_GRAIN, index, count);
-    const size_t skipped = (size_t)mine.first * ns_dtype_bytes(m->whole.dtype);
-    ns_binary_span span = m->whole;
-    span.a = (const uint8_t *)span.a + skipped * span.a_step;
-    span.b = (const uint8_t *)span.b + skipped * span.b_step;
-    span.output = (uint8_t *)span.output + skipped;
-    span.count = (uint32_t)(mine.end - mine.first);
-    m->function(&span, m->params);
-}
-
-/* Only an output that is a single span is shared among threads. One input serves as both. */
-static ns_status map(const ns_call *call, ns_binary_function function) {
-    const ns_tensor a = ns_input(call, 0);
-    const ns_tensor b = ns_input(call, call->input_count - 1);
-    const ns_tensor y = ns_output(call, 0);
-    if ((a.count != y.count && a.count != 1) || (b.count != y.count && b.count != 1)) {
-        return ns_broadcast(call, function);
-    }
-    const ns_binary_span whole = {.a = a.data,
-                                  .b = b.data,
-                                  .output = y.data,
-                                  .a_step = a.count > 1,
-                                  .b_step = b.count > 1,
-                                  .count = y.count,
-                                  .dtype = a.dtype};
-    mapping m = {whole, function, call->params};
-    share_out(call, (int64_t)y.count * MOVE_WORK, map_share, &m);
-    return NS_OK;
-}
-
-INLINE vf floats_at(const float *values, uint32_t step, int32_t at, int32_t count) {
-    if (step == 0) {
-        return vf_splat(*values);
-    }
-    fetch_ahead(values + at);
-    return vf_load_part(values + at, count - at);
-}
-
-INLINE vi ints_at(const int8_t *values, uint32_t step, int32_t at, int32_t count) {
-    return step ? vi_load_s8(values + at, count - at) : vi_splat(*values);
-}
 
 INLINE vf combine(uint32_t operation, vf a, vf b) {
     switch (operation) {
@@ -84,19 +30,22 @@ INLINE vf combine(uint32_t operation, vf a, vf b) {
     }
 }
 
-INLINE void combine_span(ns_binary_span span, uint32_t operation, ns_float_range range) {
+INLINE void combine_float_area(area p, uint32_t operation, ns_float_range range) {
     const float_bounds bounds = float_bounds_of(range);
-    const int32_t count = (int32_t)span.count;
-    for (int32_t at = 0; at < count; at += LANES) {
-        const vf result = combine(operation, floats_at(span.a, span.a_step, at, count),
-                                  floats_at(span.b, span.b_step, at, count));
-        fetch_ahead((float *)span.output + at);
-        vf_store_part((float *)span.output + at, clamp_float(result, &bounds), count - at);
+    float *y = (void *)p.output;
+    for (int32_t row = 0; row < p.rows; row++, y += p.columns) {
+        for (int32_t at = 0, left = p.columns; left > 0; at += LANES, left -= LANES) {
+            const vf result = combine(operation, floats_at(p.inputs[0], row, at, left),
+                                      floats_at(p.inputs[1], row, at, left));
+            fetch_ahead(y + at);
+            vf_store_part(y + at, clamp_float(result, &bounds), left);
+        }
     }
 }
 
-TARGET static void add_floats(const ns_binary_span *span, const void *params) {
-    combine_span(*span, NS_BINARY_ADD, ((const ns_binary_float_params *)params)->range);
+TARGET static void add_floats(const area *p) {
+    const ns_binary_float_params *params = p->call->params;
+    combine_float_area(*p, NS_BINARY_ADD, params->range);
 }
 
 static bool check_add_f32(const ns_call *call) {
@@ -104,12 +53,16 @@ static bool check_add_f32(const ns_call *call) {
 }
 
 static ns_status run_add_f32(const ns_call *call) {
-    return map(call, add_floats);
+    return map(call, 2, add_floats);
 }
 
-TARGET static void combine_floats(const ns_binary_span *span, const void *untyped_params) {
-    const ns_arithmetic_float_params *params = untyped_params;
-    combine_span(*span, params->operation, params->range);
+TARGET static void combine_floats(const area *p) {
+    const ns_arithmetic_float_params *params = p->call->params;
+    if (params->operation == NS_BINARY_MUL) {
+        combine_float_area(*p, NS_BINARY_MUL, params->range);
+    } else {
+        combine_float_area(*p, params->operation, params->range);
+    }
 }
 
 static bool check_arithmetic_f32(const ns_call *call) {
@@ -120,18 +73,18 @@ static bool check_arithmetic_f32(const ns_call *call) {
 }
 
 static ns_status run_arithmetic_f32(const ns_call *call) {
-    return map(call, combine_floats);
+    return map(call, 2, combine_floats);
 }
 
-TARGET static void clamp_floats(const ns_binary_span *span, const void *params) {
-    const float_bounds bounds = float_bounds_of(((const ns_clamp_float_params *)params)->range);
-    const int32_t count = (int32_t)span->count;
-    const float *x = span->a;
-    float *y = span->output;
-    for (int32_t at = 0; at < count; at += LANES) {
+TARGET static void clamp_floats(const area *p) {
+    const ns_clamp_float_params *params = p->call->params;
+    const float_bounds bounds = float_bounds_of(params->range);
+    const float *x = (const void *)p->inputs[0].data;
+    float *y = (void *)p->output;
+    for (int32_t at = 0, left = p->columns; left > 0; at += LANES, left -= LANES) {
         fetch_ahead(x + at);
         fetch_ahead(y + at);
-        vf_store_part(y + at, clamp_float(vf_load_part(x + at, count - at), &bounds), count - at);
+        vf_store_part(y + at, clamp_float(vf_load_part(x + at, left), &bounds), left);
     }
 }
 
@@ -140,7 +93,7 @@ static bool check_clamp_f32(const ns_call *call) {
 }
 
 static ns_status run_clamp_f32(const ns_call *call) {
-    return map(call, clamp_floats);
+    return map(call, 1, clamp_floats);
 }
 
 /* The inputs' multipliers have no left shift of their own, so they take over the common one. */
@@ -150,32 +103,88 @@ INLINE multipliers to_common_scale(const ns_addend *addend, int32_t left_shift) 
     return by;
 }
 
-INLINE void combine_int_span(ns_binary_span span, uint32_t operation,
+/* A sum takes three roundings to get exactly, but a * a_factor + b * b_factor is nearly always
+ * close enough to decide it. Only a vector with an estimate next to a tie needs the exact way. */
+enum { ESTIMATE_BITS = 20, LARGEST_FACTORS = 7 << ESTIMATE_BITS };
+
+typedef struct {
+    int32_t a_factor;
+    int32_t b_factor;
+    int32_t margin; /* The most by which the estimate and the reference's value can differ. */
+} sum_estimate;
+
+static double real_of(ns_multiplier multiplier) {
+    return multiplier.mantissa * 0x1p-31 / (double)(UINT32_C(1) << -multiplier.shift);
+}
+
+static sum_estimate estimate_of(const ns_add_quantized_params *params, uint32_t operation) {
+    const sum_estimate never_sure = {0, 0, 1 << ESTIMATE_BITS};
+    if (params->output_multiplier.shift > 0 || params->left_shift > NS_MAX_ADD_S8_LEFT_SHIFT ||
+        !ns_fits_s8(params->a.zero_point) || !ns_fits_s8(params->b.zero_point)) {
+        return never_sure;
+    }
+    const double to_output = real_of(params->output_multiplier) *
+                             (double)(INT64_C(1) << (params->left_shift + ESTIMATE_BITS));
+    const double a = real_of(params->a.multiplier) * to_output + 0.5;
+    const double b = real_of(params->b.multiplier) * to_output + 0.5;
+    if (a + b > LARGEST_FACTORS) {
+        return never_sure;
+    }
+    /* Each factor is off by half a unit, times at most 255. Before its last shift the reference is
+     * off by 1 for each input, and by a half for its own product. */
+    const int32_t margin = 256 + (3 << ESTIMATE_BITS >> -params->output_multiplier.shift);
+    return (sum_estimate){(int32_t)a, operation == NS_BINARY_SUB ? -(int32_t)b : (int32_t)b,
+                          margin};
+}
+
+typedef struct {
+    multipliers a;
+    multipliers b;
+    multipliers output;
+} int_scaling;
+
+INLINE vi combine_exactly(uint32_t operation, vi a, vi b, const int_scaling *by) {
+    if (operation == NS_BINARY_MUL) {
+        return rescale((vi)((vu)a * (vu)b), &by->output);
+    }
+    const vu first = (vu)rescale(a, &by->a);
+    const vu second = (vu)rescale(b, &by->b);
+    const vu sum = operation == NS_BINARY_ADD ? first + second : first - second;
+    return rescale((vi)(operation == NS_BINARY_SQUARED_DIFFERENCE ? sum * sum : sum), &by->output);
+}
+
+INLINE vi sum_of_ints(uint32_t operation, vi a, vi b, const int_scaling *by, sum_estimate e) {
+    const int32_t one = 1 << ESTIMATE_BITS;
+    const vi highest = a * e.a_factor + b * e.b_factor + (one / 2 + e.margin);
+    if (__builtin_expect(vi_any((highest & (one - 1)) <= 2 * e.margin), 0)) {
+        return combine_exactly(operation, a, b, by);
+    }
+    return highest >> ESTIMATE_BITS;
+}
+
+INLINE void combine_int_area(area p, uint32_t operation, bool is_sum,
                              ns_add_quantized_params params) {
     const int_bounds bounds = int_bounds_of(params.output);
-    const multipliers by_output = multipliers_of(params.output_multiplier);
-    const multipliers by_a = to_common_scale(&params.a, params.left_shift);
-    const multipliers by_b = to_common_scale(&params.b, params.left_shift);
-    const int32_t count = (int32_t)span.count;
-    for (int32_t left = count; left > 0; left -= LANES) {
-        const int32_t at = count - left;
-        const vi a = ints_at(span.a, span.a_step, at, count) - params.a.zero_point;
-        const vi b = ints_at(span.b, span.b_step, at, count) - params.b.zero_point;
-        vu result;
-        if (operation == NS_BINARY_MUL) {
-            result = (vu)a * (vu)b;
-        } else if (operation == NS_BINARY_ADD) {
-            result = (vu)rescale(a, &by_a) + (vu)rescale(b, &by_b);
-        } else {
-            result = (vu)rescale(a, &by_a) - (vu)rescale(b, &by_b);
-            result = operation == NS_BINARY_SUB ? result : result * result;
+    const int_scaling by = {to_common_scale(&params.a, params.left_shift),
+                            to_common_scale(&params.b, params.left_shift),
+                            multipliers_of(params.output_multiplier)};
+    const sum_estimate estimate = is_sum ? estimate_of(&params, operation) : (sum_estimate){0};
+    int8_t *y = (int8_t *)p.output;
+    for (int32_t row = 0; row < p.rows; row++, y += p.columns) {
+        for (int32_t left = p.columns; left > 0; left -= LANES) {
+            const int32_t at = p.columns - left;
+            const vi a = ints_at(p.inputs[0], row, at, left) - params.a.zero_point;
+            const vi b = ints_at(p.inputs[1], row, at, left) - params.b.zero_point;
+            const vi steps = is_sum ? sum_of_ints(operation, a, b, &by, estimate)
+                                    : combine_exactly(operation, a, b, &by);
+            vi_store_s8(y + at, clamp_int(vi_wrapping_add(steps, bounds.zero_point), &bounds),
+                        left);
         }
-        vi_store_s8((int8_t *)span.output + at, requantize((vi)result, &by_output, &bounds), left);
     }
 }
 
-TARGET static void add_ints(const ns_binary_span *span, const void *params) {
-    combine_int_span(*span, NS_BINARY_ADD, *(const ns_add_quantized_params *)params);
+TARGET static void add_ints(const area *p) {
+    combine_int_area(*p, NS_BINARY_ADD, true, *(const ns_add_quantized_params *)p->call->params);
 }
 
 static bool check_add_s8(const ns_call *call) {
@@ -183,12 +192,18 @@ static bool check_add_s8(const ns_call *call) {
 }
 
 static ns_status run_add_s8(const ns_call *call) {
-    return map(call, add_ints);
+    return map(call, 2, add_ints);
 }
 
-TARGET static void combine_ints(const ns_binary_span *span, const void *untyped_params) {
-    const ns_arithmetic_quantized_params *params = untyped_params;
-    combine_int_span(*span, params->operation, params->scaling);
+TARGET static void combine_ints(const area *p) {
+    const ns_arithmetic_quantized_params *params = p->call->params;
+    if (params->operation == NS_BINARY_MUL) {
+        combine_int_area(*p, NS_BINARY_MUL, false, params->scaling);
+    } else if (params->operation == NS_BINARY_SQUARED_DIFFERENCE) {
+        combine_int_area(*p, NS_BINARY_SQUARED_DIFFERENCE, false, params->scaling);
+    } else {
+        combine_int_area(*p, params->operation, true, params->scaling);
+    }
 }
 
 static bool check_arithmetic_s8(const ns_call *call) {
@@ -202,7 +217,37 @@ static bool check_arithmetic_s8(const ns_call *call) {
 }
 
 static ns_status run_arithmetic_s8(const ns_call *call) {
-    return map(call, combine_ints);
+    return map(call, 2, combine_ints);
+}
+
+/* Elements of four bytes move as floats, and those of one as int8 values. */
+TARGET static void select_elements(const area *whole) {
+    const area p = *whole;
+    const bool is_wide = ns_dtype_bytes(ns_output(p.call, 0).dtype) == sizeof(float);
+    for (int32_t row = 0; row < p.rows; row++) {
+        for (int32_t left = p.columns; left > 0; left -= LANES) {
+            const int32_t at = p.columns - left;
+            const vi holds = ints_at(p.inputs[0], row, at, left) != 0;
+            if (is_wide) {
+                const vf chosen = vf_select(holds, floats_at(p.inputs[1], row, at, left),
+                                            floats_at(p.inputs[2], row, at, left));
+                vf_store_part((float *)(void *)p.output + row * p.columns + at, chosen, left);
+            } else {
+                const vi chosen = (ints_at(p.inputs[1], row, at, left) & holds) |
+                                  (ints_at(p.inputs[2], row, at, left) & ~holds);
+                vi_store_s8((int8_t *)p.output + row * p.columns + at, chosen, left);
+            }
+        }
+    }
+}
+
+static bool check_select(const ns_call *call) {
+    const uint32_t bytes = ns_dtype_bytes(ns_output(call, 0).dtype);
+    return runs_here(call, &ns_kernel_reference_select) && (bytes == 1 || bytes == sizeof(float));
+}
+
+static ns_status run_select(const ns_call *call) {
+    return map(call, 3, select_elements);
 }
 
 #endif

@@ -38,12 +38,20 @@ INLINE void vi_store_s8(int8_t *to, vi value, int32_t count);  /* The values fit
 INLINE vi vi_load_operands(const void *from);                  /* One a lane, for vi_add_product. */
 INLINE vf vf_gather(const float *from, vi indices, vi wanted); /* Other lanes are zero. */
 
+/* In tables of 256 entries. The second takes each byte of the vector as an index. */
+INLINE vi vi_look_up(const int32_t *table, vi indices);
+INLINE vi vi_look_up_bytes(const uint8_t *table, vi indices);
+
 INLINE vi vi_splat(int32_t value);
 INLINE vf vf_evens(vf low, vf high); /* Every other lane of the two, from the first. */
+INLINE vf vf_odds(vf low, vf high);
 INLINE vf vf_add_product(vf sum, vf a, vf b);
+INLINE vf vf_sqrt(vf value);
 INLINE float vf_total(vf value);
-INLINE vf vf_min(vf a, vf b); /* a < b ? a : b, so b if either is a NaN */
-INLINE vf vf_max(vf a, vf b); /* a > b ? a : b */
+INLINE int32_t vi_total(vi value);
+INLINE float vf_greatest(vf value); /* It may or may not notice a NaN. */
+INLINE vf vf_min(vf a, vf b);       /* a < b ? a : b, so b if either is a NaN */
+INLINE vf vf_max(vf a, vf b);       /* a > b ? a : b */
 INLINE vi vi_min(vi a, vi b);
 INLINE vi vi_max(vi a, vi b);
 INLINE vi vi_abs(vi value);
@@ -66,6 +74,10 @@ INLINE vi vi_load(const void *from) {
     vi value;
     memcpy(&value, from, sizeof value);
     return value;
+}
+
+INLINE void vi_store(void *to, vi value) {
+    memcpy(to, &value, sizeof value);
 }
 
 INLINE vi vi_load_splat(const void *from) {
@@ -94,6 +106,10 @@ INLINE void fetch_ahead(const void *of) {
 INLINE vi lane_numbers(void) {
     static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return vi_load(numbers);
+}
+
+INLINE vi lanes_below(int32_t count) {
+    return lane_numbers() < count;
 }
 
 #endif

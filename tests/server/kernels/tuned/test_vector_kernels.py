@@ -21,18 +21,22 @@ from nodestep_server.lowering.tuning import Machine
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.options import ModelOptions
 from nodestep_server.runtime_files import runtime_folder
+from support import vector_cases, vector_operator_cases
 from support.onnx_models import OnnxBuilder
 from support.tools import need
-from support.vector_cases import MODELS
 
 pytestmark = pytest.mark.slow
 
+MODELS = vector_cases.MODELS | vector_operator_cases.MODELS
 RUNTIME = runtime_folder()
 HOST_ISAS = ffi.string(lib.ns_worker_isa()).decode().split(",")
 ON_X86 = platform.machine() == "x86_64"
 THREADS = 3
 FLOAT_TOLERANCE = 4e-6
 """Of a tensor's peak, for sums whose order differs."""
+SUMS = "CONV FULLY GEMM MATMUL AVERAGEPOOL MEAN SUM LAYERNORM INSTANCENORM RESIZE LSTM GELU"
+FUNCTIONS = "EXP LOGISTIC TANH ERF ELU SOFTMAX"
+"""Each of their results is held to that share of its own size."""
 FLAGS = ["-std=c99", "-ffp-contract=off", "-DNS_PORT_THREADS", "-pthread"]
 FLAGS += [f"-I{RUNTIME / folder}" for folder in ("", "include", "kernels")]
 STRICT = [
@@ -118,8 +122,9 @@ def input_sets(session):
     rng = np.random.default_rng(0)
 
     def values(info, extreme):
-        if info.dtype == np.int8:
-            return rng.choice([-128, 127] if extreme else range(-128, 128), info.shape)
+        if info.dtype.kind != "f":
+            choices = [-128, 127] if extreme else range(-128, 128)
+            return rng.choice([0, 1] if info.dtype == bool else choices, info.shape)
         special = rng.choice([np.nan, np.inf, -np.inf, 0.0, -0.0], info.shape)
         return np.where(
             rng.random(info.shape) < 0.004 * extreme, special, rng.normal(size=info.shape)
@@ -137,7 +142,9 @@ def case(server):
         model = MODELS[name](0, 1)
         with nodestep.open(model, server.url, kernels="reference") as session:
             inputs = input_sets(session)
-            expected = [(node, y) for each in inputs for node, (y,) in session.trace(each)]
+            expected = [
+                (node, y) for each in inputs for node, ys in session.trace(each) for y in ys
+            ]
         return model, inputs, expected
 
     return prepare
@@ -145,8 +152,10 @@ def case(server):
 
 def assert_agrees(node, found, expected):
     label = f"node {node.index} ({node.op} {node.name})"
-    sums = ("CONV", "FULLY", "GEMM", "MATMUL", "AVERAGEPOOL")
-    if expected.dtype.kind == "f" and any(word in node.op.upper() for word in sums):
+    op, is_float = node.op.upper(), expected.dtype.kind == "f"
+    if is_float and op in FUNCTIONS.split():
+        np.testing.assert_allclose(found, expected, FLOAT_TOLERANCE, 1e-37, err_msg=label)
+    elif is_float and any(word in op for word in SUMS.split()) and "NEAREST" not in op:
         peak = np.abs(expected[np.isfinite(expected)]).max(initial=0)
         # An activation hides how large the sums were, and their rounding errors with them.
         clamped = "RELU" in node.name
@@ -171,7 +180,11 @@ def test_a_kernel_gives_what_its_reference_gives(request, case, tmp_path, build,
         offset += y.nbytes
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if not name.startswith("large")])
+# The last three have no parameter, one that takes any value, or one that takes no other.
+UNMUTATED = ("large", "activations-int8", "softmax", "resize")
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if not name.startswith(UNMUTATED)])
 @pytest.mark.parametrize(("build", "isa"), [v for v in VARIANTS if v[0] in ("sanitized", "in_c")])
 def test_whatever_parameters_a_kernel_accepts_are_safe(request, tmp_path, build, isa, name):
     image = image_of(MODELS[name](1, 0.1), isa, tmp_path)

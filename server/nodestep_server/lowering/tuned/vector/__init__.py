@@ -9,11 +9,12 @@ from functools import partial
 
 from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding
-from nodestep_server.lowering.tuned.vector import channels_first, channels_last
+from nodestep_server.lowering.tuned.vector import channels_first, channels_last, functions, movement
 from nodestep_server.lowering.tuned.vector.unit import (
     CACHE_LINE,
     VectorUnit,
     fields_of,
+    same_operands,
     tensor_at,
     window_of,
 )
@@ -25,16 +26,11 @@ __all__ = ["VectorUnit", "register"]
 _Tuner = Callable[[VectorUnit, Node, Binding, Machine], Binding | None]
 
 
-def _same_operands(unit: VectorUnit, node: Node, binding: Binding, machine: Machine) -> Binding:
-    kernel = str(binding.kernel).replace("reference", unit.isa)
-    return replace(binding, kernel=kernel, alignment=CACHE_LINE)
-
-
 def _arithmetic(unit: VectorUnit, node: Node, binding: Binding, machine: Machine) -> Binding | None:
     library_calls = (lib.NS_BINARY_FLOOR_DIV, lib.NS_BINARY_FLOOR_MOD, lib.NS_BINARY_POW)
     if fields_of(binding)["operation"] in library_calls:
         return None
-    return _same_operands(unit, node, binding, machine)
+    return same_operands(unit, node, binding, machine)
 
 
 def _quantized_arithmetic(
@@ -48,7 +44,7 @@ def _quantized_arithmetic(
 
 def _pool(unit: VectorUnit, node: Node, binding: Binding, machine: Machine) -> Binding | None:
     sizes = tensor_at(binding, 0).shape[1:3], node.outputs[0].shape[1:3]
-    return _same_operands(unit, node, binding, machine) if _meets_input(binding, *sizes) else None
+    return same_operands(unit, node, binding, machine) if _meets_input(binding, *sizes) else None
 
 
 def _pool_nchw(unit: VectorUnit, node: Node, binding: Binding, machine: Machine) -> Binding | None:
@@ -63,7 +59,7 @@ def _pool_nchw(unit: VectorUnit, node: Node, binding: Binding, machine: Machine)
         or not _meets_input(binding, inputs, outputs)
     ):
         return None
-    return _same_operands(unit, node, binding, machine)
+    return same_operands(unit, node, binding, machine)
 
 
 def _meets_input(binding: Binding, inputs: Sequence[int], outputs: Sequence[int]) -> bool:
@@ -86,9 +82,21 @@ _TUNERS: list[tuple[str, _Tuner]] = [
     ("conv_nchw_f32", channels_first.tune_conv),
     ("avg_pool_s8 avg_pool_f32 max_pool_s8 max_pool_f32", _pool),
     ("avg_pool_nchw_f32 max_pool_nchw_f32", _pool_nchw),
-    ("add_s8 add_f32 clamp_f32 batch_norm_f32", _same_operands),
+    ("add_s8 add_f32 clamp_f32 batch_norm_f32", same_operands),
     ("arithmetic_f32", _arithmetic),
     ("arithmetic_quantized", _quantized_arithmetic),
+    ("lookup_8 softmax_f32 layer_norm_f32 instance_norm_f32", same_operands),
+    ("unary_f32", functions.tune_unary),
+    ("quantize dequantize quantize_linear dequantize_linear", functions.tune_quantization),
+    ("reduce_f32 sum_quantized", functions.tune_sum),
+    ("softmax_s8", functions.tune_quantized_softmax),
+    ("softmax_axis_f32", functions.tune_softmax_axis),
+    ("lstm_f32", functions.tune_lstm),
+    ("concat split strided_copy", same_operands),
+    ("select", movement.tune_select),
+    ("pad", movement.tune_pad),
+    ("resize_nearest", movement.tune_resize_nearest),
+    ("resize_linear_f32 resize_linear_quantized", movement.tune_resize_linear),
 ]
 
 

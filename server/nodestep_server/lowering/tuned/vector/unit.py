@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from nodestep_server.lowering.binding import Binding, Params, Prepared
+from nodestep_server.lowering.tuning import Machine
 from nodestep_server.lowering.window import WindowAxis
-from nodestep_server.model.graph import Array, Tensor
+from nodestep_server.model.graph import Array, Node, Tensor
 
 CACHE_LINE = 64
 MOST_BYTES = 1 << 30
@@ -31,6 +32,11 @@ class VectorUnit:
     @property
     def vector_bytes(self) -> int:
         return 4 * self.lanes
+
+
+def same_operands(unit: VectorUnit, node: Node, binding: Binding, machine: Machine) -> Binding:
+    kernel = str(binding.kernel).replace("reference", unit.isa)
+    return replace(binding, kernel=kernel, alignment=CACHE_LINE)
 
 
 def fields_of(binding: Binding) -> Mapping[str, Any]:

@@ -10,6 +10,7 @@
 #define __builtin_cpu_supports(instruction_set) 1
 
 typedef uint16_t __mmask16;
+typedef uint32_t __mmask32;
 typedef float __m512 __attribute__((vector_size(64)));
 typedef uint32_t __m512i __attribute__((vector_size(64)));
 typedef uint8_t __m128i __attribute__((vector_size(16)));
@@ -31,6 +32,7 @@ enum { _MM_PERM_DDBB = 0xF5 };
     }
 #define FLOATS(...) BY_LANE(__m512, __m512, __VA_ARGS__)
 #define WORDS(...) BY_LANE(__m512i, __m512i, __VA_ARGS__)
+#define HALVES(...) BY_LANE(__m512i, as_s16, __VA_ARGS__)
 #define LONGS(...) BY_LANE(__m512i, as_u64, __VA_ARGS__)
 #define BYTES(...) BY_LANE(__m128i, __m128i, __VA_ARGS__)
 
@@ -41,6 +43,7 @@ FLOATS(_mm512_mask_i32gather_ps, (__m512 a, __mmask16 k, __m512i at, const void 
        IS_SET(k) ? *(const float *)((const char *)from + (int64_t)(int32_t)at[i] * scale) : a[i])
 FLOATS(_mm512_permutex2var_ps, (__m512 a, __m512i at, __m512 b), (at[i] & 16 ? b : a)[at[i] & 15])
 FLOATS(_mm512_fmadd_ps, (__m512 a, __m512 b, __m512 c), fmaf(a[i], b[i], c[i]))
+FLOATS(_mm512_sqrt_ps, (__m512 a), sqrtf(a[i]))
 FLOATS(_mm512_min_ps, (__m512 a, __m512 b), a[i] < b[i] ? a[i] : b[i])
 FLOATS(_mm512_max_ps, (__m512 a, __m512 b), a[i] > b[i] ? a[i] : b[i])
 
@@ -59,6 +62,13 @@ WORDS(_mm512_mask_sub_epi32, (__m512i other, __mmask16 k, __m512i a, __m512i b),
       IS_SET(k) ? a[i] - b[i] : other[i])
 WORDS(_mm512_mask_blend_epi32, (__mmask16 k, __m512i a, __m512i b), IS_SET(k) ? b[i] : a[i])
 WORDS(_mm512_shuffle_epi32, (__m512i a, int order), a[i / 4 * 4 + (order >> i % 4 * 2 & 3)])
+WORDS(_mm512_permutex2var_epi32, (__m512i a, __m512i at, __m512i b),
+      (at[i] & 16 ? b : a)[at[i] & 15])
+
+HALVES(_mm512_permutex2var_epi16, (__m512i a, __m512i at, __m512i b),
+       ((as_s16)(((as_s16)at)[i] & 32 ? b : a))[((as_s16)at)[i] & 31])
+HALVES(_mm512_mask_blend_epi16, (__mmask32 k, __m512i a, __m512i b),
+       ((as_s16)(IS_SET(k) ? b : a))[i])
 
 LONGS(_mm512_set1_epi64, (int64_t a), a)
 LONGS(_mm512_add_epi64, (__m512i a, __m512i b), ((as_u64)a)[i] + ((as_u64)b)[i])
@@ -108,21 +118,29 @@ STORE_BY_LANE(_mm_mask_storeu_epi8, uint8_t, __m128i)
 #define _mm512_storeu_ps(to, a) _mm512_mask_storeu_ps(to, 0xFFFF, a)
 #define _mm_storeu_si128(to, a) _mm_mask_storeu_epi8(to, 0xFFFF, a)
 
-static inline __mmask16 _mm512_movepi32_mask(__m512i a) {
-    __mmask16 signs = 0;
-    for (int i = 0; i < 16; i++) {
-        signs |= a[i] >> 31 << i;
+#define MASK_BY_LANE(type, name, parameters, condition)                                            \
+    static inline type name parameters {                                                           \
+        type mask = 0;                                                                             \
+        for (unsigned i = 0; i < 8 * sizeof mask; i++) {                                           \
+            mask |= (type)(condition) << i;                                                        \
+        }                                                                                          \
+        return mask;                                                                               \
     }
-    return signs;
-}
+MASK_BY_LANE(__mmask16, _mm512_movepi32_mask, (__m512i a), a[i] >> 31)
+MASK_BY_LANE(__mmask16, _mm512_test_epi32_mask, (__m512i a, __m512i b), (a[i] & b[i]) != 0)
+MASK_BY_LANE(__mmask32, _mm512_movepi16_mask, (__m512i a), ((as_s16)a)[i] < 0)
 
-static inline float _mm512_reduce_add_ps(__m512 a) {
-    for (int half = 8; half > 0; half /= 2) {
-        for (int i = 0; i < half; i++) {
-            a[i] += a[i + half];
-        }
+#define FOLD_LANES(type, name, vector, combined)                                                   \
+    static inline type name(vector a) {                                                            \
+        for (int half = 8; half > 0; half /= 2) {                                                  \
+            for (int i = 0; i < half; i++) {                                                       \
+                a[i] = (combined);                                                                 \
+            }                                                                                      \
+        }                                                                                          \
+        return a[0];                                                                               \
     }
-    return a[0];
-}
+FOLD_LANES(float, _mm512_reduce_add_ps, __m512, a[i] + a[i + half])
+FOLD_LANES(float, _mm512_reduce_max_ps, __m512, a[i] > a[i + half] ? a[i] : a[i + half])
+FOLD_LANES(int32_t, _mm512_reduce_add_epi32, __m512i, a[i] + a[i + half])
 
 #endif
