@@ -52,13 +52,12 @@ static bool check_quantize_linear(const ns_call *call) {
     return operands_are_valid(call, ns_input(call, 0), ns_output(call, 0));
 }
 
-static ns_status run_quantize_linear(const ns_call *call) {
+static void quantize_within(const ns_call *call, ns_int_range range) {
     const uint32_t run = ((const ns_linear_quantization_params *)call->params)->run;
     const float *x = ns_input(call, 0).data;
     const ns_tensor scales = ns_input(call, 1);
     const ns_tensor zero_points = ns_input(call, 2);
     const ns_tensor y = ns_output(call, 0);
-    const ns_int_range range = range_of(y.dtype);
     for (uint32_t start = 0; start < y.count; start += run) {
         const uint32_t channel = start / run % scales.count;
         const float scale = ((const float *)scales.data)[channel];
@@ -75,10 +74,23 @@ static ns_status run_quantize_linear(const ns_call *call) {
             }
         }
     }
+}
+
+static ns_status run_quantize_linear(const ns_call *call) {
+    quantize_within(call, range_of(ns_output(call, 0).dtype));
     return NS_OK;
 }
 
 NS_KERNEL(reference, quantize_linear, check_quantize_linear, run_quantize_linear);
+
+/* Each value takes a whole element of the output. */
+static ns_status run_quantize_linear_4_bits(const ns_call *call) {
+    const bool is_signed = range_of(ns_output(call, 0).dtype).min < 0;
+    quantize_within(call, is_signed ? (ns_int_range){-8, 7} : (ns_int_range){0, 15});
+    return NS_OK;
+}
+
+NS_KERNEL(reference, quantize_linear_4_bits, check_quantize_linear, run_quantize_linear_4_bits);
 
 static bool check_dequantize_linear(const ns_call *call) {
     return operands_are_valid(call, ns_output(call, 0), ns_input(call, 0));

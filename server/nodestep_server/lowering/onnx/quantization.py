@@ -15,11 +15,12 @@ _STORED_TYPES = "int8 uint8 int16 uint16"
 _ONNX_FLOAT32 = 1
 
 
-@lowers_onnx("QuantizeLinear", types=FLOAT, note="to 8 or 16 bits, per tensor or per axis")
+@lowers_onnx("QuantizeLinear", types=FLOAT, note="to 4, 8 or 16 bits, per tensor or per axis")
 def lower_quantize(node: Node) -> Binding:
     if node.attrs.get("precision", 0) not in (0, _ONNX_FLOAT32):
         raise Unsupported("its precision is not float32")
-    return _bind(node, "quantize_linear", node.outputs[0])
+    kernel = "quantize_linear_4_bits" if "four_bit" in node.attrs else "quantize_linear"
+    return _bind(node, kernel, node.outputs[0])
 
 
 @lowers_onnx("DequantizeLinear", types=_STORED_TYPES, note="to float32, per tensor or per axis")

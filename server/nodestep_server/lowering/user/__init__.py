@@ -107,6 +107,8 @@ def _candidates(graph: Graph, declaration: Declaration) -> set[int]:
             raise declaration.error(f"matches no node: {error}") from error
     else:
         indices = {index for index, node in enumerate(graph.nodes) if node.op == declaration.op}
+        # Such a node runs its operator as a nested node, which the kernel takes instead.
+        indices -= {index for index in indices if "marks_spare_rows" in graph.nodes[index].attrs}
         # Nodes that were folded at import do not run. If there are no others, that is said below.
         folded = {i for i in indices if any(each.is_constant for each in graph.nodes[i].outputs)}
         indices = indices - folded or indices

@@ -85,8 +85,11 @@ def quantize(call: Call) -> Result:
     is_inexact = np.frexp(_spread(call, 1))[0] != 0.5
     slack = 2 * EPSILON * np.abs(np.where(is_inexact & np.isfinite(steps), steps, 0))
     limits = np.iinfo(call.output.dtype)
+    least, most = (
+        end >> 4 if "four_bit" in call.attrs else end for end in (limits.min, limits.max)
+    )
     right, *others = (
-        _as_stored(call, np.clip(np.rint(each) + _spread(call, 2), limits.min, limits.max))
+        _as_stored(call, np.clip(np.rint(each) + _spread(call, 2), least, most))
         for each in (steps, steps - slack, steps + slack)
     )
     return Result(right, alternatives=others)

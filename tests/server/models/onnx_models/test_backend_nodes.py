@@ -68,12 +68,16 @@ def is_listed(op, inputs, outputs):
 
 
 @pytest.fixture(scope="module")
-def cases():
+def everything():
     from onnx.backend.test.loader import load_model_tests
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        everything = load_model_tests(kind="node")
+        return load_model_tests(kind="node")
+
+
+@pytest.fixture(scope="module")
+def cases(everything):
     by_operator = defaultdict(list)
     for case in everything:
         node, *others = case.model.graph.node
@@ -125,6 +129,20 @@ def test_on_the_target(server, cases, op):
             if op == "NonMaxSuppression":
                 expected = [with_spare_rows(expected[0], len(outputs[0]))]
             expect_outputs(case, outputs, expected)
+
+
+@pytest.mark.parametrize("kind", ["int4", "uint4"])
+@pytest.mark.parametrize(
+    ("op", "first_constant"), [("quantize", 1), ("quantize", 0), ("dequantize", 0)]
+)
+@pytest.mark.slow
+def test_four_bits(open_model, everything, op, first_constant, kind):
+    """They come out in a byte each, and no input of a model can have them."""
+    (case,) = (each for each in everything if each.name == f"test_{op}linear_{kind}")
+    inputs, (expected,) = ([array_of(value) for value in values] for values in case.data_sets[0])
+    data, values = with_constants(case, inputs, first_constant)
+    wide = expected.astype(kind.replace("4", "8")) if op == "quantize" else expected
+    expect_outputs(case, open_model(data).run(values), [wide])
 
 
 @pytest.mark.parametrize("op", sorted(OPERATORS.keys() - NEVER_FOLDED))

@@ -6,7 +6,8 @@ import pytest
 from onnx import helper, numpy_helper
 
 import nodestep
-from support.onnx_models import OnnxBuilder, check_every_tensor, ints
+from support.onnx_models import OnnxBuilder, check_every_tensor, ints, onnxruntime_tensors
+from support.tools import M4
 
 BOXES = np.float32([[[0, 0, 1, 1], [0, 0.1, 1, 1.1], [5, 5, 6, 6]]])
 SCORES = np.float32([[[0.5, 0.9, 0.7]]])
@@ -52,9 +53,9 @@ def test_branches_of_different_shapes_are_refused(open_model):
         open_model(squeezing(lambda model: model.input([], bool)))
 
 
-def detector(most):
+def detector(most, count=3):
     model = OnnxBuilder()
-    given = model.input(BOXES.shape), model.input(SCORES.shape), ints(most), np.float32([0.5])
+    given = model.input([1, count, 4]), model.input([1, 1, count]), ints(most), np.float32([0.5])
     return model, model.node("Gather", model.node("NonMaxSuppression", *given), np.int64(2), axis=1)
 
 
@@ -64,15 +65,90 @@ def test_spare_rows_hold_minus_one(open_model, engine):
     assert open_model(model.build(), engine=engine).run([BOXES, SCORES])[0].tolist() == [1, 2, -1]
 
 
-def test_spare_rows_are_never_taken_for_boxes(open_model):
-    def run(most):
-        model, indices = detector(most)
-        model.node("Gather", "input0", indices, axis=1)
-        return open_model(model.build()).run([BOXES, SCORES])[0]
+def gathering_detector():
+    """What exporters make of `keep = nms(...)[:3]`, and of indexing with it. Two boxes are kept."""
+    model, indices = detector(4, count=4)
+    node, labels = model.node, ints(7, 0, 4, 2)
+    keep = node("Slice", node("Reshape", indices, ints(-1)), ints(0), ints(3))
+    column = node("Unsqueeze", keep, ints(1))
+    boxes = node("Gather", "input0", keep, axis=1)
+    corners = node(
+        "Clip", node("Mul", node("Squeeze", boxes, ints(0)), np.float32(9)), None, BOXES.max()
+    )
+    scores = node("GatherND", node("Reshape", "input1", ints(4)), column)
+    classes = node("Cast", node("Gather", labels, column), to=onnx.TensorProto.FLOAT)
+    node("Concat", corners, node("Unsqueeze", scores, ints(1)), classes, axis=-1)
+    node("ArgMax", node("Transpose", boxes), axis=0, keepdims=0)
+    node("GatherElements", labels, node("Sub", keep, ints(2)))
+    node("Reshape", boxes, node("Concat", node("Shape", keep), ints(2, 2), axis=0))
+    node("Split", boxes, axis=2, outputs=2)
+    return model.build(), [BOXES[:, [0, 1, 2, 2]], np.float32([[[0.5, 0.9, 0.7, 0.1]]])]
 
-    np.testing.assert_array_equal(run(2), BOXES[:, 1:])
+
+@pytest.mark.parametrize(
+    ("target", "engine"),
+    [
+        ("local", "nodestep"),
+        ("local", "onnxruntime"),
+        (M4, "nodestep"),
+    ],
+)
+def test_spare_rows_stay_marked_in_every_later_tensor(open_model, target, engine):
+    data, inputs = gathering_detector()
+    expected = onnxruntime_tensors(data, dict(zip(("input0", "input1"), inputs, strict=True)))
+    with nodestep.open(data, M4) if target == M4 else open_model(data, engine=engine) as session:
+        traced = [
+            each
+            for node, outputs in session.trace(inputs)
+            for each in zip(node.outputs, outputs, strict=True)
+        ]
+    assert len(traced) == len(expected)
+    for info, found in traced:
+        right = expected[info.name]
+        if info.name in ("shape19:0", "concat20:0"):  # A shape counts the spare rows too.
+            right[0] += 1
+        spare = [(0, a - b) for a, b in zip(found.shape, right.shape, strict=True)]
+        mark = np.nan if right.dtype.kind == "f" else -1
+        np.testing.assert_array_equal(found, np.pad(right, spare, constant_values=mark), info.name)
+
+
+def test_spare_rows_raise_no_alarm(open_model):
+    data, inputs = gathering_detector()
+    result = nodestep.compare(open_model(data), open_model(data, engine="onnxruntime"), inputs)
+    assert {node.verdict for node in result.nodes} == {"exact"}
+
+
+@pytest.mark.parametrize(
+    ("op", "settings", "attributes"),
+    [
+        ("Shape", [], {}),
+        ("ReduceMax", [], {}),
+        ("Slice", [ints(-1), ints(9)], {}),
+        ("Slice", [ints(0), ints(-1)], {}),
+        ("Gather", [ints(-1)], {}),
+        ("Concat", [ints(5)], {"axis": 0}),
+        ("Less", [ints(2)], {}),
+        ("Tile", [ints(2)], {}),
+    ],
+)
+def test_spare_rows_are_never_counted_or_mixed(open_model, caplog, op, settings, attributes):
+    def built(most):
+        model, indices = detector(most)
+        model.node(op, indices, *settings, **attributes)
+        return model.build()
+
+    check_every_tensor(open_model(built(2)), built(2), {"input0": BOXES, "input1": SCORES})
+    assert f"node 2 ({op}) would take spare ones for boxes" in caplog.text
     with pytest.raises(nodestep.Error, match="fewer boxes than its bound"):
-        run(3)
+        open_model(built(3)).run([BOXES, SCORES])
+
+
+def test_a_model_that_counts_its_boxes_runs_once_it_is_cut(open_model, tmp_path):
+    model, indices = detector(3)
+    model.node("Size", indices)
+    onnx.save(onnx.shape_inference.infer_shapes(model.proto()), whole := tmp_path / "whole.onnx")
+    onnx.utils.extract_model(whole, tmp_path / "cut.onnx", ["input0", "input1"], [indices], False)
+    assert open_model(tmp_path / "cut.onnx").run([BOXES, SCORES])[0].tolist() == [1, 2, -1]
 
 
 def test_an_output_that_is_left_out_is_compared_too(open_model):

@@ -10,6 +10,7 @@ from nodestep_server.lowering import load_lowerings
 from nodestep_server.lowering.binding import SUPPORT
 from support.onnx_layer_draws import contrib_nodes, stored
 from support.onnx_models import OnnxBuilder, onnxruntime_tensors
+from support.tools import M4
 
 load_lowerings("onnx")
 MICROSOFT = "com.microsoft"
@@ -62,13 +63,39 @@ def test_weights_of_four_bits(open_model, kind, least):
         np.testing.assert_allclose(found, expected, 1e-5)
 
 
-def test_activations_of_four_bits_are_not_taken_for_eight(open_model):
+@pytest.mark.parametrize(("opset", "domain"), [(21, ""), (17, MICROSOFT)])
+def test_activations_of_four_bits(open_model, opset, domain):
+    model, x = OnnxBuilder(opset), np.linspace(-12, 12, 49, dtype=np.float32)
+    model.input(x.shape)
+    for kind, source in (
+        (TensorProto.INT4, "input0"),
+        (TensorProto.UINT4, "input0"),
+        (TensorProto.INT4, x),
+    ):
+        encoding = np.float32(1), four_bits(model, kind, [], [3])
+        steps = model.node("QuantizeLinear", source, *encoding, domain=domain)
+        model.node("DequantizeLinear", steps, *encoding, domain=domain)
+    ours, theirs = (open_model(model.build(), engine=each) for each in ("nodestep", "onnxruntime"))
+    signed, unsigned = np.clip(np.rint(x) + 3, -8, 7), np.clip(np.rint(x) + 3, 0, 15)
+    for session in (ours, theirs):
+        traced = [outputs[0] for _, outputs in session.trace([x])]
+        np.testing.assert_array_equal(traced[::2], [signed, unsigned, signed])
+        np.testing.assert_array_equal(session.run([x]), np.subtract(traced[::2], 3.0))
+    # To time a node alone, the engine is fed the tensor of 4 bits.
+    assert theirs.run_individual_node(1, number=1, repeat=1)
+    assert not nodestep.compare(ours, theirs, [x]).wrong
+
+
+@pytest.mark.parametrize("target", ["local", M4])
+def test_four_bits_are_not_taken_for_eight(open_model, target):
     model = OnnxBuilder(opset=21)
-    encoding = np.float32(1), four_bits(model, TensorProto.INT4, [], [0])
-    model.node(
-        "DequantizeLinear", model.node("QuantizeLinear", model.input([2]), *encoding), *encoding
+    steps = model.node(
+        "QuantizeLinear", model.input([2]), np.float32(1), output_dtype=TensorProto.INT4
     )
-    with pytest.raises(nodestep.ModelError, match="quantize the activations to 8 or 16 bits"):
+    with nodestep.open(model.build(), M4) if target == M4 else open_model(model.build()) as session:
+        assert session.run([np.float32([-99, 99])])[0].tolist() == [-8, 7]
+    model.node("Identity", steps)
+    with pytest.raises(nodestep.ModelError, match="quantize it to 8 or 16 bits"):
         open_model(model.build())
 
 

@@ -106,7 +106,9 @@ def _quantize(node: Node, x: Array, scale: Array, zero_point: Array | None = Non
     if zero_point is not None:
         steps = steps + spread(zero_point)
     # As in the kernel, a NaN gives the least value.
-    return np.asarray(np.fmin(np.fmax(steps, np.iinfo(dtype).min), np.iinfo(dtype).max), dtype)
+    ends = np.array([np.iinfo(dtype).min, np.iinfo(dtype).max])
+    least, most = ends >> 4 if "four_bit" in node.attrs else ends
+    return np.asarray(np.fmin(np.fmax(steps, least), most), dtype)
 
 
 def _slice(

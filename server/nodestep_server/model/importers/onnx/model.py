@@ -16,11 +16,11 @@ from nodestep_server import limits
 from nodestep_server.model.bundle import Bundle
 from nodestep_server.model.graph import Graph, Node, Tensor
 from nodestep_server.model.importers.onnx import nesting, operators
-from nodestep_server.model.importers.onnx.bounds import mark_padded
 from nodestep_server.model.importers.onnx.inputs import Inputs, declared_shape
 from nodestep_server.model.importers.onnx.ordering import execution_order
 from nodestep_server.model.importers.onnx.quantization import attach_quantization
 from nodestep_server.model.importers.onnx.resolving import CONTRIB_OPERATORS, Resolver
+from nodestep_server.model.importers.onnx.spare_rows import mark_spare_rows
 from nodestep_server.model.importers.onnx.tensors import (
     NodeError,
     damaged,
@@ -95,13 +95,14 @@ class _GraphReader:
         for tensor in self._inputs.tensors:
             self._define(tensor, "the list of inputs")
         nodes, outputs = self.read_nodes()
+        spare_row_notes = mark_spare_rows(nodes, outputs, self._resolver)
         nested = nesting.lay_out(nodes, self._resolver.bodies)
         limits.require_graph_size(nodes=len(nodes) + len(nested))
         # The nested nodes' own tensors come last, so that the ids of the others stay as they were.
         inner = (each for node in nested for each in (*node.inputs, *node.outputs) if each)
         tensors = list(dict.fromkeys([*self._tensors, *inner]))
         attach_quantization([*nodes, *nested])
-        notes = [*self._inputs.notes, *self._resolver.notes, *mark_padded(nodes)]
+        notes = [*self._inputs.notes, *self._resolver.notes, *spare_row_notes]
         return Graph("onnx", tensors, nodes, self._inputs.tensors, outputs, notes, nested=nested)
 
     def read_nodes(self) -> nesting.Branch:

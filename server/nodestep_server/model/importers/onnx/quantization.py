@@ -17,7 +17,11 @@ def attach_quantization(nodes: list[Node]) -> None:
     """A tensor that different nodes interpret differently gets none. Kernels never read it."""
     readings: dict[Tensor, list[Quantization | None]] = defaultdict(list)
     for node in nodes:
-        if node.op in ("QuantizeLinear", "DequantizeLinear") and not node.problem:
+        if "four_bit" in node.attrs:
+            # With a scale, it would be taken to span 8 bits, and never to clip.
+            for stored_in_8 in node.outputs:
+                readings[stored_in_8].append(None)
+        elif node.op in ("QuantizeLinear", "DequantizeLinear") and not node.problem:
             stored = node.outputs[0] if node.op == "QuantizeLinear" else node.inputs[0]
             if stored and "opset" in node.attrs:
                 readings[stored].append(

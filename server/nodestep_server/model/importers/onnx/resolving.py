@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import onnx
 from onnx import helper
 
+from nodestep_proto.support.text import counted
 from nodestep_server.model.graph import Node, Tensor
 from nodestep_server.model.importers.onnx import contrib, operators
 from nodestep_server.model.importers.onnx.folding import Folder
@@ -36,7 +38,7 @@ class Resolver:
     @property
     def notes(self) -> list[str]:
         count = len(self._four_bit)
-        return [f"{count} weight tensor(s) of 4 bits are widened to 8 at load"] if count else []
+        return [f"{counted(count, 'tensor')} of 4 bits widened to 8 at load"] if count else []
 
     def weight(self, stored: onnx.TensorProto) -> Tensor:
         name = text(stored.name)
@@ -53,14 +55,15 @@ class Resolver:
         opset = opset or self._opset
         schema = operators.find_schema(node.op, opset)
         node.attrs = operators.read_attributes(proto, schema, self._files)
-        node.attrs.pop("opset", None)
+        for ours in ("opset", "four_bit", "marks_spare_rows", "padded"):
+            node.attrs.pop(ours, None)
         for tensor in filter(None, node.inputs):
             if tensor.problem:
                 raise NodeError(tensor.problem)
-            if tensor in self._four_bit and node.op != "DequantizeLinear":
+            if tensor in self._four_bit and node.op not in ("DequantizeLinear", "QuantizeLinear"):
                 raise NodeError(
-                    f"{tensor.name!r} has 4 bits, which only a weight that is dequantized may "
-                    "have: quantize the activations to 8 or 16 bits"
+                    f"{tensor.name!r} has 4 bits, so it must be dequantized before any other use: "
+                    "quantize it to 8 or 16 bits"
                 )
         if not names:
             raise NodeError("it has no output")
@@ -70,9 +73,22 @@ class Resolver:
             node.outputs = [constant(names[0], operators.constant_value(node))]
         else:
             lone = isolate(node, proto, len(names), opset)
+            if node.op == "QuantizeLinear":
+                self._widen_output(node, lone.proto)
             node.outputs = infer_outputs(lone, names)
+            if "four_bit" in node.attrs:
+                self._four_bit.update(node.outputs)
             self.folder.fold(node, lone)
         node.attrs["opset"] = opset
+
+    def _widen_output(self, node: Node, proto: onnx.NodeProto) -> None:
+        """A QuantizeLinear to 4 bits stores a byte for each, and gets the attribute `four_bit`."""
+        if node.input(2) in self._four_bit:
+            node.attrs["four_bit"] = True
+        for each in proto.attribute:
+            if each.name == "output_dtype" and each.i in FOUR_BIT_TYPES:
+                each.i = helper.np_dtype_to_tensor_dtype(np.dtype(FOUR_BIT_TYPES[each.i]))
+                node.attrs["four_bit"] = True
 
     def resolve_custom(self, node: Node, proto: onnx.NodeProto, names: list[str]) -> None:
         """Leaves the outputs of an operator that we do not know to what the file states."""
@@ -91,16 +107,22 @@ class Resolver:
             output.name = name
             node.outputs.append(output)
 
-    def _expand(self, node: Node) -> list[Tensor]:
-        body: list[Node] = []
+    def nester(self, name: str, body: list[Node]) -> contrib.Apply:
+        """What appends to `body`. The outputs are named after `name` and their operator."""
 
         def apply(op: str, *inputs: Tensor | None, opset: int = 21, **attrs: Any) -> Tensor:
-            step = Node(node.name, op, list(inputs), [])
-            self.resolve(step, helper.make_node(op, [], [], **attrs), [f"{node.name}/{op}"], opset)
+            step = Node(name, op, list(inputs), [])
+            self.resolve(step, helper.make_node(op, [], [], **attrs), [f"{name}/{op}"], opset)
             body.append(step)
             return step.outputs[0]
 
-        output = contrib.EXPANSIONS[node.op](node, apply)
+        return apply
+
+    def _expand(self, node: Node) -> list[Tensor]:
+        body: list[Node] = []
+        output = contrib.EXPANSIONS[node.op](node, self.nester(node.name, body))
+        if output in self._four_bit:
+            node.attrs["four_bit"] = True
         if not output.is_constant:
             self.bodies[node] = [body]
         return [output]

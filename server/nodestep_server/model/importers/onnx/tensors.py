@@ -23,7 +23,7 @@ _DTYPES = {
     for number in map(onnx.TensorProto.DataType.Value, _TYPE_NAMES)
 }
 FOUR_BIT_TYPES: dict[int, Any] = {onnx.TensorProto.INT4: np.int8, onnx.TensorProto.UINT4: np.uint8}
-"""Weights of these types are read into a byte for each element."""
+"""Tensors of these types get a byte for each element."""
 
 
 class NodeError(Exception):
