@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,7 +17,7 @@ from nodestep_proto.support.text import printable
 
 if TYPE_CHECKING:
     from nodestep._compare.compare import Plan
-    from nodestep._model import Model, Node
+    from nodestep._model import Model
     from nodestep._recordings.loading import Dump
     from nodestep._recordings.pass_start import PassStart
     from nodestep._reports.page.view import View
@@ -71,7 +70,7 @@ def compare(
             f"a dump has no weights, so it can be compared only with another dump, and {against!r} "
             f"is none. To judge it by running the model: nodestep compare MODEL --against {path}"
         )
-    comparison = compare_dumps(dump, path, Path(against), plan)
+    comparison = compare_dumps(dump.model, path, Path(against), plan)
     if as_json:
         echo_json(comparison.as_json())
     else:
@@ -98,16 +97,6 @@ def start_in(inputs: InputOptions, model: Model, is_stream: bool = False) -> Pas
     for note in start.notes():
         notice(note)
     return start
-
-
-def require_first_state(model: Model, node: Node, sources: Sequence[str]) -> None:
-    """A node's C test starts from the first state, which a dump among `sources` may not have."""
-    from nodestep._recordings.loading import is_dump, load
-
-    if any(tensor and tensor.kind == "state" for tensor in node.inputs):
-        for path in filter(is_dump, sources):
-            if load(path).start_for(model).state:
-                raise UsageError(f"{node} cannot be reproduced: the test lacks the state in {path}")
 
 
 def begin_pass(session: Session, inputs: InputOptions) -> None:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -27,12 +24,6 @@ from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
 from nodestep_proto.support.file_options import Reads, Writes
 from nodestep_proto.support.folders import NODE_TEST
 from nodestep_proto.support.text import printable
-
-if TYPE_CHECKING:
-    from nodestep._compare.compare import Plan
-    from nodestep._compare.results import NodeComparison
-    from nodestep._inputs.samples import Sample
-    from nodestep._session import Session
 
 
 @click.command("compare")
@@ -109,7 +100,6 @@ def command(
     from nodestep._compare.against import is_recording
     from nodestep._compare.compare import Plan, compare_session, effort_of
     from nodestep._compare.report import how_to_check
-    from nodestep._compare.reproduce import write_test
     from nodestep_proto.support.rounding import Rules
 
     plan = Plan(
@@ -192,38 +182,13 @@ def command(
             page = comparison_page(comparison, session, timed_on, described)
             _files.write_text(html, page)
 
-        wrong = comparison.first_wrong
-        if reproduce and wrong and comparison.nodes[wrong.index].at_least_alignment:
-            said = (
-                "No test was written, since it would have the plan that ships. Use nodestep sweep."
-            )
-            click.echo(said, err=True)
-        elif reproduce and wrong:
-            _dumps.require_first_state(session.model, wrong, [against, *inputs.files])
-            result = comparison.nodes[wrong.index]
-            if against != "reference":
-                result = _by_reference(session, result, data, plan)
-            write_test(reproduce, session, result, plan.rules)
-            said = f"Wrote node {wrong.index} as a test. In {reproduce}: sh build.sh && ./node_test"
-            click.echo(printable(said), err=True)
-        elif reproduce:
-            click.echo("No test was written, since no node is wrong.", err=True)
-    if wrong or comparison.wrong_inputs:
+        if reproduce:
+            from nodestep._compare.reproduce import reproduce_first_wrong
+
+            for said in reproduce_first_wrong(reproduce, session, comparison, data, plan):
+                click.echo(printable(said), err=True)
+    if comparison.wrong or comparison.wrong_inputs:
         return EXIT_FOUND_DIFFERENCE
     if comparison.unchecked:
         raise nodestep.UsageError(how_to_check(comparison))
     return 0
-
-
-def _by_reference(
-    session: Session, result: NodeComparison, data: Sequence[Sample], plan: Plan
-) -> NodeComparison:
-    """A C test wants exact integers, and another engine may round ties in its own way."""
-    from nodestep._compare.compare import compare_session
-
-    with suppress(nodestep.Error):
-        ours = compare_session(session, "reference", data, plan).nodes[result.node.index]
-        if ours.verdict == "wrong":
-            return ours
-    click.echo("The test expects the other side's values exactly, its rounding included.", err=True)
-    return result

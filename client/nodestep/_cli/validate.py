@@ -139,7 +139,7 @@ def command(
                 )
                 other = None
         if other is not None:
-            start = agree_on_start(described, against or "reference", other, start)
+            start = agree_on_start(other, start)
             wanted = expectation.of_side(other, followed)
             if other.own_inputs and inputs == _options.InputOptions((), 0) and not samples:
                 data = data_sets.recorded_sample(other.name, other.own_inputs)

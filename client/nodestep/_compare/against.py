@@ -14,11 +14,9 @@ from nodestep._compare.hosting import Hosting
 from nodestep._compare.live import Live
 from nodestep._compare.recorded import Recorded
 from nodestep._compare.sides import Side, shares_user_kernel
-from nodestep._model import Model
 from nodestep._open import connect
 from nodestep._open_options import OpenOptions
 from nodestep._recordings.dump_reader import read_dump
-from nodestep._recordings.loading import is_dump, load
 from nodestep._recordings.pass_start import PassStart
 from nodestep._recordings.structure import description_of, mismatch, require_correspondence
 from nodestep._rpc.diagnosing import diagnosing
@@ -74,14 +72,21 @@ def shares_user_kernels(session: Session, other: Side) -> bool:
     return other.own_inputs is None and any(shares_user_kernel(*pair) for pair in pairs)
 
 
-def agree_on_start(model: Model, against: Against, other: Side, start: PassStart) -> PassStart:
+def agree_on_start(other: Side, start: PassStart) -> PassStart:
     """What the subject must begin with. A dump has its own start, and a session takes `start`."""
-    if isinstance(other, Live):
+    if not isinstance(other, Recorded) or other.recording.start is None:
         other.start = start
-    elif not isinstance(against, Session) and is_dump(against):
-        start = load(against).start_for(model)
-        other.notes = (*start.notes(), *other.notes)
-    return start
+    elif start:
+        require_same_start(start.name, start, other)
+    return other.start
+
+
+def require_same_start(name: str, start: PassStart, other: Side) -> None:
+    if not start.is_like(other.start):
+        raise UsageError(
+            f"{name} and {other.name} began with different state or replacements, so their nodes "
+            f"cannot be compared. `nodestep run MODEL -i {other.name}` repeats its pass"
+        )
 
 
 def is_recording(against: str) -> bool:
@@ -139,8 +144,7 @@ def _engine(session: Session, name: str, intermediates: bool, resources: ExitSta
         if not connection.is_private:
             connection = resources.enter_context(connect("local"))
         engine = resources.enter_context(Session(connection, files, options, on_server_cpu=True))
-    other = Hosting(engine, name)
-    return other
+    return Hosting(engine, name)
 
 
 def _stepped(other: Live, intermediates: bool, resources: ExitStack) -> Side:

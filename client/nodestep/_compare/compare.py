@@ -141,7 +141,7 @@ def compare_session(
     """
     with open_other(session, against) as other, diagnosing(session.remote):
         subject = Live(session)
-        subject.start = agree_on_start(session.model, against, other, plan.start)
+        subject.start = agree_on_start(other, plan.start)
         check = _input_check(session, other) if samples else None
         if session.target.has_own_inputs and plan.effort == "plain":
             plan = replace(plan, effort="quick")  # A user's program is only observed.
@@ -161,8 +161,6 @@ def compare_session(
             other.notes = (note, *other.notes)
         count = operator.length_hint(samples, count)
         judge = Judge(subject, other, session, plan.rules, plan.first)
-        start = other.start if isinstance(other, Live) else subject.start
-        judge.referee.history.starting_state = start.state
         if check is None or plan.stream is not None:
             return run_comparison(judge, samples, count, plan)
         comparison = run_comparison(judge, check.samples(samples), count, plan)
@@ -226,7 +224,10 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
     passes: list[Callable[[], None]] = []
     if patterns:
         generator = np.random.default_rng(plan.seed)
-        passes += [functools.partial(_stress, judge, each, generator, kept[0]) for each in patterns]
+        for pattern in patterns:
+            scramble = functools.partial(stress_value, pattern, generator)
+            name = f"the stress pass of {pattern} values"
+            passes.append(functools.partial(judge.stress, name, kept[0].inputs, scramble))
     passes += [sequence.make_pass] * in_sequence
     done = compared
     for make_pass in passes:
@@ -285,6 +286,7 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
         ),
         further_passes=(*further.made, *layouts.made) if further else (),
         _own_inputs=other.own_inputs,
+        start=other.start,
         _first_wrong_frames=stream.first_wrong if stream else None,
     )
 
@@ -307,15 +309,6 @@ def _require_something_checked(nodes: Sequence[NodeComparison], other: Side) -> 
             f"no node can be checked against {other.name} (node {working[0].node.index}: "
             f"{'; '.join(working[0].findings)}). Compare against a whole dump or another target"
         )
-
-
-def _stress(judge: Judge, pattern: str, generator: np.random.Generator, sample: Sample) -> None:
-    scramble = functools.partial(stress_value, pattern, generator)
-    inputs = [
-        given if (value := scramble(tensor)) is None else value
-        for tensor, given in zip(judge.subject.model.inputs, sample.inputs, strict=True)
-    ]
-    judge.stress(f"the stress pass of {pattern} values", inputs, scramble)
 
 
 def _blame_weights(judge: Judge, before: list[tuple[int, str]]) -> None:

@@ -103,10 +103,8 @@ class FurtherPasses:
             if self._judge.stopped:
                 return
             extreme = functools.partial(_extreme_value, signs, is_greatest)
-            pairs = zip(self._session.inputs, sample.inputs, strict=True)
-            inputs = [given if (value := extreme(each)) is None else value for each, given in pairs]
             judge, name = self._judge.sibling(), f"the pass of {end} sums"
-            judge.stress(name, inputs, extreme)
+            judge.stress(name, sample.inputs, extreme)
             self._adopt(judge, name)
 
     def _adopt(self, further: Judge, name: str) -> list[int]:

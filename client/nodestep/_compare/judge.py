@@ -59,7 +59,6 @@ class Judge:
         """For passes whose tallies are kept apart, perhaps of another session of the model."""
         stops = self._stop_at_first and subject is None
         judge = Judge(subject or self.subject, self.other, self.host, self.rules, stops)
-        judge.referee.history.starting_state = self.referee.history.starting_state
         if subject is None:
             judge.overwriters = dict(self.overwriters)
         return judge
@@ -77,6 +76,9 @@ class Judge:
         walk.accumulate()
 
     def stress(self, sample: str, inputs: Sequence[Array], scramble: Scramble) -> None:
+        """`inputs` are for those that `scramble` leaves alone."""
+        pairs = zip(self.subject.model.inputs, inputs, strict=True)
+        inputs = [given if (value := scramble(each)) is None else value for each, given in pairs]
         self.other.begin(inputs)
         self.subject.begin(inputs)
         self._run_excusing_other(_Pass(self, sample, inputs, None, scramble=scramble))
@@ -114,7 +116,8 @@ class _Pass:
         self._model = model = judge.subject.model
         self._baseline, self._scramble = baseline, scramble
         self._history = judge.referee.history
-        self._history.begin(carry)
+        self._history.begin(carry, judge.other.start.state)
+        self._replaced = set() if carry else {node for node, _ in judge.subject.start.replaced}
         self._values = {each.index: value for each, value in zip(model.inputs, inputs, strict=True)}
         """What the subject's tensors hold, or held while they were live."""
         self._folded: dict[int, Array] = {}
@@ -219,6 +222,9 @@ class _Pass:
         return decision
 
     def _decide(self, node: Node, difference: Difference, expected: Outputs) -> Decision:
+        if node.index in self._replaced:
+            self._history.lose_track_of(node)
+            return unchecked(expected, "its output is replaced")
         referee, sharing = self._judge.referee, self._sharing
         found = [each for each in difference.outputs if isinstance(each, np.ndarray)]
         pairs = [

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from nodestep._compare.sides import Difference, Outputs, Side, Values
 from nodestep._inspection import MemoryCheck
 from nodestep._model import Array, TensorInfo
-from nodestep._recordings.pass_start import PassStart
 from nodestep._recordings.recording import digest
 from nodestep._session import Session
 from nodestep_proto.errors import Error, TargetError, UsageError
@@ -24,8 +23,6 @@ class Live(Side):
         self.name, self._is_other = name or session.model.engine or session.target.name, bool(name)
         self.can_replace = "replace" in session.target.capabilities
         self._unrunnable = [node for node in session.nodes if node.problem]
-        self.start = PassStart()
-        """What a pass begins with, unless it carries on from the last."""
         self._digest = _mpeg2_digest if MPEG2_DIGESTS in session.target.capabilities else digest
         self._supplied: set[tuple[int, int]] = set()
         """The outputs that were replaced in this pass, by node and position."""

@@ -29,7 +29,8 @@ def conclusion(result: LogComparison) -> str:
     lines = report.wrapped(
         f"First that differs, with no verdict yet: node {node.index} ({node.op}). {advice}"
     )
-    return "\n".join([said, *lines] if result.comparison.wrong else lines)
+    before = [said] if result.comparison.wrong else report.wrong_input_lines(result.comparison)
+    return "\n".join([*before, *lines])
 
 
 def as_text(result: LogComparison) -> str:

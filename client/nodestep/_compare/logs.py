@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from nodestep._compare.against import require_same_start
 from nodestep._compare.alignment import require_alignment
 from nodestep._compare.compare import Plan, run_comparison
 from nodestep._compare.comparison import Comparison
@@ -42,8 +43,9 @@ def compare_log(
 ) -> LogComparison:
     """`session` describes the model, and runs nothing."""
     recording = recording_of(session.model, log, samples)
-    require_alignment(recording, other)
     subject = Recorded(session.model, recording)
+    require_same_start(subject.name, subject.start, other)
+    require_alignment(recording, other)
     if log.damaged_lines:
         lines = spell_indices("line", log.damaged_lines)
         subject.notes = (f"Damaged, and left out: {lines} of {log.name}.", *subject.notes)
@@ -57,6 +59,5 @@ def compare_log(
         tuple(session.nodes[node] for node in sorted(unsettled)),
         tuple(sorted(judge.suspects[min(unsettled)])) if unsettled else (),
         recording.gaps,
-        median_ticks(log),
-        max(run.ticks_per_second for run in log.runs),
+        *median_ticks(log),
     )

@@ -13,6 +13,7 @@ from nodestep._compare.results import Deviation, OutputComparison
 from nodestep._measure.page import add_profile
 from nodestep._model import Array
 from nodestep._reports.page import render_page
+from nodestep._reports.page.values import histogram
 from nodestep._reports.page.view import Bars, HeatMap, Histogram, Series, View, model_view
 from nodestep._session import Session
 from nodestep_proto.errors import Error
@@ -134,30 +135,21 @@ def _deviation_columns(label: str, deviations: Sequence[Deviation | None]) -> li
 
 
 def _panels(output: OutputComparison, suffix: str) -> Iterator[Histogram | HeatMap]:
-    plane, channels = output._mismatch_map(), output._channel_mismatches()
-    if plane is not None and channels is not None and plane.any():
+    if output.mismatches is not None:
+        layout = output._layout  # noqa: SLF001
+        plane = layout.plane(output.mismatches)
+        channels = layout.by_channel(output.mismatches).sum(axis=0)
         caption = f"{output.where}; {plane.shape[0]:,} rows by {plane.shape[1]:,} columns"
         yield HeatMap(f"Mismatches{suffix}", caption, _shrunk(plane).tolist())
         if plane.shape != (1, len(channels)):
             caption = f"channels 0 to {len(channels) - 1:,}"
             yield HeatMap("Mismatches by channel", caption, _shrunk(channels[None]).tolist())
-    if both := output._value_histograms():
-        found, expected = both
+    if output.found is not None and output.expected is not None:
         caption = ""
         if output.nans or output.infinities:
             caption = f"{output.nans:,} NaN, {output.infinities:,} infinite"
-        yield Histogram(
-            f"Values{suffix}",
-            caption,
-            _ends(found.edges, output),
-            {"target": found.counts, "expected": expected.counts},
-        )
-
-
-def _ends(edges: Sequence[float], output: OutputComparison) -> tuple[str, str]:
-    """The edges of integers' bins lie halfway between them."""
-    inset = 0 if output.tensor.dtype.kind == "f" else 0.5
-    return f"{edges[0] + inset:.6g}", f"{edges[-1] - inset:.6g}"
+        both = {"target": output.found, "expected": output.expected}
+        yield histogram(f"Values{suffix}", caption, both)
 
 
 def _shrunk(plane: Array) -> Array:

@@ -21,14 +21,17 @@ class Recorded(Side):
         pairs = zip(model.nodes, kernels, strict=True)
         self.nodes = [replace(node, kernel=kernel, problem="") for node, kernel in pairs]
         self.is_another_model = recording.is_of_another_file
-        self._passes = recording.passes
+        self.recording = recording
+        if recording.start is not None:
+            self.start = recording.start
+            self.notes = (*self.start.notes(), *self.notes)
         self._current = recording.passes[0]
         self._tensors = self._current.tensors
         self.own_inputs = self._current.inputs
 
     def samples(self) -> Iterator[Sample]:
         """One for each recorded pass, which is the current pass until the next is asked for."""
-        for recorded in self._passes:
+        for recorded in self.recording.passes:
             self._current = recorded
             yield Sample(recorded.name, list(recorded.inputs).copy)
 
@@ -66,7 +69,8 @@ class Recorded(Side):
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         self.begin(inputs)
-        outputs = [each for each in map(self._whole, self.model.outputs) if each is not None]
+        held = [self._current.outputs.get(t.index, self._whole(t)) for t in self.model.outputs]
+        outputs = [each for each in held if each is not None]
         if len(outputs) != len(self.model.outputs):
             raise UsageError(f"{self.name} lacks an output of the graph")
         return outputs

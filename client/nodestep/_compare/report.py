@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from nodestep._causes import Cause, WrongInput
+from nodestep._causes import Cause
 from nodestep._compare.location import spell_indices
 from nodestep._compare.results import Deviation, NodeComparison, OutputComparison, Results
 from nodestep._model import Node
@@ -80,14 +80,17 @@ def conclusion(comparison: Results) -> str:
         lines.append(f"No checked node is wrong: {counts}.")
     else:
         lines.append(f"No node is wrong: {counts}.")
+    return "\n".join([*lines, *wrong_input_lines(comparison)])
+
+
+def wrong_input_lines(comparison: Results) -> list[str]:
+    lines = []
     for each in comparison.wrong_inputs[:_MAX_INPUTS_DETAILED]:
-        lines += wrapped(f"Wrong input: {_wrong_input(each)}")
+        lines += wrapped(
+            f"Wrong input: input {each.index} of {each.sample} is not the one that was given."
+        )
         lines += _advice(each.cause, "Check what fills it, and that -i gives the same sample.")
-    return "\n".join(lines)
-
-
-def _wrong_input(wrong: WrongInput) -> str:
-    return f"input {wrong.index} of {wrong.sample} is not the one that was given."
+    return lines
 
 
 def _advice(cause: Cause | None, otherwise: str) -> list[str]:

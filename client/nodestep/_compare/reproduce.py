@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from nodestep._compare.compare import Plan, compare_session
+from nodestep._compare.comparison import Comparison
+from nodestep._compare.data_sets import recorded_sample
 from nodestep._compare.results import NodeComparison, OutputComparison
-from nodestep._model import Array, TensorInfo
+from nodestep._compare.state_history import state_of
+from nodestep._inputs.data_set import Sample
+from nodestep._model import Array, Node, TensorInfo
 from nodestep._session import Session
-from nodestep_proto.errors import UsageError
+from nodestep_proto.errors import Error, UsageError
 from nodestep_proto.support.folders import NODE_TEST
 from nodestep_proto.support.rounding import Rules, distance
 
@@ -19,8 +26,38 @@ _VALUES_PER_LINE = 16
 _C_TYPES = {"float32": "float", "float64": "double", "bool": "uint8_t"}
 
 
-def write_test(folder: Path, session: Session, result: NodeComparison, rules: Rules) -> None:
-    NODE_TEST.write(folder, test_sources(session, result, rules))
+def reproduce_first_wrong(
+    folder: Path, session: Session, comparison: Comparison, samples: Sequence[Sample], plan: Plan
+) -> list[str]:
+    """`samples` and `plan` are the comparison's. Returns what to tell the user."""
+    node = comparison.first_wrong
+    if node is None:
+        return ["No test was written, since no node is wrong."]
+    result, start, remarks = comparison.nodes[node.index], comparison.start, []
+    if result.at_least_alignment:
+        return ["No test was written, since it would have the plan that ships. Use nodestep sweep."]
+    if start.state and state_of(node):
+        raise UsageError(f"{node} cannot be reproduced: the test lacks the state in {start.name}")
+    if comparison.against != "reference":
+        if comparison._own_inputs is not None:
+            samples = recorded_sample(comparison.against, comparison._own_inputs)
+        if ours := _by_reference(session, node, samples, replace(plan, start=start)):
+            result = ours
+        else:
+            remarks = ["The test expects the other side's values exactly, its rounding included."]
+    NODE_TEST.write(folder, test_sources(session, result, plan.rules))
+    return [*remarks, f"Wrote node {node.index} as a test. In {folder}: sh build.sh && ./node_test"]
+
+
+def _by_reference(
+    session: Session, node: Node, samples: Sequence[Sample], plan: Plan
+) -> NodeComparison | None:
+    """A C test wants exact integers, and another engine may round ties in its own way."""
+    with suppress(Error):
+        result = compare_session(session, "reference", samples, plan).nodes[node.index]
+        if result.verdict == "wrong":
+            return result
+    return None
 
 
 def test_sources(session: Session, result: NodeComparison, rules: Rules) -> dict[str, bytes]:

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
-
-import numpy as np
+from typing import Literal
 
 from nodestep._causes import Cause, WrongInput
 from nodestep._compare.location import Layout
 from nodestep._model import Array, Node, TensorInfo
+from nodestep._recordings.pass_start import PassStart
 
 Verdict = Literal["exact", "rounding", "wrong", "unchecked"]
-
-_MAX_BINS = 64
 
 
 @dataclass(frozen=True)
@@ -28,12 +25,6 @@ class Deviation:
     mean: float
     cosine: float
     sqnr_db: float
-
-
-class Histogram(NamedTuple):
-    edges: tuple[float, ...]
-    """One more than there are counts."""
-    counts: tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,31 +58,6 @@ class OutputComparison:
     @property
     def channels(self) -> int:
         return self._layout.channels
-
-    def _mismatch_map(self) -> Array | None:
-        """`mismatches` summed to rows by columns."""
-        return None if self.mismatches is None else self._layout.plane(self.mismatches)
-
-    def _channel_mismatches(self) -> Array | None:
-        """`mismatches` summed per channel."""
-        if self.mismatches is None:
-            return None
-        return np.asarray(self._layout.by_channel(self.mismatches).sum(axis=0))
-
-    def _value_histograms(self) -> tuple[Histogram, Histogram] | None:
-        """Of `found` and of `expected`, with the same edges."""
-        if self.found is None or self.expected is None:
-            return None
-        found, expected = _finite(self.found), _finite(self.expected)
-        edges = self._edges(np.concatenate([found, expected]))
-        return _histogram(found, edges), _histogram(expected, edges)
-
-    def _edges(self, values: Array) -> Array:
-        low, high = (values.min(), values.max()) if values.size else (0.0, 0.0)
-        if self.tensor.dtype.kind == "f" and high > low:
-            return np.linspace(low, high, _MAX_BINS + 1)
-        width = np.ceil((high - low + 1) / _MAX_BINS)
-        return np.asarray(low - 0.5 + width * np.arange((high - low) // width + 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +109,8 @@ class Results:
     wrong_inputs: tuple[WrongInput, ...] = ()
     _own_inputs: Sequence[Array] | None = field(default=None, repr=False)
     """Those of the other side, if it is a recording."""
+    start: PassStart = field(default_factory=PassStart, repr=False)
+    """For nodestep's own modules."""
 
     @property
     def wrong(self) -> tuple[Node, ...]:
@@ -161,12 +129,3 @@ class Results:
     @property
     def first_wrong_frame(self) -> int | None:
         return None
-
-
-def _finite(array: Array) -> Array:
-    values = array.astype(np.float64).ravel()
-    return np.asarray(values[np.isfinite(values)])
-
-
-def _histogram(values: Array, edges: Array) -> Histogram:
-    return Histogram(tuple(edges.tolist()), tuple(np.histogram(values, edges)[0].tolist()))

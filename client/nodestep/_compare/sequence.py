@@ -8,7 +8,8 @@ from nodestep._compare.as_shipped import ShippedWatch
 from nodestep._compare.judge import Judge
 from nodestep._compare.memory import MemoryWatch
 from nodestep._inputs.samples import Sample
-from nodestep._model import Model
+from nodestep._model import Array, Model
+from nodestep_proto.errors import Error
 
 _FEWEST_PASSES, _MOST_PASSES = 16, 1024
 
@@ -17,6 +18,26 @@ def sequence_length(model: Model) -> int:
     """As many passes as the model's longest memory needs."""
     needed = max(node.traits.memory_passes for node in model.nodes)
     return min(max(needed, _FEWEST_PASSES), _MOST_PASSES)
+
+
+def judge_carried_pass(
+    judge: Judge,
+    name: str,
+    inputs: Sequence[Array],
+    carry: bool,
+    memory: MemoryWatch | None,
+    shipped: ShippedWatch | None,
+) -> Error | None:
+    """Returns the other side's failure, if any."""
+    judge.subject.begin(inputs, carry=carry)
+    findings = memory.check() if memory else []
+    if failure := judge.follow(name, inputs, carry=carry):
+        return failure
+    for node, finding in findings:
+        judge.blame(node, finding)
+    if shipped:
+        shipped.check(name)
+    return None
 
 
 class PassSequence:
@@ -40,15 +61,10 @@ class PassSequence:
         carry = self.passes > 0
         name = f"pass {self.passes} of the sequence ({sample.name})"
 
-        judge.subject.begin(sample.inputs, carry=carry)
-        findings = self._memory.check() if self._memory else []
+        failure = judge_carried_pass(judge, name, sample.inputs, carry, self._memory, self._shipped)
         # A model may be sound for only so many passes, as when its state is an index.
-        if failure := judge.follow(name, sample.inputs, carry=carry):
+        if failure:
             reason = failure.reason.splitlines()[0]
             self.cut_short = f"{judge.other.name} failed in {name}, which ended there: {reason}"
             return
-        for node, finding in findings:
-            judge.blame(node, finding)
-        if self._shipped:
-            self._shipped.check(name)
         self.passes += 1

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nodestep._inspection import MemoryCheck
 from nodestep._model import Array, Model, Node, TensorInfo
+from nodestep._recordings.pass_start import PassStart
 from nodestep._recordings.recording import Digest
 from nodestep._rpc.referee import Question, Ruling
 from nodestep_proto.errors import UsageError
@@ -41,6 +42,8 @@ class Side(ABC):
     notes: Sequence[str] = ()
     own_inputs: Sequence[Array] | None = None
     """The only inputs for which it has results, if it is a recording."""
+    start = PassStart()
+    """What a pass begins with, unless it carries on from the last."""
     can_replace = False
     """Whether it can carry on from the other side's tensors."""
     holds_tensors = False

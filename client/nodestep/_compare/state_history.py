@@ -20,8 +20,7 @@ class StateHistory:
     def __init__(self, ask: Callable[[Question], Ruling]) -> None:
         self.is_carried = False
         """Whether the current pass began with what an earlier one left."""
-        self.starting_state: Sequence[Array] = ()
-        """What the first pass begins with, if that is not the model's first state."""
+        self._starting_state: Sequence[Array] = ()
         self._ask = ask
         self._waiting: list[Question] = []
         self._is_fresh = True
@@ -29,8 +28,9 @@ class StateHistory:
         self._lost: dict[int, str] = {}
         self._other_lost: set[int] = set()
 
-    def begin(self, carry: bool) -> None:
-        self.is_carried = carry
+    def begin(self, carry: bool, starting_state: Sequence[Array]) -> None:
+        """`starting_state` is empty for the model's first state."""
+        self.is_carried, self._starting_state = carry, starting_state
         if not carry:
             self._waiting, self._is_fresh = [], True
             self._lost, self._other_lost = {}, set()
@@ -75,7 +75,7 @@ class StateHistory:
 
     def _show(self, question: Question) -> Ruling:
         if self._is_fresh:
-            question = replace(question, resets_state=True, starting_state=self.starting_state)
+            question = replace(question, resets_state=True, starting_state=self._starting_state)
         self._is_fresh = False
         return self._ask(question)
 

@@ -6,6 +6,7 @@ from nodestep._compare.as_shipped import ShippedWatch
 from nodestep._compare.judge import Judge
 from nodestep._compare.live import Live
 from nodestep._compare.memory import MemoryWatch
+from nodestep._compare.sequence import judge_carried_pass
 from nodestep._inputs.carrying import Carry
 from nodestep._inputs.samples import Sample
 from nodestep._model import Array
@@ -34,14 +35,8 @@ class Stream:
         """Both sides take the subject's carried outputs, so that they have the same inputs."""
         judge, name, is_later = self._judge, f"frame {self._frame}", self._frame > 0
         inputs = self._carry.inputs(sample.inputs, self._outputs)
-        judge.subject.begin(inputs, carry=is_later)
-        findings = self._memory.check() if self._memory else []
-        if failure := judge.follow(name, inputs, carry=is_later):
+        if failure := judge_carried_pass(judge, name, inputs, is_later, self._memory, shipped):
             raise type(failure)(f"in {name}, {failure}", failure.node, reason=failure.reason)
-        for node, finding in findings:
-            judge.blame(node, finding)
-        if shipped:
-            shipped.check(name)
         for tally in judge.tallies:
             if tally.verdict == "wrong" and tally.node.index not in self.first_wrong:
                 self.first_wrong[tally.node.index] = self._frame

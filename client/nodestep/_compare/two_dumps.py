@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
+from nodestep._compare.against import require_same_start
 from nodestep._compare.compare import Plan, run_comparison
 from nodestep._compare.comparison import Comparison
 from nodestep._compare.judge import Judge
 from nodestep._compare.recorded import Recorded
-from nodestep._model import Array, Node, TensorInfo
+from nodestep._model import Array, Model, Node, TensorInfo
 from nodestep._recordings.dump_reader import read_dump
-from nodestep._recordings.loading import Dump, is_dump, load
-from nodestep._recordings.pass_start import PassStart
+from nodestep._recordings.recording import Recording
 from nodestep._rpc.referee import OutputRuling, Question, Ruling
-from nodestep_proto.errors import UsageError
-from nodestep_proto.support.rounding import Rules, beyond
+from nodestep_proto.support.rounding import Rules, beyond, differing
 
 _NO_REFEREE = (
     "A dump has no weights, so a difference was held against a fixed allowance, and either side "
@@ -24,10 +26,13 @@ _NO_REFEREE = (
 
 class _WithoutModel(Recorded):
     def referee(self, question: Question) -> Ruling:
-        if question.expected is None or question.shares_kernel:
-            return Ruling(undecided="there is no model to compute it from")
-        outputs = zip(question.node.outputs, question.found, question.expected, strict=True)
-        return Ruling([_ruling(question.node, question.rules, *each) for each in outputs])
+        if question.expected is not None:
+            outputs = zip(question.node.outputs, question.found, question.expected, strict=True)
+            rulings = [_ruling(question.node, question.rules, *each) for each in outputs]
+            # Two runs of one kernel of the user's may share a fault, so agreeing does not clear it.
+            if not question.shares_kernel or any(each.wrong is not None for each in rulings):
+                return Ruling(rulings)
+        return Ruling(undecided="there is no model to compute it from")
 
 
 def _ruling(
@@ -46,24 +51,24 @@ def _ruling(
     return OutputRuling(wrong if wrong.any() else None, None, None, False, allowed)
 
 
-def compare_dumps(dump: Dump, path: Path, against: Path, plan: Plan) -> Comparison:
-    """`dump` was loaded from `path`."""
-    model = dump.model
-    ours, theirs = (read_dump(model, each) for each in (path, against))
-    start = dump.start_for(model)
-    # A dump that a script wrote has no description, and means the first state.
-    their_start = load(against).start_for(model) if is_dump(against) else PassStart()
-    if _as_bytes(start) != _as_bytes(their_start):
-        raise UsageError(
-            f"{ours.name} and {theirs.name} began with different state or replacements, so their "
-            f"nodes cannot be compared. `nodestep run MODEL -i {path}` repeats that pass"
-        )
-    subject, other = Recorded(model, ours), _WithoutModel(model, theirs)
-    other.notes = (*start.notes(), *other.notes, _NO_REFEREE)
+def compare_dumps(model: Model, path: Path, against: Path, plan: Plan) -> Comparison:
+    """`model` is what the dump at `path` describes."""
+    subject = Recorded(model, read_dump(model, path))
+    other = _WithoutModel(model, read_dump(model, against))
+    require_same_start(subject.name, subject.start, other)
+    other.notes = (*(each for each in other.notes if each not in subject.notes), _NO_REFEREE)
     judge = Judge(subject, other, None, plan.rules, plan.first)
+    for side in (subject, other):
+        for node in _overwritten_outputs(model, side.recording):
+            why = f"in {side.name}, some later node overwrote its output"
+            judge.tallies[node].find("unchecked", why)
     return run_comparison(judge, subject.samples(), 1, plan)
 
 
-def _as_bytes(start: PassStart) -> object:
-    replaced = {place: value.tobytes() for place, value in start.replaced.items()}
-    return [value.tobytes() for value in start.state], replaced
+def _overwritten_outputs(model: Model, recording: Recording) -> Iterator[int]:
+    """The nodes whose output was another at the end. An engine's come from another run."""
+    (recorded,) = recording.passes
+    for index, final in () if recording.is_of_an_engine else recorded.outputs.items():
+        made, producer = recorded.tensors[index], model.tensors[index].producer
+        if producer is not None and isinstance(made, np.ndarray) and differing(final, made).any():
+            yield producer

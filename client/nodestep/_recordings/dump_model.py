@@ -18,7 +18,7 @@ _FEW_DETAILS = "This dump of 0.1.0 has no memory plan, and lists any state among
 def model_of(metadata: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model:
     described = metadata["model"]
     info = types.ModelInfo(
-        **{key: described.get(key) for key in ("name", "format", "digest", "notes")},
+        **{key: described.get(key) for key in ("name", "format", "digest", "notes", "engine")},
         arena_bytes=described.get("arena_bytes"),
         image_bytes=described.get("image_bytes"),
         inputs=metadata.get("inputs"),

@@ -34,9 +34,9 @@ class Dump:
     """Made by `nodestep.load`. It is read like a session, and no tensor of it is ever stale."""
 
     def __init__(self, name: str, metadata: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
-        self.name, self._metadata = name, metadata
+        self.name, self.metadata = name, metadata
         self.model = model = model_of(metadata, arrays)
-        """For nodestep's own modules, as `tensors` is. Neither is part of the public interface."""
+        """For nodestep's own modules, as `metadata` and `tensors` are."""
         self.target_name: str = str(metadata["target"]["name"])
         self.nodes: tuple[Node, ...] = model.nodes
         self.inputs: tuple[TensorInfo, ...] = model.inputs
@@ -56,6 +56,7 @@ class Dump:
                 if (held := describe(array.dtype, array.shape)) != str(tensor):
                     raise UsageError(f"{name} is damaged: its {key!r} is {held}, not {tensor}")
                 self.tensors[tensor.index] = array
+        self._arrays = arrays
 
     def __repr__(self) -> str:
         return f"<nodestep.Dump of {self.model.name!r}, {len(self.nodes)} nodes>"
@@ -64,7 +65,11 @@ class Dump:
         return self.read(self.inputs[find_port(self.model, "input", input)])
 
     def get_output(self, output: Key = 0) -> Array:
-        return self.read(self.outputs[find_port(self.model, "output", output)])
+        """As the pass left it, which a stray write or an engine's fusion can set apart from what
+        its node gave."""
+        index = find_port(self.model, "output", output)
+        final = self._arrays.get(f"output:{index}")
+        return self.read(self.outputs[index]) if final is None else final.copy()
 
     def get_node_output(self, node: NodeKey, output: int = 0) -> Array:
         return self.read(self._output(node, output))
@@ -76,6 +81,7 @@ class Dump:
         return find_tensor(self.model, tensor)
 
     def get_tensor(self, tensor: TensorKey) -> Array:
+        """State is as the pass began."""
         return self.read(self.find_tensor(tensor))
 
     def get_statistics(self, tensor: TensorKey) -> Statistics:
@@ -103,7 +109,7 @@ class Dump:
     def start_for(self, model: Model) -> PassStart:
         """For nodestep's own modules. The model may be another file with the same graph."""
         state: list[Array] = []
-        if self.states and not self._metadata.get("is_first_state"):
+        if self.states and not self.metadata.get("is_first_state"):
             _require_alike(model, self.name, model.states, self.states, "state")
             state = [*map(self.read, self.states)]
         replaced = {
@@ -113,7 +119,7 @@ class Dump:
             if tensor in self.replaced
         }
         if replaced:
-            require_correspondence(model, self._metadata, self.name)
+            require_correspondence(model, self.metadata, self.name)
             ours = tuple(model.nodes[node].outputs[output] for node, output in replaced)
             theirs = tuple(self.nodes[node].outputs[output] for node, output in replaced)
             _require_alike(model, self.name, ours, theirs, "replaced tensors")
@@ -155,6 +161,10 @@ def load(path: str | os.PathLike[str]) -> Dump:
             f"{path} does not describe its model, as a dump from `nodestep run --dump` does. To "
             f"use its tensors, give the model: nodestep compare MODEL --against {path}"
         )
+    return dump_of(path, arrays)
+
+
+def dump_of(path: Path, arrays: Mapping[str, Array]) -> Dump:
     try:
         metadata = json.loads(arrays[METADATA_KEY].item())
         if metadata["format_version"] > FORMAT_VERSION:

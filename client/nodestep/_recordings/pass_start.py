@@ -22,6 +22,13 @@ class PassStart:
     def __bool__(self) -> bool:
         return bool(self.state or self.replaced)
 
+    def is_like(self, other: PassStart) -> bool:
+        return self._as_bytes() == other._as_bytes()
+
+    def _as_bytes(self) -> object:
+        replaced = {place: value.tobytes() for place, value in self.replaced.items()}
+        return [value.tobytes() for value in self.state], replaced
+
     def begin(self, session: Session, inputs: Sequence[Array]) -> None:
         if self.state:
             session.set_state(dict(enumerate(self.state)))

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from nodestep._causes import WrongInput
 from nodestep._model import Array
+from nodestep._recordings.pass_start import PassStart
 from nodestep_proto.tensors import wire_bytes
 
 
@@ -32,6 +33,8 @@ class RecordedPass:
     """The nodes' outputs, by the index of the model's tensor. Any of them may be absent."""
     carries: bool = False
     """Whether it began with the state that the pass before it left."""
+    outputs: Mapping[int, Array] = field(default_factory=dict)
+    """The graph's outputs as the pass left them, by the index of the model's tensor."""
 
 
 @dataclass(frozen=True)
@@ -45,3 +48,6 @@ class Recording:
     """What ran each node, if that is known."""
     is_of_another_file: bool = False
     wrong_inputs: Sequence[WrongInput] = ()
+    start: PassStart | None = None
+    """What it began with, if it says so."""
+    is_of_an_engine: bool = False

@@ -59,14 +59,21 @@ def recording_of(model: Model, log: Log, samples: Sequence[Sample]) -> Recording
     return Recording(log.name, passes, notes, gaps, wrong_inputs=list(inputs.wrong.values()))
 
 
-def median_ticks(log: Log) -> dict[int, float]:
-    """By node, for those that the firmware timed."""
+def median_ticks(log: Log) -> tuple[dict[int, float], int]:
+    """By node, for those that the firmware timed; and the ticks per second, or 0 if unknown.
+
+    If the rate changes in the log, only the runs at the last one count.
+    """
+    rates = [run.ticks_per_second for run in log.runs if run.has_beginning] or [0]
+    runs = log.runs
+    if len(set(rates)) > 1:
+        runs = [run for run in runs if run.has_beginning and run.ticks_per_second == rates[-1]]
     ticks = defaultdict(list)
-    for run in log.runs:
+    for run in runs:
         for (node, output), logged in run.tensors.items():
             if node != INPUT and output == 0 and logged.ticks:
                 ticks[node].append(logged.ticks)
-    return {node: statistics.median(ticks[node]) for node in sorted(ticks)}
+    return {node: statistics.median(ticks[node]) for node in sorted(ticks)}, rates[-1]
 
 
 def _pass_of(model: Model, run: Run, known: _Inputs) -> RecordedPass:

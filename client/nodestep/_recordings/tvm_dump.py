@@ -24,13 +24,13 @@ def is_tvm_dump(path: Path) -> bool:
     return path.is_dir() or path.suffix == ".params"
 
 
-def read_tvm_dump(model: Model, path: Path) -> dict[str | None, Array]:
+def read_tvm_dump(model: Model, path: Path) -> dict[str, Array]:
     """`path` is the dump's root, its device folder or the file of tensors."""
     file = _tensors_file(path)
     tensors = read_params(read_file(file, "dump")[1], str(file))
     refusal = f"the graph of the TVM dump {path} does not correspond to that of {model.name}"
     repeats = Counter(node.name for node in model.nodes)
-    arrays: dict[str | None, Array] = {}
+    arrays: dict[str, Array] = {}
     by_tensor: dict[int, Array] = {}
     for node in model.nodes:
         for k, tensor in enumerate(node.outputs):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 
 from nodestep._recordings.loading import Dump
+from nodestep._shell.parsing import Selection
 from nodestep._shell.reader import Reader
 from nodestep_proto.errors import UsageError
 
@@ -19,6 +20,12 @@ class DumpShell(Reader):
 
     def _cursor(self) -> int:
         return len(self._model.nodes) - 1
+
+    def _select(self, text: str) -> Selection:
+        selection = super()._select(text)
+        if selection.tensor.kind == "state":
+            click.echo("A dump has the state that its pass began with:")
+        return selection
 
     def _unknown(self, word: str) -> UsageError:
         return UsageError(

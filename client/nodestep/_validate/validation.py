@@ -85,7 +85,7 @@ def validate(
             side = "reference" if against is None else against
             other = resources.enter_context(open_other(session, side, intermediates=False))
             expectation.require_own_kernels(session, side, other)
-            start = agree_on_start(session.model, side, other, start)
+            start = agree_on_start(other, start)
             expected = expectation.of_side(other)
         checker = Checker(session.model, expected, classes, Rules(False, tolerance, steps))
         result = validate_samples(session, data, checker, start, count or len(classes or ()))

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import nodestep
-from nodestep._compare.reproduce import write_test
+from nodestep._compare import reproduce
 from nodestep._validate.expected import SampleNames
 from nodestep._validate.labels import read_labels
+from nodestep_proto.support.folders import NODE_TEST
 from nodestep_proto.support.rounding import Rules
 from support.planted_faults import DIGITS, MODEL, digit_samples
 from support.servers import ROOT, run_command
@@ -65,7 +66,7 @@ def test_no_result_replaces_the_model(tmp_path, option):
 def test_a_built_in_kernel_is_reproduced_with_its_own_weights(open_model, tmp_path):
     session = open_model(MODEL)
     result = nodestep.compare(session).nodes[2]
-    write_test(tmp_path, session, result, Rules())
+    NODE_TEST.write(tmp_path, reproduce.test_sources(session, result, Rules()))
     subprocess.run(["sh", tmp_path / "build.sh", "-O0"], check=True)
     ran = subprocess.run([tmp_path / "node_test"], capture_output=True, text=True)
     assert (ran.returncode, ran.stdout.count("0 wrong values, 0 stray bytes")) == (0, 2)

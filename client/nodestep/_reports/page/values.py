@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from nodestep._model import Array, Node, TensorInfo
@@ -14,25 +16,38 @@ _MAX_BINS = 64
 def add_histograms(view: View, node: Node, outputs: list[Array]) -> None:
     for index, (info, array) in enumerate(zip(node.outputs, outputs, strict=True)):
         title = f"Values of output {index}" if outputs[1:] else "Values"
-        view.panels.setdefault(node.index, []).append(_histogram(title, info, array))
+        view.panels.setdefault(node.index, []).append(
+            histogram(title, _caption(info, array), {"values": array})
+        )
 
 
-def _histogram(title: str, info: TensorInfo, array: Array) -> Histogram:
-    values = array.astype(np.float64).ravel()
-    finite = values[np.isfinite(values)]
+def _caption(info: TensorInfo, array: Array) -> str:
     remarks = [info.dtype.name, cells.quantization(info)]
-    for what, count in (("NaN", np.isnan(values).sum()), ("infinite", np.isinf(values).sum())):
+    for what, count in (("NaN", np.isnan(array).sum()), ("infinite", np.isinf(array).sum())):
         remarks.append(f"{count:,} {what}" if count else "")
-    caption = ", ".join(filter(None, remarks))
-    if not finite.size:
-        return Histogram(title, caption, ("", ""), {})
+    return ", ".join(filter(None, remarks))
 
-    low, high = finite.min(), finite.max()
-    # Halved, since the range of a float64 tensor may itself overflow.
-    offsets, span = finite / 2 - low / 2, high / 2 - low / 2
-    if array.dtype.kind == "f":
-        bins = np.minimum(offsets / (span or 1) * _MAX_BINS, _MAX_BINS - 1)
-    else:  # Each bin holds as many whole numbers as the next.
-        bins = 2 * offsets // np.ceil((2 * span + 1) / _MAX_BINS)
-    counts = np.bincount(bins.astype(np.intp)).tolist()
-    return Histogram(title, caption, (f"{low:.6g}", f"{high:.6g}"), {"values": counts})
+
+def histogram(title: str, caption: str, arrays: Mapping[str, Array]) -> Histogram:
+    """Of the finite values of each array, by its label, in the same bins."""
+    finite = {label: each[np.isfinite(each)].astype(np.float64) for label, each in arrays.items()}
+    every = np.concatenate([*finite.values()])
+    if not every.size:
+        return Histogram(title, caption, ("", ""), {})
+    low, high = every.min(), every.max()
+    are_floats = any(each.dtype.kind == "f" for each in arrays.values())
+
+    def bins_of(values: Array) -> Array:
+        # Halved, since the range of a float64 tensor may itself overflow.
+        offsets, span = values / 2 - low / 2, high / 2 - low / 2
+        if are_floats:
+            bins = np.minimum(offsets / (span or 1) * _MAX_BINS, _MAX_BINS - 1)
+        else:  # Each bin holds as many whole numbers as the next.
+            bins = 2 * offsets // np.ceil((2 * span + 1) / _MAX_BINS)
+        return np.asarray(bins, np.intp)
+
+    size = int(bins_of(high)) + 1
+    counts: dict[str, Sequence[int]] = {
+        label: np.bincount(bins_of(each), minlength=size).tolist() for label, each in finite.items()
+    }
+    return Histogram(title, caption, (f"{low:.6g}", f"{high:.6g}"), counts)
