@@ -82,6 +82,8 @@ class EngineExecution(Execution):
         self._complete |= node == self._last_node
 
     def read(self, tensor: Tensor, offset: int, length: int) -> bytes:
+        if tensor.is_state and (tensor not in self.graph.outputs or self.cursor < self._last_node):
+            raise self.lacks("state")
         # A node is judged on the inputs that it really had, so there all come from one run.
         is_stepped = self.is_diagnosing or (self._before_failure and self.cursor < self._last_node)
         if tensor in self._shipped.positions and not is_stepped and tensor not in self.inputs():
@@ -165,7 +167,9 @@ class EngineExecution(Execution):
         for instance in (self._stepped, self._weights):
             if tensor in instance.positions:
                 with self._naming_failures():
-                    holder = self._run(instance, self._cutter.producers[tensor])
+                    holder = self._run(
+                        instance, self._cutter.producers.get(tensor, self._last_node)
+                    )
                     return holder.read(tensor, offset, length)
         constant = self._cutter.handles.get(tensor, tensor).data
         assert constant is not None, "only a weight or a handle is no engine's output"
@@ -174,6 +178,8 @@ class EngineExecution(Execution):
     def _keeping_tensors(self, count: int) -> Instance:
         """The first nodes, with every tensor as an output, which leaves nothing to fuse."""
         results = self._cutter.results(range(count))
+        if count == len(self.graph.nodes):
+            results += [each for each in self.graph.outputs if each.is_state]
         kept = [each for each in results if each.is_known and each not in self._weights.positions]
         part = parts.Part(tuple(range(count)), tuple(self.graph.inputs), tuple(kept))
         return Instance(self._host, part, self._settings._replace(optimizes=False))

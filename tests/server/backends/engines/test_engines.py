@@ -13,6 +13,7 @@ from onnx import helper
 
 import nodestep
 from nodestep._inputs.random_values import random_inputs
+from nodestep._rpc.diagnosing import diagnosing
 from support import onnx_models
 from support.backends import HAS_TFLITE_MICRO_WHEEL
 from support.graphs import chain
@@ -204,3 +205,17 @@ def test_a_node_that_cannot_be_loaded_is_named_in_plain_text(open_model):
     with pytest.raises(nodestep.ModelError, match=r"node 1 .*litert cannot run") as refusal:
         open_model(model.build([z]), engine="litert")
     assert refusal.value.node == 1 and "\0" not in str(refusal.value)
+
+
+def test_state_that_is_an_output_has_its_value_or_none(open_model):
+    builder, ones = ModelBuilder(), np.ones((2, 2), np.float32)
+    weights = [builder.constant(name, ones) for name in ("input", "recurrent")]
+    operands = [builder.input("x", (1, 2)), *weights, builder.constant("bias", ones[0])]
+    state, y = builder.tensor("state", (1, 2), is_variable=True), builder.tensor("y", (1, 2))
+    builder.node("RNN", [*operands, state], [y])
+    session = open_model(builder.build([y, state]), engine="litert")
+    session.set_input(0, ones[:1])
+    with pytest.raises(nodestep.UsageError, match="state"):
+        session.get_output(1)
+    with diagnosing(session.remote):
+        assert [each.tolist() for each in session.run()] == [[[3, 3]], [[3, 3]]]
