@@ -14,8 +14,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-import platformdirs
-
 from nodestep_proto.errors import ExpiredError, TargetError, UsageError
 from nodestep_proto.support.processes import apart, kill_with_children
 from nodestep_server.runtime_files import runtime_folder
@@ -103,6 +101,8 @@ class ObjectCache:
     """
 
     def __init__(self, compiler: tuple[str, ...]) -> None:
+        import platformdirs  # It is slow to import, and only boards need it.
+
         self._compiler, self._runtime = compiler, runtime_folder()
         cache = platformdirs.user_cache_path("nodestep", appauthor=False)
         self._folder = cache.absolute() / "objects"

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-import statistics
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
 
 from nodestep_proto.generated import profile_pb2 as pb
 from nodestep_server.service.dispatch import Call, rpc
@@ -27,8 +28,8 @@ def time_yardstick(call: Call, request: pb.TimeYardstickRequest) -> pb.TimeYards
         times = list(pool.map(_time_calls, [data] * threads))
     return pb.TimeYardstickResponse(
         name=_NAME,
-        median_seconds=max(map(statistics.median, times)),
-        mean_seconds=max(map(statistics.fmean, times)),
+        median_seconds=max(float(np.median(each)) for each in times),
+        mean_seconds=max(float(np.mean(each)) for each in times),
     )
 
 
