@@ -9,7 +9,7 @@ from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import StaleTensorError, TargetError, UsageError
 from nodestep_proto.generated import inspection_pb2
 from nodestep_proto.generated import types_pb2 as types
-from nodestep_proto.names import Names, node_label
+from nodestep_proto.names import Names
 from nodestep_proto.support.text import counted
 from nodestep_server.backends.base import Cancelled, Execution, SampleResult, Samples, TracedNode
 from nodestep_server.backends.statistics import Hit, Watchpoint
@@ -35,15 +35,12 @@ class Session:
         self._is_under_way = False
         """Whether a call other than timing has stepped into this pass, and not to its end."""
 
-    def label(self, node: int) -> str:
-        return node_label(node, self.graph.nodes[node].op, self.graph.nodes[node].name)
-
     def node_output(self, node: int, output: int) -> Tensor:
         outputs = self.graph.nodes[node].outputs
         if not 0 <= output < len(outputs):
             count = counted(len(outputs), "output")
             raise UsageError(
-                f"{self.label(node)} has {count}, so there is no output {output}", node
+                f"{self.graph.label(node)} has {count}, so there is no output {output}", node
             )
         return outputs[output]
 
@@ -105,7 +102,7 @@ class Session:
         self.require("replace")
         if tensor.is_constant or tensor in self.graph.inputs:
             what = "a constant" if tensor.is_constant else "an input: use set_input"
-            label = self.label(node)
+            label = self.graph.label(node)
             raise UsageError(f"the output of {label} cannot be replaced, as it is {what}", node)
         self.execute(node)
         self.execution.replace(tensor, data)
@@ -218,7 +215,7 @@ class Session:
         can_check = "damaged_weights" in self.execution.info.capabilities
         if can_check and (damaged := self.execution.damaged_weights()):
             names = ", ".join(
-                f"{each.description} of {self.label(each.nodes[0])}"
+                f"{each.description} of {self.graph.label(each.nodes[0])}"
                 if each.nodes
                 else each.description
                 for each in damaged
@@ -278,7 +275,7 @@ class Session:
         if not 0 <= node <= self.last_node:
             return StaleTensorError(f"{tensor.name!r} {why}")
         output = self.graph.nodes[node].outputs.index(tensor)
-        reason = f"output {output} of {self.label(node)} {why}"
+        reason = f"output {output} of {self.graph.label(node)} {why}"
         remedy = f"debug_get_output({node}, {output})"
         if tensor in self.graph.outputs:
             remedy += " or run()"
@@ -304,12 +301,14 @@ class Session:
         if not self.graph.nodes[node].outputs:
             remedy = "It has no output to supply, so no later node can run"
         reason = self._problems[node]
-        return UsageError(f"{self.label(node)} cannot run: {reason}. {remedy}", node, reason=reason)
+        return UsageError(
+            f"{self.graph.label(node)} cannot run: {reason}. {remedy}", node, reason=reason
+        )
 
     def _require_runnable(self, nodes: Iterable[int]) -> None:
         for node in nodes:
             if reason := self._problems.get(node):
-                message = f"{self.label(node)} cannot run, so it cannot be timed: {reason}"
+                message = f"{self.graph.label(node)} cannot run, so it cannot be timed: {reason}"
                 raise UsageError(message, node, reason=reason)
 
 

@@ -13,16 +13,8 @@ from nodestep_proto.errors import TargetError, UsageError
 from nodestep_server.backends.base import Target, TargetSettings
 from nodestep_server.backends.unavailable import UnavailableTarget
 
-# Each value names a function, or a class, of (name or URL, TargetSettings) that gives a Target.
-_TARGETS = {
-    "local": "native.target:NativeTarget",
-    "qemu:": "native.target:NativeTarget",
-    "serial://": "native.target:NativeTarget",
-    "rfc2217://": "native.target:NativeTarget",
-    "tcp://": "native.target:NativeTarget",
-    "labgrid://": "native.target:NativeTarget",
-}
-_ATTACHED = "attached.target:AttachedTarget"
+_NATIVE_SCHEMES = ("qemu:", "serial://", "rfc2217://", "tcp://", "labgrid://")
+_NATIVE = "native.target:NativeTarget"
 
 
 def attaches(url: str, settings: TargetSettings) -> bool:
@@ -37,15 +29,14 @@ def open_target(url: str, settings: TargetSettings) -> Target:
             "`-serial tcp:127.0.0.1:5555,server`, and give tcp://127.0.0.1:5555 as the target"
         )
     if attaches(url, settings):
-        return _open(_ATTACHED, url, settings)
-    for scheme, opener in _TARGETS.items():
-        if url == scheme or (":" in scheme and url.startswith(scheme)):
-            try:
-                return _open(opener, url, settings)
-            except TargetError as error:
-                if url != "local":
-                    raise
-                return UnavailableTarget(str(error))
+        return _open("attached.target:AttachedTarget", url, settings)
+    if url.startswith(_NATIVE_SCHEMES):
+        return _open(_NATIVE, url, settings)
+    if url == "local":
+        try:
+            return _open(_NATIVE, url, settings)
+        except TargetError as error:
+            return UnavailableTarget(str(error))
     raise UsageError(
         f"{url!r} is not a target: give local, grpc://HOST:PORT, serial://DEVICE, "
         "rfc2217://HOST:PORT, tcp://HOST:PORT, labgrid://PLACE, gdb://HOST:PORT or qemu:BOARD"

@@ -15,7 +15,6 @@ from dataclasses import dataclass, field, replace
 
 from nodestep_proto.errors import Error, StaleTensorError
 from nodestep_proto.generated import types_pb2 as types
-from nodestep_proto.names import node_label
 from nodestep_proto.support.digests import mpeg2_crc
 from nodestep_proto.tensors import wire_bytes
 from nodestep_server.backends.base import Caller, Cancelled, Execution, Plan, TracedNode
@@ -95,9 +94,12 @@ class SteppedExecution(Execution):
         if reset_state:
             state = self.driver.first_state
         elif old.is_complete and state:
-            self._pass = replace(old, is_complete=False)  # Or a failure would bar every new pass.
-            self._go_to(self.last_node)
-            state = self._read_state()
+            try:
+                self._go_to(self.last_node)
+                state = self._read_state()
+            except Error:  # A pass that cannot be finished must not bar every later one.
+                self._pass = replace(old, is_complete=False)
+                raise
         self._change_pass(_Pass({**old.inputs, **inputs}, state), cursor=-1)
 
     def inputs(self) -> Mapping[Tensor, bytes]:
@@ -247,9 +249,6 @@ class SteppedExecution(Execution):
 
     def require_sound(self) -> None:
         """Raises if results cannot be trusted."""
-
-    def label(self, node: int) -> str:
-        return node_label(node, self.graph.nodes[node].op, self.graph.nodes[node].name)
 
     # Moving the target
 

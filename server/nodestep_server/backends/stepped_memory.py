@@ -14,13 +14,18 @@ from numpy.typing import NDArray
 
 from nodestep_proto.errors import TargetError
 from nodestep_proto.generated import inspection_pb2 as pb
+from nodestep_server.backends.findings import (
+    NEAR_BYTES,
+    UNREPEATABLE,
+    Bytes,
+    failure,
+    finding,
+    unwritten_output,
+)
 from nodestep_server.backends.stepped import SteppedExecution, overlaps
 from nodestep_server.model.graph import Tensor
 
-Bytes = NDArray[np.uint8]
-
 _FILLS = 0xA5, 0x5A
-_NEAR_BYTES = 64
 
 
 def check_memory(
@@ -33,17 +38,10 @@ def check_memory(
         try:
             with execution.repeating(node) as start_again:
                 findings = _NodeCheck(execution, node, arena, scratch_starts, start_again).run()
-        except TargetError as failure:
+        except TargetError as error:
             if not has_findings:
                 raise
-            ending = "No later node was checked"
-            finding = pb.Finding(
-                node=node,
-                kind=pb.FINDING_KIND_FAILURE,
-                message=f"{failure}. {ending}",
-                reason=f"it failed: {failure.reason}. {ending}",
-            )
-            yield pb.CheckMemoryResponse(findings=[finding])
+            yield pb.CheckMemoryResponse(findings=[failure(node, error)])
             return
         has_findings |= bool(findings)
         yield pb.CheckMemoryResponse(node=node, findings=findings)
@@ -136,8 +134,7 @@ class _NodeCheck:
             return bool((run != runs[0])[self._is_output].any())
 
         if differs_from_first(self._run(_FILLS[0], _FILLS[0])):
-            text = "gives different results from one run to the next, on the same inputs"
-            yield self._finding(pb.FINDING_KIND_UNREPEATABLE, text)
+            yield self._finding(pb.FINDING_KIND_UNREPEATABLE, UNREPEATABLE)
             return
         other_outputs = self._run(_FILLS[0], _FILLS[1])
         yield from self._unwritten_outputs(runs[0], other_outputs)
@@ -148,36 +145,22 @@ class _NodeCheck:
     def _unwritten_outputs(self, first: Bytes, second: Bytes) -> Iterator[pb.Finding]:
         for output in self._outputs:
             a, b = (each[self._slice(self._driver.places[output])] for each in (first, second))
-            elements = np.unique(np.flatnonzero(a != b) // output.dtype.itemsize)
-            if not elements.size:
-                continue
-            reads_first = ((a != b) & ((a != _FILLS[0]) | (b != _FILLS[1]))).any()
-            ends = [list(map(int, np.unravel_index(elements[i], output.shape))) for i in (0, -1)]
-            where = f"from {ends[0]} to {ends[1]}" if elements.size > 1 else f"at {ends[0]}"
-            text = (
-                f"{'reads before writing' if reads_first else 'never writes'} {elements.size:,} of "
-                f"the {output.size:,} values of its output {self._node.outputs.index(output)}"
-            )
-            finding = self._finding(pb.FINDING_KIND_UNWRITTEN_OUTPUT, f"{text}, {where}", output)
-            finding.reads_first = bool(reads_first)
-            yield finding
+            graph, index = self._execution.graph, self._node.outputs.index(output)
+            if found := unwritten_output(graph, self._index, index, (_FILLS[0], a), (_FILLS[1], b)):
+                yield found
 
     def _overrun(self, address: int) -> str:
         for output in self._outputs:
-            if 0 <= address - self._driver.places[output].stop < _NEAR_BYTES:
+            if 0 <= address - self._driver.places[output].stop < NEAR_BYTES:
                 return f", just past the end of its output {self._node.outputs.index(output)}"
         return ""
 
     def _finding(
         self, kind: pb.FindingKind, predicate: str, tensor: Tensor | None = None
     ) -> pb.Finding:
-        return pb.Finding(
-            node=self._index,
-            kind=kind,
-            message=f"{self._execution.label(self._index)} {predicate}",
-            reason=f"it {predicate}",
-            tensor=self._execution.graph.tensors.index(tensor) if tensor else None,
-        )
+        graph = self._execution.graph
+        index = graph.tensors.index(tensor) if tensor else None
+        return finding(graph, self._index, kind, predicate, index)
 
     def _read_arena(self) -> Bytes:
         content = self._driver.read(self._arena)

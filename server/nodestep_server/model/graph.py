@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodestep_proto.errors import ModelError
+from nodestep_proto.names import node_label
 from nodestep_proto.tensors import describe
 from nodestep_server.model.native_code import NativeCode
 
@@ -79,6 +80,10 @@ class Tensor:
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
+
+    def array(self, data: bytes) -> Array:
+        """A read-only view of these bytes as a value of this tensor."""
+        return np.frombuffer(data, self.dtype).reshape(self.shape)
 
     def first_bytes(self) -> bytes:
         """The first value of a state tensor."""
@@ -165,6 +170,9 @@ class Graph:
     @property
     def all_nodes(self) -> list[Node]:
         return [*self.nodes, *self.nested]
+
+    def label(self, node: int) -> str:
+        return node_label(node, self.nodes[node].op, self.nodes[node].name)
 
     def copy(self) -> Graph:
         """A graph that can be changed freely. It shares only the constants' values."""

@@ -1,4 +1,4 @@
-"""Selectors and tensors, between their messages and the session."""
+"""Selectors, tensors and rules, between their messages and the session."""
 
 from __future__ import annotations
 
@@ -8,9 +8,11 @@ from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import StaleTensorError, UsageError
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
+from nodestep_proto.generated.comparison_pb2 import CheckAsShippedRequest, JudgeNodeRequest
 from nodestep_proto.names import Names
+from nodestep_proto.support.rounding import Rules
 from nodestep_proto.tensors import dtype_from_wire, dtype_to_wire, require_match
-from nodestep_server.model.graph import Tensor
+from nodestep_server.model.graph import Array, Tensor
 from nodestep_server.service.state import OpenSession
 from nodestep_server.session import Session
 
@@ -39,6 +41,18 @@ def received(opened: OpenSession, label: str, tensor: Tensor, value: types.Tenso
 def require_valid(label: str, tensor: Tensor, data: bytes) -> None:
     if tensor.dtype.kind == "b" and data.translate(None, b"\0\1"):
         raise UsageError(f"{label} is bool, but was given bytes other than 0 and 1")
+
+
+def received_array(opened: OpenSession, tensor: Tensor, value: types.Tensor) -> Array:
+    return tensor.array(received(opened, repr(tensor.name), tensor, value))
+
+
+def rules_of(request: JudgeNodeRequest | CheckAsShippedRequest) -> Rules:
+    return Rules(
+        request.exact,
+        request.tolerance if request.HasField("tolerance") else None,
+        request.steps if request.HasField("steps") else None,
+    )
 
 
 def given_inputs(opened: OpenSession, inputs: Sequence[pb.Input]) -> dict[Tensor, bytes]:

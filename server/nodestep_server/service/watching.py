@@ -37,7 +37,7 @@ def _require_single_scales(session: Session, point: Watchpoint) -> None:
         for tensor in node.outputs:
             quantization = tensor.quantization
             if point.watches(index, tensor) and quantization and quantization.per_channel:
-                label = session.label(index)
+                label = session.graph.label(index)
                 raise UsageError(f"cannot watch the range of {label}: it has several scales", index)
 
 
@@ -48,7 +48,7 @@ def hit_to_wire(session: Session, point: Watchpoint, hit: Hit) -> pb.WatchHit:
         node=node,
         output=hit.output,
         watchpoint=hit.watchpoint,
-        message=f"output {hit.output} of {session.label(node)} has {finding}",
+        message=f"output {hit.output} of {session.graph.label(node)} has {finding}",
         statistics=hit.statistics,
     )
 

@@ -190,7 +190,9 @@ def test_an_engine_that_crashes_is_an_error_and_the_session_lives_on(open_model)
                     os.kill(engine, signal.SIGKILL)
             return super().__iter__()
 
-    with pytest.raises(nodestep.ModelError, match=r"litert cannot run .*it crashed \(Killed"):
+    with pytest.raises(
+        nodestep.ModelError, match=r"litert cannot run .*its process was killed by signal 9"
+    ):
         nodestep.compare(session, "litert", Fatal([X]))
     assert session.run([X])[0].tolist() == (X + 2).tolist()
 

@@ -26,7 +26,10 @@ class Address:
     @classmethod
     def parse(cls, url: str) -> Address:
         name, _, query = url.partition("?")
-        options = {key: _number(key, text) for key, text in parse_qsl(query, True)}
+        given = parse_qsl(query, keep_blank_values=True)
+        options = {key: _number(key, text) for key, text in given}
+        if len(options) != len(given):
+            raise UsageError(f"{url}: an option is given twice")
         is_emulated = name.startswith("qemu:")
         return cls(
             name,

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from nodestep_proto.errors import LinkError, TargetError, UsageError
-from nodestep_proto.names import node_label
 from nodestep_proto.support.digests import mpeg2_crc
 from nodestep_server.backends.attached.arena import read_arena
 from nodestep_server.backends.attached.connection import Connection
@@ -259,5 +258,5 @@ class MicroDriver(Driver):
                 advice = f". {_WATCHDOG}"
             if node is None:
                 raise TargetError(reason + advice, reason=reason) from error
-            label = node_label(node, self._graph.nodes[node].op, self._graph.nodes[node].name)
+            label = self._graph.label(node)
             raise TargetError(f"{label} failed: {reason}{advice}", node, reason=reason) from error

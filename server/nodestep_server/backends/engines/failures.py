@@ -7,7 +7,6 @@ import functools
 from contextlib import closing
 
 from nodestep_proto.errors import Error, ModelError, TargetError
-from nodestep_proto.names import node_label
 from nodestep_server.backends.engines.drivers.base import Settings
 from nodestep_server.backends.engines.instances import Host, Instance, Pass
 from nodestep_server.backends.engines.process import EngineError, EngineHangError
@@ -55,21 +54,17 @@ def explain_load(host: Host, settings: Settings, error: EngineError) -> ModelErr
     if place == len(working):
         return ModelError(reason)
     node = working[place]
-    return ModelError(f"{_label(host, node)} cannot be loaded: {reason}", node, reason=reason)
+    return ModelError(f"{host.graph.label(node)} cannot be loaded: {reason}", node, reason=reason)
 
 
 def explain(host: Host, settings: Settings, node: int | None, error: EngineError) -> Error:
     reason = f"{host.engine.name} cannot run {host.bundle.name}: {error}"
     if settings.trusted:  # It is not the target, so its failure is no fault of the target's.
-        place = "" if node is None else f"{_label(host, node)} failed: "
+        place = "" if node is None else f"{host.graph.label(node)} failed: "
         return ModelError(place + reason, node, reason=reason)
     advice = "The session keeps its inputs, and the cursor is back at -1"
     if isinstance(error, EngineHangError):
         advice = f"If it is only slow, raise the node time-out, which covers a whole run. {advice}"
     if node is None:
         return TargetError(f"{reason}. No node can be named. {advice}", reason=reason)
-    return TargetError(f"{_label(host, node)} failed: {reason}. {advice}", node, reason=reason)
-
-
-def _label(host: Host, node: int) -> str:
-    return node_label(node, host.graph.nodes[node].op, host.graph.nodes[node].name)
+    return TargetError(f"{host.graph.label(node)} failed: {reason}. {advice}", node, reason=reason)

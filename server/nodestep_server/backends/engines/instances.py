@@ -8,8 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from nodestep_proto.errors import ModelError
 from nodestep_proto.tensors import describe
 from nodestep_server import limits
@@ -130,10 +128,7 @@ class Instance:
             if self._host.abandoned():
                 raise Cancelled
             self._last_run, self._is_fresh = None, False
-            values = [
-                np.frombuffer(each.inputs[tensor], tensor.dtype).reshape(tensor.shape)
-                for tensor in self.part.inputs
-            ]
+            values = [tensor.array(each.inputs[tensor]) for tensor in self.part.inputs]
             self.layouts, self.last_run_ns = self._ask(
                 "run", values, timeout_s=self._host.timeout_s
             )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import pickle
-import signal
 import subprocess
 import tempfile
 import threading
@@ -12,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from nodestep_proto.support.processes import Child, python_command
+from nodestep_proto.support.processes import Child, how_it_ended, python_command
 from nodestep_server.backends.base import Cancelled
 
 LOAD_TIMEOUT_S = 600
@@ -106,9 +105,8 @@ class EngineProcess:
         self._child.kill()
 
     def _cause_of_death(self) -> Exception:
-        status = self._child.wait()
-        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        return self._stopped_for or EngineError(self._with_log(f"it crashed ({how})"))
+        how = how_it_ended(self._child.wait())
+        return self._stopped_for or EngineError(self._with_log(f"its process {how}"))
 
     def _with_log(self, problem: str) -> str:
         self._log.seek(0)

@@ -9,15 +9,13 @@ import numpy as np
 
 from nodestep_proto.errors import TargetError
 from nodestep_proto.generated import inspection_pb2 as pb
+from nodestep_server.backends import findings as wording
 from nodestep_server.backends.native.agent import Record, Refused, TargetCrash
 from nodestep_server.backends.native.constant_names import describe_constant, readers
 from nodestep_server.backends.native.runner import Runner
 from nodestep_server.backends.native.weights import damaged_constants
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
-
-_NEAR_BYTES = 64
-"""A write this soon after the end of a buffer is described as an overrun of it."""
 
 _PLAIN_FINDINGS = {
     lib.NS_FINDING_PAST_ARENA: (pb.FINDING_KIND_STRAY_WRITE, "writes past the end of the arena"),
@@ -33,10 +31,7 @@ _PLAIN_FINDINGS = {
         pb.FINDING_KIND_STRAY_READ,
         "reads outside its operands: its results depend on memory that holds no tensor",
     ),
-    lib.NS_FINDING_UNREPEATABLE: (
-        pb.FINDING_KIND_UNREPEATABLE,
-        "gives different results from one run to the next, on the same inputs",
-    ),
+    lib.NS_FINDING_UNREPEATABLE: (pb.FINDING_KIND_UNREPEATABLE, wording.UNREPEATABLE),
 }
 
 
@@ -49,6 +44,7 @@ def _check_nodes(runner: Runner) -> Iterator[pb.CheckMemoryResponse]:
     program, last_node = runner.program, len(runner.graph.nodes) - 1
     _start_afresh(runner)
     findings: list[pb.Finding] = []
+    overwritten: set[int] = set()
     for node in range(last_node + 1):
         records: list[Record] = []
         failure = None
@@ -56,26 +52,25 @@ def _check_nodes(runner: Runner) -> Iterator[pb.CheckMemoryResponse]:
             _check_node(runner, node, records)
         except TargetError as error:
             failure = error
-        found = _NodeReport(program, node, records).findings()
+        report = _NodeReport(program, node, records)
+        found = report.findings()
         if _state_was_overwritten(program, node, findings):
             # Its first run saw the damage, and its second the state as the pass began.
             found = [each for each in found if each.kind != pb.FINDING_KIND_UNREPEATABLE]
         findings += found
+        overwritten |= report.overwritten
         if failure:
             if not findings:
                 raise failure
             if not _damaged_session(records):
-                message = f"{failure}. No later node was checked"
-                reason = f"it failed: {failure.reason}. No later node was checked"
-                kind = pb.FINDING_KIND_FAILURE
-                found.append(pb.Finding(node=node, kind=kind, message=message, reason=reason))
+                found.append(wording.failure(node, failure))
             yield pb.CheckMemoryResponse(findings=found)
             return
         stack = dict(records).get(lib.NS_RECORD_STACK)
         stack_bytes = int.from_bytes(stack[:4], "little") if stack else None
         yield pb.CheckMemoryResponse(node=node, stack_bytes=stack_bytes, findings=found)
     runner.execute(last_node)  # Puts back a replacement of its output.
-    yield pb.CheckMemoryResponse(findings=_unexplained_damage(runner, findings))
+    yield pb.CheckMemoryResponse(findings=_unexplained_damage(runner, overwritten))
 
 
 def _start_afresh(runner: Runner) -> None:
@@ -123,11 +118,11 @@ def _source_tensor(program: Program, tensor: int) -> int | None:
     return None if tensor == lib.NS_NONE else tensor
 
 
-def _unexplained_damage(runner: Runner, findings: list[pb.Finding]) -> Iterator[pb.Finding]:
+def _unexplained_damage(runner: Runner, overwritten: set[int]) -> Iterator[pb.Finding]:
     program = runner.program
     for constant in damaged_constants(runner):
-        what = describe_constant(program, constant)
-        if not any(what in finding.message for finding in findings):
+        if constant not in overwritten:
+            what = describe_constant(program, constant)
             yield pb.Finding(
                 node=next(iter(readers(program, constant)), 0),
                 kind=pb.FINDING_KIND_DAMAGED_WEIGHT,
@@ -139,6 +134,8 @@ def _unexplained_damage(runner: Runner, findings: list[pb.Finding]) -> Iterator[
 class _NodeReport:
     def __init__(self, program: Program, node: int, records: list[Record]) -> None:
         self._program, self._node, self._records = program, node, records
+        self.overwritten: set[int] = set()
+        """The image's tensors that `findings` has seen the node damage."""
 
     def findings(self) -> list[pb.Finding]:
         found: dict[object, pb.Finding] = {}
@@ -157,6 +154,7 @@ class _NodeReport:
         if kind == lib.NS_FINDING_OLD_OUTPUT:
             yield from self._unwritten_outputs()
         elif kind == lib.NS_FINDING_DAMAGED_TENSOR:
+            self.overwritten.add(tensor)
             finding = self._finding(
                 stray, self._damage(tensor), _source_tensor(self._program, tensor)
             )
@@ -187,10 +185,7 @@ class _NodeReport:
     def _finding(
         self, kind: pb.FindingKind, predicate: str, tensor: int | None = None
     ) -> pb.Finding:
-        message = f"{self._program.node_label(self._node)} {predicate}"
-        return pb.Finding(
-            node=self._node, kind=kind, message=message, tensor=tensor, reason=f"it {predicate}"
-        )
+        return wording.finding(self._program.graph, self._node, kind, predicate, tensor)
 
     def _scratch(self) -> str:
         return f"its {self._program.tables.nodes[self._node].scratch_bytes:,} B of scratch"
@@ -225,32 +220,19 @@ class _NodeReport:
         for index, tensor in enumerate(program.graph.nodes[self._node].outputs):
             start = program.tables.tensors[program.ids[tensor]].offset
             ends[start + tensor.nbytes] = f"its output {index}"
-        near = [end for end in ends if 0 <= offset - end < _NEAR_BYTES]
+        near = [end for end in ends if 0 <= offset - end < wording.NEAR_BYTES]
         return (max(near), ends[max(near)]) if near else (0, "")
 
     def _unwritten_outputs(self) -> list[pb.Finding]:
-        runs: dict[int, list[tuple[int, bytes]]] = {}
+        runs: dict[int, list[tuple[int, wording.Bytes]]] = {}
         for kind, body in self._records:
             if kind == lib.NS_RECORD_EVIDENCE:
                 tensor, fill = struct.unpack_from("<iI", body)
-                runs.setdefault(tensor, []).append((fill, body[8:]))
-        findings = []
-        for index, output in enumerate(self._program.graph.nodes[self._node].outputs):
-            tensor = self._program.ids[output]
-            (fill_a, bytes_a), (fill_b, bytes_b) = runs[tensor]
-            a, b = np.frombuffer(bytes_a, np.uint8), np.frombuffer(bytes_b, np.uint8)
-            unwritten = (a == fill_a) & (b == fill_b)
-            reads_first = ((a != b) & ~unwritten).any()
-            elements = np.unique(np.flatnonzero(a != b) // output.dtype.itemsize)
-            if not elements.size:
-                continue
-            ends = [list(map(int, np.unravel_index(elements[i], output.shape))) for i in (0, -1)]
-            where = f"from {ends[0]} to {ends[1]}" if elements.size > 1 else f"at {ends[0]}"
-            verb = "reads before writing" if reads_first else "never writes"
-            text = f"{verb} {elements.size:,} of the {output.size:,} values of its output {index}"
-            findings.append(
-                self._finding(pb.FINDING_KIND_UNWRITTEN_OUTPUT, f"{text}, {where}", tensor)
-            )
-            findings[-1].reads_first = bool(reads_first)
+                runs.setdefault(tensor, []).append((fill, np.frombuffer(body[8:], np.uint8)))
+        graph, findings = self._program.graph, []
+        for index, output in enumerate(graph.nodes[self._node].outputs):
+            first, second = runs[self._program.ids[output]]
+            if found := wording.unwritten_output(graph, self._node, index, first, second):
+                findings.append(found)
         text = "updates its state from what its outputs held before"
         return findings or [self._finding(pb.FINDING_KIND_UNWRITTEN_OUTPUT, text)]

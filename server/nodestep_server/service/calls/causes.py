@@ -4,25 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import UsageError
 from nodestep_proto.generated import causes_pb2 as pb
-from nodestep_proto.generated import types_pb2 as types
-from nodestep_server.model.graph import Array, Tensor
 from nodestep_server.service.dispatch import session_rpc
 from nodestep_server.service.state import OpenSession
-from nodestep_server.service.values import received
+from nodestep_server.service.values import received_array
 
 
 @session_rpc
 def explain_node(opened: OpenSession, request: pb.ExplainNodeRequest) -> pb.ExplainNodeResponse:
     from nodestep_server.referee.causes.explaining import Execution, explain
-
-    def array(tensor: Tensor, value: types.Tensor) -> Array:
-        data = received(opened, repr(tensor.name), tensor, value)
-        return np.frombuffer(data, tensor.dtype).reshape(tensor.shape)
 
     session = opened.session
     node = session.graph.nodes[session.node_names.index(request.node)]
@@ -31,8 +23,12 @@ def explain_node(opened: OpenSession, request: pb.ExplainNodeRequest) -> pb.Expl
     inputs = [(k, tensor) for k, tensor in enumerate(node.inputs) if tensor]
     executions = [
         Execution(
-            {tensor: array(tensor, each.inputs[k]) for k, tensor in inputs if k in each.inputs},
-            array(node.outputs[0], each.found),
+            {
+                tensor: received_array(opened, tensor, each.inputs[k])
+                for k, tensor in inputs
+                if k in each.inputs
+            },
+            received_array(opened, node.outputs[0], each.found),
         )
         for each in request.executions
     ]

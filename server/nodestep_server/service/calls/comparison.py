@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from nodestep_proto.errors import UsageError
 from nodestep_proto.generated import comparison_pb2 as pb
-from nodestep_proto.support.rounding import Rules
 from nodestep_proto.tensors import chunks
 from nodestep_server.service.dispatch import session_rpc
 from nodestep_server.service.state import OpenSession
+from nodestep_server.service.values import rules_of
 
 
 @session_rpc
@@ -73,9 +73,5 @@ def export_node(
 def check_as_shipped(
     opened: OpenSession, request: pb.CheckAsShippedRequest
 ) -> pb.CheckAsShippedResponse:
-    rules = Rules(
-        request.exact,
-        request.tolerance if request.HasField("tolerance") else None,
-        request.steps if request.HasField("steps") else None,
-    )
+    rules = rules_of(request)
     return pb.CheckAsShippedResponse(differences=opened.session.execution.check_as_shipped(rules))

@@ -88,7 +88,7 @@ def simulate_rounding(
     held = session.execution.inputs()
     if any(tensor not in held for tensor in graph.inputs):
         raise UsageError("a simulation starts from the session's inputs: set each of them first")
-    inputs = {each: np.frombuffer(held[each], each.dtype).reshape(each.shape) for each in held}
+    inputs = {tensor: tensor.array(data) for tensor, data in held.items()}
 
     def stop_if_abandoned() -> None:
         if session.execution.abandoned():

@@ -12,11 +12,11 @@ from nodestep_proto import CHUNK_BYTES
 from nodestep_proto.errors import UsageError
 from nodestep_proto.generated import comparison_pb2 as pb
 from nodestep_proto.generated import types_pb2 as types
-from nodestep_proto.support.rounding import Rules, differing
+from nodestep_proto.support.rounding import differing
 from nodestep_server.model.graph import Array, Tensor
 from nodestep_server.service.dispatch import session_rpc
 from nodestep_server.service.state import OpenSession
-from nodestep_server.service.values import received
+from nodestep_server.service.values import received_array, rules_of
 
 if TYPE_CHECKING:
     from nodestep_server.referee.judging import Case, OutputRuling
@@ -46,18 +46,16 @@ def _case(opened: OpenSession, index: int, request: pb.JudgeNodeRequest) -> Case
     from nodestep_server.referee.judging import Case
 
     session = opened.session
-    node, label = session.graph.nodes[index], session.label(index)
+    node, label = session.graph.nodes[index], session.graph.label(index)
 
     def given(tensors: Sequence[Tensor], values: Sequence[types.Tensor]) -> list[Array]:
         if len(values) != len(tensors):
             raise UsageError(f"{label} has {len(tensors)} outputs, but {len(values)} were given")
         pairs = zip(tensors, values, strict=True)
-        return [
-            _array(each, received(opened, repr(each.name), each, value)) for each, value in pairs
-        ]
+        return [received_array(opened, each, value) for each, value in pairs]
 
     def read(tensor: Tensor) -> Array:
-        return _array(tensor, session.read(tensor, 0, tensor.nbytes))
+        return tensor.array(session.read(tensor, 0, tensor.nbytes))
 
     needed = {k: each for k, each in enumerate(node.inputs) if each and each.data is None}
     expected = given(node.outputs, request.expected) if request.expected else None
@@ -70,14 +68,15 @@ def _case(opened: OpenSession, index: int, request: pb.JudgeNodeRequest) -> Case
         sent = {k: each for k, each in needed.items() if k in request.inputs}
         values = given(list(sent.values()), [request.inputs[k] for k in sent])
         inputs = dict(zip(sent.values(), values, strict=True))
-    rules = Rules(
-        request.exact,
-        request.tolerance if request.HasField("tolerance") else None,
-        request.steps if request.HasField("steps") else None,
-    )
     found = given(node.outputs, request.found)
     return Case(
-        node, inputs, found, expected, rules, request.shares_kernel, request.target_may_quantize
+        node,
+        inputs,
+        found,
+        expected,
+        rules_of(request),
+        request.shares_kernel,
+        request.target_may_quantize,
     )
 
 
@@ -86,13 +85,7 @@ def _starting_state(opened: OpenSession, request: pb.JudgeNodeRequest) -> dict[T
     if values and len(values) != len(states):
         raise UsageError(f"the model has {len(states)} state tensors, but {len(values)} were given")
     pairs = zip(states, values, strict=False)
-    return {
-        each: _array(each, received(opened, repr(each.name), each, value)) for each, value in pairs
-    }
-
-
-def _array(tensor: Tensor, data: bytes) -> Array:
-    return np.frombuffer(data, tensor.dtype).reshape(tensor.shape)
+    return {each: received_array(opened, each, value) for each, value in pairs}
 
 
 def _message(case: Case, ruling: OutputRuling, found: Array, room: int) -> pb.OutputRuling:

@@ -101,7 +101,7 @@ def set_node_output(
     session = opened.session
     node = values.select(session.node_names, request.node)
     tensor = session.node_output(node, request.output)
-    label = f"output {request.output} of {session.label(node)}"
+    label = f"output {request.output} of {session.graph.label(node)}"
     session.replace(node, tensor, values.received(opened, label, tensor, request.tensor))
     return pb.SetNodeOutputResponse()
 

@@ -50,7 +50,7 @@ def test_a_wrong_fusion_is_narrowed_to_its_group(faulty):
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("crashes", r"it crashed \(exit status 7\)"), ("hangs", "did not finish within 2 s")],
+    [("crashes", "its process exited with status 7"), ("hangs", "did not finish within 2 s")],
 )
 def test_a_crash_or_hang_names_the_engine_and_the_node(faulty, fault, message):
     with faulty(convolutions(fault), node_timeout=2) as session:

@@ -12,11 +12,8 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import NamedTuple
 
-import numpy as np
-
 from nodestep_proto.errors import Error, ModelError, TargetError
 from nodestep_proto.generated import types_pb2 as types
-from nodestep_proto.names import node_label
 from nodestep_proto.tensors import describe
 from nodestep_server.backends.base import Caller, Execution, Plan
 from nodestep_server.backends.engines import timing
@@ -132,10 +129,7 @@ class VmExecution(Execution):
 
     def _record(self) -> None:
         """Each failure comes before the last one's node, so that trying again comes to an end."""
-        values = [
-            np.frombuffer(self._inputs[each], each.dtype).reshape(each.shape)
-            for each in self.graph.inputs
-        ]
+        values = [each.array(self._inputs[each]) for each in self.graph.inputs]
         stop_before = self._failure.first_node if self._failure else None
         self._is_recorded, started = False, time.monotonic()
         try:
@@ -155,7 +149,7 @@ class VmExecution(Execution):
             if call.output_layouts != [(each.dtype, each.shape) for each in node.outputs]:
                 found = ", ".join(describe(*each) for each in call.output_layouts)
                 message = (
-                    f"{self._label(index)} gives {found} on these inputs, and gave "
+                    f"{self.graph.label(index)} gives {found} on these inputs, and gave "
                     f"{', '.join(map(str, node.outputs))} on a trial. Its shape depends on the "
                     "data, and only tensors of a fixed shape can be read"
                 )
@@ -164,9 +158,6 @@ class VmExecution(Execution):
 
     def _explain(self, node: int | None, error: EngineError) -> Error:
         reason = f"tvm cannot run {self._library.name}: {error}"
-        place = "" if node is None else f"{self._label(node)} failed: "
+        place = "" if node is None else f"{self.graph.label(node)} failed: "
         advice = "The session keeps its inputs, and the cursor is back at -1"
         return TargetError(f"{place}{reason}. {advice}", node, reason=reason)
-
-    def _label(self, node: int) -> str:
-        return node_label(node, self.graph.nodes[node].op, self.graph.nodes[node].name)

@@ -18,7 +18,7 @@ from nodestep_server.backends.native.targets.board import BoardHold
 from nodestep_server.backends.native.targets.local import LocalPlatform
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import Program
-from nodestep_server.model.graph import Array, Tensor
+from nodestep_server.model.graph import Tensor
 from nodestep_server.model.options import ModelOptions
 from nodestep_server.referee.judging import Case, Referee
 
@@ -98,11 +98,13 @@ def _sample(tensor: Tensor, random: np.random.Generator) -> bytes:
 def _judge(program: Program, found: list[list[bytes]], reference: Runner) -> None:
     """As in `compare`, the reference carries on from the target's outputs."""
     graph, referee = reference.graph, Referee(reference.graph)
-    values = {tensor: _array(tensor, data) for tensor, data in _begin(reference).items()}
+    values = {tensor: tensor.array(data) for tensor, data in _begin(reference).items()}
     for index, node in enumerate(graph.nodes):
         reference.execute(index)
         theirs = [reference.read(tensor, 0, tensor.nbytes) for tensor in node.outputs]
-        ours, expected = (list(map(_array, node.outputs, each)) for each in (found[index], theirs))
+        ours, expected = (
+            list(map(Tensor.array, node.outputs, each)) for each in (found[index], theirs)
+        )
         inputs = {each: values[each] for each in node.inputs if each and each in values}
         ruling = referee.judge(Case(node, inputs, ours, expected))
         if ruling.undecided or any(each.wrong.any() for each in ruling.outputs):
@@ -114,10 +116,6 @@ def _judge(program: Program, found: list[list[bytes]], reference: Runner) -> Non
         for tensor, data, wanted in zip(node.outputs, found[index], theirs, strict=True):
             if data != wanted:
                 reference.replace(tensor, data)
-
-
-def _array(tensor: Tensor, data: bytes) -> Array:
-    return np.frombuffer(data, tensor.dtype).reshape(tensor.shape)
 
 
 def _read_stack(runner: Runner, paint: bool) -> list[_Stack]:

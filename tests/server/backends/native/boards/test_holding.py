@@ -160,6 +160,7 @@ def test_one_session_owns_a_board_and_others_are_told_or_wait(board, caplog):
         ("serial:///dev/null?reset=cts", "reset is dtr, rts or esp32"),
         ("rfc2217://127.0.0.1", "give rfc2217://HOST:PORT"),
         ("tcp://127.0.0.1", "give tcp://HOST:PORT"),
+        ("gdb://127.0.0.1:1?hz=1&hz=2", "an option is given twice"),
         ("qemu:posix", "choose from mps2-an386, mps2-an505, mps3-an547, microbit, riscv32-virt"),
         ("usb:0", "is not a target"),
     ],
