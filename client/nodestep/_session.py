@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import functools
-import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -14,7 +13,15 @@ from nodestep._inspection import MemoryCheck, Statistics, WatchHit, Watchpoint
 from nodestep._measure.profile import Profile, take_profile
 from nodestep._model import Array, Model, Node, TensorInfo
 from nodestep._open_options import OpenOptions
-from nodestep._reports.tensor_names import named_tensor, node_by_name, position_among
+from nodestep._reports.tensor_names import (
+    NodeKey,
+    TensorKey,
+    find_node,
+    find_node_output,
+    find_port,
+    find_tensor,
+    place_of,
+)
 from nodestep._rpc.connection import Connection
 from nodestep._rpc.messages import statistics_from_wire
 from nodestep._rpc.remote_session import RemoteSession
@@ -23,13 +30,9 @@ from nodestep._rpc.transfer import checked
 from nodestep._target import TargetInfo
 from nodestep._timing import Timing, TimingOptions
 from nodestep_proto.errors import UsageError
-from nodestep_proto.names import Names
 from nodestep_proto.support.statistics import summarize
-from nodestep_proto.support.text import counted
 
 Key = int | str
-NodeKey = int | str | Node
-TensorKey = int | str | TensorInfo
 Inputs = Mapping[Any, Any] | Sequence[Any] | Array
 _Result = TypeVar("_Result")
 _Arguments = ParamSpec("_Arguments")
@@ -158,12 +161,17 @@ class Session:
         """An input, a weight, state or a node's output. Never executes."""
         found = self.find_tensor(tensor)
         if found.kind == "input":
-            return self.remote.get_inputs()[self.inputs.index(found)]
+            index, inputs = self.inputs.index(found), self.remote.get_inputs()
+            if index not in inputs:
+                raise UsageError(f"input {index} ({found.name!r}) is not set: call set_input")
+            return inputs[index]
         if found.kind == "state":
             return self.remote.get_state()[found.index]
         if found.producer is not None:
-            return self.get_node_output(*_place(self.model, found))
-        weights = self.get_graph_params() if found.kind == "weight" else {}
+            return self.get_node_output(*place_of(self.model, found))
+        # The weights are keyed by name, which one that is unused may share with one that is used.
+        is_used = found.kind == "weight" and any(found in node.inputs for node in self.nodes)
+        weights = self.get_graph_params() if is_used else {}
         for key in (f"{found.name}#{found.index}", found.name):
             if key in weights:
                 return weights[key]
@@ -174,7 +182,7 @@ class Session:
         found = self.find_tensor(tensor)
         if found.producer is None:
             return statistics_of(found, self.get_tensor(found))
-        return self.get_node_statistics(*_place(self.model, found))
+        return self.get_node_statistics(*place_of(self.model, found))
 
     def get_output(self, output: Key = 0) -> Array:
         """An output of the graph. Never executes."""
@@ -327,85 +335,3 @@ def statistics_of(tensor: TensorInfo, stored: Array) -> Statistics:
     """What a target would say of these values."""
     zero_points = set(tensor.quantization.zero_points if tensor.quantization else ())
     return statistics_from_wire(summarize(stored, min(zero_points) if len(zero_points) == 1 else 0))
-
-
-def _is_index(key: object) -> bool:
-    return type(key) is int or (isinstance(key, int | np.integer) and not isinstance(key, bool))
-
-
-def find_node(model: Model, node: NodeKey) -> Node:
-    if isinstance(node, str):
-        return node_by_name(model, node)
-    if not isinstance(node, Node):
-        return model.nodes[find_index(model.node_names, node)]
-    found = find_node(model, node.index)
-    if (found.name, found.op) != (node.name, node.op):
-        raise UsageError(f"{node} is of another model: here that index is {found}")
-    return found
-
-
-def find_tensor(model: Model, key: TensorKey) -> TensorInfo:
-    if isinstance(key, TensorInfo):
-        if key not in model.tensors[key.index : key.index + 1]:
-            raise UsageError(f"the tensor {key.name!r} is of another model")
-        return key
-    if not isinstance(key, str):
-        node = find_node(model, key)
-        return node.outputs[find_output(node, 0)]
-    # ONNX's tensors often have numbers as names. A program gives a node's index as an int.
-    if key.isdecimal() and any(each.name == key for each in model.tensors):
-        return named_tensor(model, repr(key))
-    return named_tensor(model, key or "''")
-
-
-def find_node_output(model: Model, node: NodeKey, output: int) -> tuple[Node, int]:
-    """In place of a node and a position, the name of the tensor will do."""
-    try:
-        found = find_node(model, node)
-    except UsageError as error:
-        if not isinstance(node, str) or output != 0:
-            raise
-        try:
-            tensor = find_tensor(model, node)
-        except UsageError:
-            raise error from None
-        return _place(model, tensor)
-    return found, find_output(found, output)
-
-
-def _place(model: Model, tensor: TensorInfo) -> tuple[Node, int]:
-    if tensor.producer is None:
-        raise UsageError(
-            f"expected a node's output, but {tensor.name!r} is the model's {tensor.kind}: "
-            "get_tensor reads it"
-        )
-    node = model.nodes[tensor.producer]
-    return node, node.outputs.index(tensor)
-
-
-def find_output(node: Node, output: int) -> int:
-    if not _is_index(output) or not 0 <= output < len(node.outputs):
-        count = counted(len(node.outputs), "output")
-        raise UsageError(f"{node} has {count}, so there is no output {output!r}", node.index)
-    return operator.index(output)
-
-
-def find_port(model: Model, role: Literal["input", "output", "state"], key: Any) -> int:
-    """The position among the graph's inputs, outputs or state. Their own names come first."""
-    names, tensors = {
-        "input": (model.input_names, model.inputs),
-        "output": (model.output_names, model.outputs),
-        "state": (model.state_names, model.states),
-    }[role]
-    is_other_name = isinstance(key, str) and not any(each.name == key for each in tensors)
-    if is_other_name and key not in names.keys and not key.isdecimal():
-        position = position_among(model, tensors, key)
-        if position is not None:
-            return position
-    return find_index(names, key)
-
-
-def find_index(names: Names, key: Any) -> int:
-    if not isinstance(key, str) and not _is_index(key):
-        raise UsageError(f"expected an index or a name, not {key!r}")
-    return names.index(key if isinstance(key, str) else int(key))

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from nodestep._model import Array, Model, TensorInfo
+from nodestep._reports.tensor_names import find_port
 from nodestep._rpc.events import notice
-from nodestep._session import find_port
 from nodestep_proto.errors import UsageError
 from nodestep_proto.names import Names
 

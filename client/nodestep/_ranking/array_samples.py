@@ -13,7 +13,8 @@ from nodestep._compare.data_sets import given_samples
 from nodestep._inputs.content import MAX_CLIPPED_SHARE, count_far_outside, real_range
 from nodestep._inputs.data_set import Sample
 from nodestep._model import TensorInfo
-from nodestep._session import Session, find_index
+from nodestep._reports.tensor_names import find_index
+from nodestep._session import Session
 from nodestep_proto.errors import UsageError
 
 Samples = Iterable[Any] | Mapping[Any, Any]

@@ -16,16 +16,14 @@ from nodestep._model import Array, Model, Node, TensorInfo
 from nodestep._recordings.dump_model import model_of
 from nodestep._recordings.pass_start import PassStart
 from nodestep._recordings.structure import mismatch, require_correspondence
-from nodestep._session import (
-    Key,
+from nodestep._reports.tensor_names import (
     NodeKey,
-    Session,
     TensorKey,
     find_node_output,
     find_port,
     find_tensor,
-    statistics_of,
 )
+from nodestep._session import Key, Session, statistics_of
 from nodestep_proto.errors import UsageError
 from nodestep_proto.tensors import describe
 

@@ -13,11 +13,11 @@ def render_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(header)
-    writer.writerows(map(_inert, row) for row in rows)
+    writer.writerows(map(inert, row) for row in rows)
     return text.getvalue()
 
 
-def _inert(cell: object) -> object:
+def inert(cell: object) -> object:
     """A spreadsheet would run a cell that begins like a formula."""
     if not isinstance(cell, str):
         return cell

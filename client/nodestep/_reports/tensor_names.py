@@ -2,18 +2,102 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, Literal, TypeVar
+
+import numpy as np
 
 from nodestep._model import Model, Node, TensorInfo
 from nodestep._reports import abbreviations
 from nodestep_proto.errors import UsageError
 from nodestep_proto.names import Names
+from nodestep_proto.support.text import counted
 
+NodeKey = int | str | Node
+TensorKey = int | str | TensorInfo
 _Named = TypeVar("_Named", Node, TensorInfo)
 _INTEGER = r"[-+]?[0-9]{1,18}"
 _CUT = ".."
+
+
+def find_node(model: Model, node: NodeKey) -> Node:
+    if isinstance(node, str):
+        return node_by_name(model, node)
+    if not isinstance(node, Node):
+        return model.nodes[find_index(model.node_names, node)]
+    found = find_node(model, node.index)
+    if (found.name, found.op) != (node.name, node.op):
+        raise UsageError(f"{node} is of another model: here that index is {found}")
+    return found
+
+
+def find_tensor(model: Model, key: TensorKey) -> TensorInfo:
+    if isinstance(key, TensorInfo):
+        if key not in model.tensors[key.index : key.index + 1]:
+            raise UsageError(f"the tensor {key.name!r} is of another model")
+        return key
+    if not isinstance(key, str):
+        node = find_node(model, key)
+        return node.outputs[_find_output(node, 0)]
+    # ONNX's tensors often have numbers as names. A program gives a node's index as an int.
+    if key.isdecimal() and any(each.name == key for each in model.tensors):
+        return named_tensor(model, repr(key))
+    return named_tensor(model, key or "''")
+
+
+def find_node_output(model: Model, node: NodeKey, output: int) -> tuple[Node, int]:
+    """In place of a node and a position, the name of the tensor will do."""
+    try:
+        found = find_node(model, node)
+    except UsageError as error:
+        if not isinstance(node, str) or output != 0:
+            raise
+        try:
+            tensor = find_tensor(model, node)
+        except UsageError:
+            raise error from None
+        return place_of(model, tensor)
+    return found, _find_output(found, output)
+
+
+def place_of(model: Model, tensor: TensorInfo) -> tuple[Node, int]:
+    if tensor.producer is None:
+        raise UsageError(
+            f"expected a node's output, but {tensor.name!r} is the model's {tensor.kind}: "
+            "get_tensor reads it"
+        )
+    node = model.nodes[tensor.producer]
+    return node, node.outputs.index(tensor)
+
+
+def _find_output(node: Node, output: int) -> int:
+    if not _is_index(output) or not 0 <= output < len(node.outputs):
+        count = counted(len(node.outputs), "output")
+        raise UsageError(f"{node} has {count}, so there is no output {output!r}", node.index)
+    return operator.index(output)
+
+
+def find_port(model: Model, role: Literal["input", "output", "state"], key: Any) -> int:
+    """The position among the graph's inputs, outputs or state. Their own names come first."""
+    names, tensors = {
+        "input": (model.input_names, model.inputs),
+        "output": (model.output_names, model.outputs),
+        "state": (model.state_names, model.states),
+    }[role]
+    is_other_name = isinstance(key, str) and not any(each.name == key for each in tensors)
+    if is_other_name and key not in names.keys and not key.isdecimal():
+        position = position_among(model, tensors, key)
+        if position is not None:
+            return position
+    return find_index(names, key)
+
+
+def find_index(names: Names, key: Any) -> int:
+    if not isinstance(key, str) and not _is_index(key):
+        raise UsageError(f"expected an index or a name, not {key!r}")
+    return names.index(key if isinstance(key, str) else int(key))
 
 
 def named_node(model: Model, text: str, cursor: int = -1) -> Node:
@@ -41,7 +125,7 @@ def node_by_name(model: Model, text: str) -> Node:
 def named_tensor(model: Model, text: str, cursor: int = -1) -> TensorInfo:
     """docs/reference/python.md lists the forms, in the order in which they are tried."""
     if match := re.fullmatch(r"(in|out|state)([0-9]{1,9})", text):
-        return _by_role(model, match[1], int(match[2]))
+        return _by_position_or_name(model, text, match[1], int(match[2]))
     if not text or re.fullmatch(_INTEGER, text) or text in model.node_names.keys:
         return _operand(named_node(model, text, cursor), "output", 0)
     for role in ("in", "state"):
@@ -74,6 +158,27 @@ def position_among(model: Model, tensors: Sequence[TensorInfo], text: str) -> in
         return tensors.index(named_tensor(model, text))
     except (UsageError, ValueError):
         return None
+
+
+def _is_index(key: object) -> bool:
+    return type(key) is int or (isinstance(key, int | np.integer) and not isinstance(key, bool))
+
+
+def _by_position_or_name(model: Model, text: str, role: str, position: int) -> TensorInfo:
+    """Many a model calls its first output "out1", which is also how the second one is spelled."""
+    tensors = _roles(model)[role][1]
+    named = [each for each in model.tensors if each.name == text]
+    if not named:
+        return _by_role(model, role, position)
+    if position >= len(tensors):
+        return named_tensor(model, repr(text))
+    if named != [tensors[position]]:
+        word = "state" if role == "state" else f"{role}put"
+        raise UsageError(
+            f"{text} could be {word} {position}, or the other tensor that has this name: write "
+            f"{word}:{position} for the first, or {text!r} with its quotes for the second"
+        )
+    return named[0]
 
 
 def _by_shortened_name(model: Model, text: str) -> TensorInfo | None:

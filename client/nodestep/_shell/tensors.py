@@ -9,6 +9,7 @@ import numpy as np
 
 from nodestep._inspection import Statistics
 from nodestep._model import Array, TensorInfo
+from nodestep._reports.tensor_names import place_of
 from nodestep._session import Session
 from nodestep._shell.parsing import Selection
 from nodestep_proto.errors import StaleTensorError, UsageError
@@ -20,16 +21,12 @@ class Tensors:
 
     def read(self, tensor: TensorInfo) -> Array:
         """Never executes."""
-        if tensor.producer is None:
+        with _saying_where(tensor):
             return self._session.get_tensor(tensor)
-        with self._as_output(tensor) as (node, output):
-            return self._session.get_node_output(node, output)
 
     def statistics(self, tensor: TensorInfo) -> Statistics:
-        if tensor.producer is None:
+        with _saying_where(tensor):
             return self._session.get_statistics(tensor)
-        with self._as_output(tensor) as (node, output):
-            return self._session.get_node_statistics(node, output)
 
     def write(self, selection: Selection, value: Array) -> None:
         tensor, session = selection.tensor, self._session
@@ -43,22 +40,25 @@ class Tensors:
             session.set_state({})  # The new pass comes first, so that a slice is set in its state.
             session.remote.set_state({tensor.index: _assigned(selection, self.read(tensor), value)})
             return
-        with self._as_output(tensor) as (node, output):
-            changed = _assigned(selection, session.debug_get_output(node, output), value)
-            session.set_node_output(node, output, changed)
-
-    @contextmanager
-    def _as_output(self, tensor: TensorInfo) -> Iterator[tuple[int, int]]:
         if tensor.producer is None:
             raise UsageError(
                 f"this needs a node's output, but {tensor.name!r} is the model's {tensor.kind}"
             )
-        node = self._session.nodes[tensor.producer]
-        try:
-            yield node.index, node.outputs.index(tensor)
-        except StaleTensorError as error:
-            message = f"{error.reason}. `until {node.index}` goes there"
-            raise StaleTensorError(message, node.index, reason=error.reason) from error
+        node, output = place_of(session.model, tensor)
+        changed = _assigned(selection, session.debug_get_output(node, output), value)
+        session.set_node_output(node, output, changed)
+
+
+@contextmanager
+def _saying_where(tensor: TensorInfo) -> Iterator[None]:
+    """Gives the shell's advice for a stale tensor, in place of Python's."""
+    try:
+        yield
+    except StaleTensorError as error:
+        if tensor.producer is None:
+            raise
+        message = f"{error.reason}. `until {tensor.producer}` goes there"
+        raise StaleTensorError(message, tensor.producer, reason=error.reason) from error
 
 
 def _assigned(selection: Selection, array: Array, value: Array) -> Array:

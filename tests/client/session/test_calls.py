@@ -116,3 +116,19 @@ def test_a_damaged_weight_is_named():
             memory.write(b"\x01")
         with pytest.raises(nodestep.TargetError, match="damage to the weight 'bias' of node 0"):
             session.get_graph_params()
+
+
+def test_a_name_like_a_position_never_gives_another_tensor(open_model):
+    graph = ToyGraph()
+    first, second = graph.input("in1", (1, 4)), graph.input("in2", (1, 4))
+    session = open_model(graph.build(graph.add("out0", first, second)))
+    with pytest.raises(nodestep.UsageError, match="in1 could be input 1, or the other tensor"):
+        session.find_tensor("in1")
+    found = [session.find_tensor(name).name for name in ("'in1'", "input:1", "in0", "in2")]
+    assert found == ["in1", "in2", "in1", "in2"]
+    assert session.find_tensor("out0") == session.outputs[0]
+
+
+def test_an_input_that_is_not_set_cannot_be_read(session):
+    with pytest.raises(nodestep.UsageError, match=r"input 0 \('x'\) is not set"):
+        session.get_tensor("in0")

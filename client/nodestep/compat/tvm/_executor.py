@@ -122,8 +122,11 @@ class Executor:
         self.write_filled()
 
     def read_watched(self) -> None:
+        """Call it before executing. An input that is unchanged does not start a new pass."""
         for name, value in list(self._watched.items()):
-            self.watch_input(name, value)
+            held = self.weights.get(name, self.driver.inputs.get(name))
+            if held is None or not _same(held, nd.as_numpy(value)):
+                self.watch_input(name, value)
 
     def write_filled(self) -> None:
         for index, out in self._filled.items():
@@ -133,6 +136,7 @@ class Executor:
         return self._handed_out(self.driver.output(self._output_index(index)), out)
 
     def execute_node(self, index: int) -> None:
+        self.read_watched()
         self.driver.ready().execute_node(index)
 
     def get_node_output(self, node: int, output: int) -> nd.NDArray:
@@ -146,6 +150,7 @@ class Executor:
             node = found.index
         elif not isinstance(node, numbers.Integral):
             raise CallError(f"a node is given by its id or its name, not {node!r}")
+        self.read_watched()
         return self._handed_out(self.driver.ready().debug_get_output(node, 0), out)
 
     def time_evaluator(
@@ -163,14 +168,13 @@ class Executor:
             raise CallError(f"only 'run' can be timed, not {func_name!r}")
         if only_device(dev).target != self.device.target:
             raise CallError(f"the model is on {self.device.target}, not on {dev.target}")
-        return partial(
-            self.driver.benchmark,
-            number,
-            repeat,
-            min_repeat_ms,
-            cooldown_interval_ms,
-            repeats_to_cooldown,
-        )
+        timing = number, repeat, min_repeat_ms, cooldown_interval_ms, repeats_to_cooldown
+
+        def evaluate(end_to_end: bool = False) -> BenchmarkResult:
+            self.read_watched()
+            return self.driver.benchmark(*timing, end_to_end)
+
+        return evaluate
 
     def placeholder(self, key: int | str) -> GraphNode:
         nodes = self.graph.placeholders

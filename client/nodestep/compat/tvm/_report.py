@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from nodestep._reports.spreadsheet import _inert
+from nodestep._reports.spreadsheet import inert
 from nodestep.compat.tvm._device import Device
 from nodestep.compat.tvm._driver import Driver
 from nodestep.compat.tvm._errors import CallError
@@ -185,7 +185,7 @@ def _merged(rows: Sequence[Row]) -> Row:
 
 def _csv_cell(value: Metric | None) -> str:
     if isinstance(value, str):
-        return '"' + str(_inert(value)).replace('"', '""') + '"'
+        return '"' + str(inert(value)).replace('"', '""') + '"'
     return "" if value is None else f"{value:d}" if isinstance(value, int) else f"{value:.6g}"
 
 

@@ -83,6 +83,7 @@ class GraphModuleDebug(GraphModule):
         repeats_to_cooldown: int = 1,
     ) -> list[list[float]]:
         """Seconds per call, by node id and then by repeat."""
+        self.module.read_watched()
         timings = self.module.driver.ready_for_timing().run_individual(
             number,
             repeat,
@@ -104,6 +105,7 @@ class GraphModuleDebug(GraphModule):
         repeats_to_cooldown: int = 1,
     ) -> BenchmarkResult:
         """Unlike TVM, this first runs the nodes before it, so it is timed on its real inputs."""
+        self.module.read_watched()
         timing = self.module.driver.ready_for_timing().run_individual_node(
             index,
             number,
@@ -121,6 +123,7 @@ class GraphModuleDebug(GraphModule):
     def profile(self, collectors: Any = None, **input_dict: Any) -> Report:
         module = self.module
         module.set_inputs(input_dict)
+        module.read_watched()
         return take_report(module.driver, module.device, module.graph, "Graph", collectors)
 
     def exit(self) -> None:

@@ -42,7 +42,7 @@ class GraphModule:
     def set_input_zero_copy(
         self, key: int | str | None = None, value: Any = None, **params: Any
     ) -> None:
-        """The arrays are read again at every `run`."""
+        """The arrays are read again whenever the model executes."""
         if key is not None:
             self.module.watch_input(key, value)
         for name, each in params.items():

@@ -155,6 +155,11 @@ def test_zero_copy_arrays_follow_each_run(remote, library):
     x.copyfrom(X + 2)
     module.run()
     assert_array_equal(out.numpy(), result(X + 2))
+    x.copyfrom(X + 3)
+    assert_array_equal(module["debug_get_output"](5).numpy(), result(X + 3))
+    x.copyfrom(X + 4)
+    module.benchmark(remote.cpu(), repeat=1, number=1)
+    assert_array_equal(module.get_output(0).numpy(), result(X + 4))
 
 
 class Built:
