@@ -24,6 +24,7 @@ from support.tflite_cases import CASES, RandomModel
 from support.tflite_detector import detector
 from support.tflite_litert_cases import LITERT_CASES
 from support.tflite_more_cases import ALL_CASES, listed_types, random_model
+from support.tflite_rare_forms import RARE_FORMS, rare_model
 
 TARGETS = ("image", "commands", "frames")
 RUNTIME = runtime_folder()
@@ -85,8 +86,11 @@ def operator_models():
             for seed in range(6 if op in CASES else 2):
                 yield random_model([op], dtype, 1, seed).build()
     for op, (case, types) in LITERT_CASES.items():
-        case(model := RandomModel(0, types.split()[0]), op)
-        yield model.build()
+        for seed, dtype in itertools.product(range(2), types.split()):
+            case(model := RandomModel(seed, dtype), op)
+            yield model.build()
+    for form, (_, types) in RARE_FORMS.items():
+        yield rare_model([(form, types.split()[0])], 1).build()
     yield from (detector(use_regular_nms=each)[0] for each in (False, True))
     for case in (stateful.lstm, stateful.svdf):
         for dtype in ("int8", "float32"):

@@ -46,6 +46,7 @@ _OPTION_ENUMS = {
     "mode": tflite.MirrorPadMode,
 }
 _EXTERNAL_BUFFER_SLOT = 10
+_NEWER_TYPES = {"INT2": 19, "UINT4": 20}
 
 
 @dataclass
@@ -212,7 +213,7 @@ def _tensor(out: flatbuffers.Builder, spec: TensorSpec, buffer: int) -> int:
         "name": out.CreateString(spec.name),
         "shape": vector(out, spec.shape),
         "shape_signature": None if signature is None else vector(out, signature),
-        "type": getattr(tflite.TensorType, type_name.upper()),
+        "type": _NEWER_TYPES.get(type_name) or getattr(tflite.TensorType, type_name.upper()),
         "buffer": buffer,
         "quantization": _quantization(out, spec),
         "is_variable": spec.is_variable,

@@ -25,19 +25,47 @@ def litert_results(data, inputs, resolver=OpResolverType.BUILTIN_WITHOUT_DEFAULT
 def _mapped(model: RandomModel, op: str) -> None:
     shape, encoding = model.shape(model.between(1, 4)), model.encoding()
     is_root = op in ("SQRT", "LOG")
-    domain = (lambda x: np.maximum(x, encoding["zero_point"])) if is_root else None
-    model.node(op, [model.input(shape, encoding, domain)], shape, model.encoding())
+    domain = (lambda x: np.maximum(x, encoding.get("zero_point", 0))) if is_root else None
+    if op == "NEG" and encoding:
+        encoding["zero_point"] = model.between(-127, 127) if model.dtype == np.int8 else 0
+        output = {**encoding, "zero_point": -encoding["zero_point"]}
+    else:
+        output = model.encoding()
+    model.node(op, [model.input(shape, encoding, domain)], shape, output)
 
 
 def _paired(model: RandomModel, op: str) -> None:
     shape = model.shape(model.between(1, 4))
-    divisor = model.input(shape[-1:], {}, lambda x: np.where(x == 0, 1, x))
+    is_whole_power = op == "POW" and model.dtype == np.int32
+    divisor = model.input(shape[-1:], {}, lambda x: x % 3 if is_whole_power else x + (x == 0))
     model.node(op, [model.input(shape, {}, np.abs if op == "POW" else None), divisor], shape, {})
+
+
+def _quotient(model: RandomModel, op: str) -> None:
+    """LiteRT shifts by more than 31 bits when a quotient is small, so none is."""
+    shape, a, b = model.shape(model.between(1, 4)), model.encoding(), model.encoding()
+    dividend = model.input(shape, a, lambda x: np.where(abs(x // 2) < 5000, 20_000, x))
+    divisor = model.input(shape[-1:], b, lambda x: x + (x == 0))
+    output = {"scale": a["scale"] / b["scale"] / model.rng.uniform(2, 5000)}
+    activation = model.pick(*ACTIVATIONS)
+    model.node(op, [dividend, divisor], shape, output, fused_activation_function=activation)
+
+
+def _terms(model: RandomModel, op: str) -> None:
+    shape = model.shape(model.between(1, 4))
+    model.node(op, [model.input(shape, {}) for _ in range(model.between(2, 4))], shape, {})
+
+
+def _bilinear(model: RandomModel, op: str) -> None:
+    before, after = ([model.between(1, 9), model.between(1, 9)] for _ in range(2))
+    encoding, option = model.encoding(), model.pick("align_corners", "half_pixel_centers")
+    inputs = [model.input([2, *before, 3], encoding), model.integers(after)]
+    model.node(op, inputs, [2, *after, 3], encoding, **{option: model.pick(True, False)})
 
 
 def _select(model: RandomModel, op: str) -> None:
     shape, encoding = model.shape(model.between(1, 4)), model.encoding()
-    condition = model.input(model.pick(shape, shape, []), {"dtype": bool})
+    condition = model.input(model.pick(shape, shape[:1], []), {"dtype": bool})
     model.node(op, [condition, *(model.input(shape, encoding) for _ in "ab")], shape, encoding)
 
 
@@ -45,11 +73,14 @@ def _reduction(model: RandomModel, op: str) -> None:
     shape = model.shape(model.between(1, 4))
     axis = model.between(0, len(shape) - 1)
     small = (lambda x: np.fmod(x, 7)) if op == "REDUCE_PROD" else None
-    inputs = [model.input(shape, {}, small), model.integers(axis)]
+    encoding, output = model.encoding(1 / 100), model.encoding(1 / 100)
+    # Of a single factor, LiteRT's optimized kernel copies the stored value.
+    shape[axis] += bool(encoding)
+    inputs = [model.input(shape, encoding, None if encoding else small), model.integers(axis)]
     if op == "CUMSUM":
         model.node(op, inputs, shape, {}, reverse=model.pick(True, False))
     else:
-        model.node(op, inputs, [*shape[:axis], 1, *shape[axis + 1 :]], {}, keep_dims=True)
+        model.node(op, inputs, [*shape[:axis], 1, *shape[axis + 1 :]], output, keep_dims=True)
 
 
 def _range(model: RandomModel, op: str) -> None:
@@ -105,7 +136,9 @@ def _suppression(model: RandomModel, op: str) -> None:
     builder, boxes, most = model.builder, model.between(1, 30), model.between(1, 12)
     # LiteRT leaves the order of equal scores open.
     scores = model.input([boxes], {}, lambda _: model.rng.permutation(boxes) / boxes)
-    limits = [model.pick(0.1, 0.3, 0.8), model.pick(0, 0.5), 0][: 3 if op.endswith("V5") else 2]
+    limits = [model.pick(0.1, 0.3, 0.8), model.pick(0, 0.5)]
+    if op.endswith("V5"):
+        limits.append(model.pick(0, 0.05, 0.5))
     # It also chooses a box that has no area again and again.
     corners = model.input([boxes, 4], {}, lambda _: model.rng.normal(size=(boxes, 4)))
     inputs = [corners, scores, model.integers(most)]
@@ -122,11 +155,11 @@ ONLY_IN_LITERT = {
     "NON_MAX_SUPPRESSION_V4": (_suppression, "float32"),
     "NON_MAX_SUPPRESSION_V5": (_suppression, "float32"),
     "ONE_HOT": (_one_hot, "float32 int8 int32 bool"),
-    "POW": (_paired, "float32"),
+    "POW": (_paired, "float32 int32"),
     "RANGE": (_range, "float32 int32 int64"),
     "RANK": (_rank, "float32"),
     "REDUCE_ANY": (_reduction, "bool"),
-    "REDUCE_PROD": (_reduction, "float32 int32 int64"),
+    "REDUCE_PROD": (_reduction, "float32 int8 int16 int32 int64"),
     "RELU_0_TO_1": (_mapped, "float32 int8"),
     "RELU_N1_TO_1": (_mapped, "float32 int8"),
     "SELECT": (_select, "float32 int8 int32"),
@@ -135,9 +168,14 @@ ONLY_IN_LITERT = {
 }
 TYPES_ONLY_IN_LITERT = {
     **dict.fromkeys(("ADD", "SUB", "MUL"), (_paired, "int64")),
-    **dict.fromkeys(("FLOOR_DIV", "FLOOR_MOD"), (_paired, "int32")),
-    **dict.fromkeys(("EXP", "LOG", "SQRT"), (_mapped, "int8")),
-    **dict.fromkeys(("SUM", "CUMSUM"), (_reduction, "int32 int64")),
-    "NEG": (_mapped, "int32 int64"),
+    "FLOOR_DIV": (_paired, "int8 int16 int32"),
+    "FLOOR_MOD": (_paired, "int8 int16 int32 int64"),
+    **dict.fromkeys(("EXP", "LOG", "SQRT"), (_mapped, "int8 int16")),
+    **dict.fromkeys(("SUM", "MEAN", "CUMSUM"), (_reduction, "int32 int64")),
+    "ABS": (_mapped, "int32"),
+    "ADD_N": (_terms, "int32"),
+    "DIV": (_quotient, "int16"),
+    "NEG": (_mapped, "int8 int16 int32 int64"),
+    "RESIZE_BILINEAR": (_bilinear, "int16"),
 }
 LITERT_CASES = {**ONLY_IN_LITERT, **TYPES_ONLY_IN_LITERT, "RELU6": (_mapped, "int8")}

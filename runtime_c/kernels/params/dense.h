@@ -16,6 +16,13 @@ typedef struct {
     ns_quantized_output output;
 } ns_dense_quantized_params;
 
+/* For weights that have a zero point, or that are int16 like the input. */
+typedef struct {
+    int32_t input_zero_point;
+    ns_quantized_output output;
+    int32_t weights_zero_point;
+} ns_dense_offset_params;
+
 typedef struct {
     ns_float_range range;
 } ns_dense_float_params;

@@ -24,4 +24,9 @@ typedef struct {
  * dropped and the score that it must exceed. It writes indices, optionally their scores, and their
  * count, with zeros after the last. */
 
+/* choose_boxes_softly reads a sigma too, and always writes scores. Each chosen box that overlaps
+ * another too little to drop it multiplies its score by exp(-overlap^2 / (2 sigma)). Its scratch is
+ * this much for each box. */
+enum { NS_SOFT_BYTES_PER_BOX = 12 };
+
 #endif

@@ -29,7 +29,10 @@ typedef struct {
     ns_groups groups;
 } ns_reduce_params;
 
-/* A sum of int8 or int16 values. The multiplier of a mean includes the division. */
+/* mean_int takes an ns_groups, and rounds towards zero. */
+
+/* A sum of int8 or int16 values. The multiplier of a mean includes the division. In
+ * product_quantized, the multiplier applies after each multiplication and at the end. */
 typedef struct {
     ns_groups groups;
     int32_t input_zero_point;

@@ -70,6 +70,18 @@ typedef struct {
     ns_quantized_output stored;
 } ns_affine_params;
 
+/* Inputs 1 and 2 are float scales, and zero points of the output's type. Element i uses number
+ * (i / run) % count. Ties round away from zero, and a NaN becomes the zero point. */
+typedef struct {
+    uint32_t run;
+} ns_quantize_channels_params;
+
+/* The root is rounded down. A negative input gives 0. */
+typedef struct {
+    float input_scale;
+    float output_scale;
+} ns_sqrt_s16_params;
+
 /* The result is the multiplier over the root of the input, less its zero point. */
 typedef struct {
     int32_t input_zero_point;

@@ -131,6 +131,24 @@ static ns_status run_add_n_f32(const ns_call *call) {
 
 NS_KERNEL(reference, add_n_f32, check_add_n_f32, run_add_n_f32);
 
+static bool check_add_n_s32(const ns_call *call) {
+    return terms_are_valid(call, NS_DTYPE_INT32, 0);
+}
+
+static ns_status run_add_n_s32(const ns_call *call) {
+    const ns_tensor output = ns_output(call, 0);
+    for (uint32_t i = 0; i < output.count; i++) {
+        int32_t sum = 0;
+        for (uint32_t k = 0; k < call->input_count; k++) {
+            sum = ns_wrapping_add(sum, ((const int32_t *)ns_input(call, k).data)[i]);
+        }
+        ((int32_t *)output.data)[i] = sum;
+    }
+    return NS_OK;
+}
+
+NS_KERNEL(reference, add_n_s32, check_add_n_s32, run_add_n_s32);
+
 static bool check_add_n_s8(const ns_call *call) {
     return terms_are_valid(call, NS_DTYPE_INT8, sizeof(ns_running_sum_params)) &&
            sum_is_valid(call->params);

@@ -235,19 +235,23 @@ static box given_box(const ns_call *call, uint32_t index) {
     return (box){lesser(b.y1, b.y2), lesser(b.x1, b.x2), greater(b.y1, b.y2), greater(b.x1, b.x2)};
 }
 
-static bool check_choose_boxes(const ns_call *call) {
+static bool choice_is_valid(const ns_call *call, uint32_t inputs) {
     const bool gives_scores = call->output_count == 3;
     const ns_tensor scores = ns_input(call, 1);
     const ns_tensor indices = ns_output(call, 0);
-    return ns_has_signature(call, 4, gives_scores ? 3 : 2, 0) &&
+    return ns_has_signature(call, inputs, gives_scores ? 3 : 2, 0) &&
            ns_is_filled(&scores, NS_DTYPE_FLOAT32, 1) &&
            ns_is_filled(&indices, NS_DTYPE_INT32, 1) &&
            has_count(ns_input(call, 0), NS_DTYPE_FLOAT32, 4 * (uint64_t)scores.count) &&
            has_count(ns_input(call, 2), NS_DTYPE_FLOAT32, 1) &&
            has_count(ns_input(call, 3), NS_DTYPE_FLOAT32, 1) &&
            (!gives_scores || has_count(ns_output(call, 1), NS_DTYPE_FLOAT32, indices.count)) &&
-           has_count(ns_output(call, call->output_count - 1), NS_DTYPE_INT32, 1) &&
-           has_scratch(call, scores.count, indices.count);
+           has_count(ns_output(call, call->output_count - 1), NS_DTYPE_INT32, 1);
+}
+
+static bool check_choose_boxes(const ns_call *call) {
+    return choice_is_valid(call, 4) &&
+           has_scratch(call, ns_input(call, 1).count, ns_output(call, 0).count);
 }
 
 static ns_status run_choose_boxes(const ns_call *call) {
@@ -270,3 +274,65 @@ static ns_status run_choose_boxes(const ns_call *call) {
 }
 
 NS_KERNEL(reference, choose_boxes, check_choose_boxes, run_choose_boxes);
+
+static bool check_choose_softly(const ns_call *call) {
+    return call->output_count == 3 && choice_is_valid(call, 5) &&
+           has_count(ns_input(call, 4), NS_DTYPE_FLOAT32, 1) &&
+           ns_input(call, 1).count <= call->scratch_bytes / NS_SOFT_BYTES_PER_BOX;
+}
+
+/* The score that is left after meeting the choices from `first` to before `end`, or NaN if one of
+ * them drops the box. */
+static float lowered(const ns_call *call, uint32_t index, float score, uint32_t first,
+                     uint32_t end) {
+    const uint32_t *chosen = ns_output(call, 0).data;
+    const float most_overlap = *(const float *)ns_input(call, 2).data;
+    const float sigma = *(const float *)ns_input(call, 4).data;
+    const box candidate = given_box(call, index);
+    for (uint32_t i = end; i > first; i--) {
+        const box other = given_box(call, chosen[i - 1]);
+        const float share = overlap(&candidate, &other);
+        if (share >= most_overlap) {
+            return NAN;
+        }
+        score *= sigma > 0 ? expf(-0.5f / sigma * share * share) : 1.0f;
+    }
+    return score;
+}
+
+/* A box meets the newer choices only when it is the best. It is chosen if it keeps its score. */
+static ns_status run_choose_softly(const ns_call *call) {
+    const ns_tensor given = ns_input(call, 1);
+    const ns_tensor indices = ns_output(call, 0);
+    const float least_score = *(const float *)ns_input(call, 3).data;
+    float *scores = call->scratch;
+    uint32_t *choices_met = (uint32_t *)call->scratch + given.count;
+    ns_ranking ranking = {scores, NS_DTYPE_FLOAT32,          1,
+                          true,   choices_met + given.count, given.count};
+    uint32_t count = 0;
+    if (*(const float *)ns_input(call, 4).data < 0) {
+        return ns_fail(call, "its sigma is negative");
+    }
+    memcpy(scores, given.data, given.bytes);
+    memset(choices_met, 0, given.count * sizeof *choices_met);
+    clear_outputs(call);
+    ns_ranking_start(&ranking);
+    while (ranking.left > 0 && count < indices.count) {
+        const uint32_t best = ranking.heap[0];
+        const float before = scores[best];
+        scores[best] = lowered(call, best, before, choices_met[best], count);
+        choices_met[best] = count;
+        if (ns_is_nan(scores[best]) || before <= least_score) {
+            ns_ranking_next(&ranking);
+        } else if (scores[best] != before) {
+            ns_ranking_revise(&ranking);
+        } else {
+            ((float *)ns_output(call, 1).data)[count] = before;
+            ((uint32_t *)indices.data)[count++] = ns_ranking_next(&ranking);
+        }
+    }
+    *(int32_t *)ns_output(call, 2).data = (int32_t)count;
+    return NS_OK;
+}
+
+NS_KERNEL(reference, choose_boxes_softly, check_choose_softly, run_choose_softly);

@@ -230,3 +230,29 @@ static ns_status run_select(const ns_call *call) {
 }
 
 NS_KERNEL(reference, select, check_select, run_select);
+
+/* As select, but each condition decides a whole row: an equal share of the elements. */
+static bool check_select_rows(const ns_call *call) {
+    const ns_tensor condition = ns_input(call, 0);
+    const ns_tensor output = ns_output(call, 0);
+    for (uint32_t i = 1; i < 3; i++) {
+        if (ns_input(call, i).dtype != output.dtype || ns_input(call, i).count != output.count) {
+            return false;
+        }
+    }
+    return ns_has_signature(call, 3, 1, 0) && ns_is_filled(&condition, NS_DTYPE_BOOL, 1) &&
+           output.count % condition.count == 0;
+}
+
+static ns_status run_select_rows(const ns_call *call) {
+    const ns_tensor condition = ns_input(call, 0);
+    const ns_tensor output = ns_output(call, 0);
+    const uint32_t bytes = output.bytes / condition.count;
+    for (uint32_t row = 0; bytes > 0 && row < condition.count; row++) {
+        const uint8_t *source = ns_input(call, ((const uint8_t *)condition.data)[row] ? 1 : 2).data;
+        memcpy((uint8_t *)output.data + row * bytes, source + row * bytes, bytes);
+    }
+    return NS_OK;
+}
+
+NS_KERNEL(reference, select_rows, check_select_rows, run_select_rows);

@@ -50,3 +50,7 @@ uint32_t ns_ranking_next(ns_ranking *ranking) {
     sift_down(ranking, 0);
     return best;
 }
+
+void ns_ranking_revise(ns_ranking *ranking) {
+    sift_down(ranking, 0);
+}

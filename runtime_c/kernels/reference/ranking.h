@@ -19,4 +19,7 @@ void ns_ranking_start(ns_ranking *ranking);
 /* The position in the row of the next element. One must be left. */
 uint32_t ns_ranking_next(ns_ranking *ranking);
 
+/* Puts the first of the heap back in order, after its value has changed. */
+void ns_ranking_revise(ns_ranking *ranking);
+
 #endif

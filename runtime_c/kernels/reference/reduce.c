@@ -214,3 +214,45 @@ static ns_status run_arg_extreme(const ns_call *call) {
 }
 
 NS_KERNEL(reference, arg_extreme, check_arg_extreme, run_arg_extreme);
+
+static ns_status run_product_quantized(const ns_call *call) {
+    const ns_sum_quantized_params *params = call->params;
+    const ns_quantized_output any_s32 = {0, {INT32_MIN, INT32_MAX}};
+    const ns_tensor input = ns_input(call, 0);
+    const ns_tensor output = ns_output(call, 0);
+    for (uint32_t group = 0; group < output.count; group++) {
+        int64_t product = 0;
+        for (uint32_t step = 0; step < input.count / output.count; step++) {
+            const uint32_t index = (uint32_t)member(&params->groups, group, step);
+            const int32_t x = ns_load_narrow(input.data, input.dtype, index);
+            const int64_t factor = (int64_t)x - params->input_zero_point;
+            product = step == 0
+                          ? (int32_t)factor
+                          : ns_requantize_wide(product * factor, params->multiplier, &any_s32);
+        }
+        ns_store_narrow(output.data, output.dtype, group,
+                        ns_requantize_wide(product, params->multiplier, &params->output));
+    }
+    return NS_OK;
+}
+
+NS_KERNEL(reference, product_quantized, check_sum_quantized, run_product_quantized);
+
+static bool check_mean_int(const ns_call *call) {
+    const ns_tensor input = ns_input(call, 0);
+    return ns_has_signature(call, 1, 1, sizeof(ns_groups)) && ns_is_integer(input.dtype) &&
+           input.count > 0 && groups_are_valid(call, call->params);
+}
+
+static ns_status run_mean_int(const ns_call *call) {
+    const ns_tensor input = ns_input(call, 0);
+    const ns_tensor output = ns_output(call, 0);
+    const uint32_t size = input.count / output.count;
+    for (uint32_t group = 0; group < output.count; group++) {
+        const int64_t sum = reduce_group(NS_REDUCE_SUM, &input, call->params, group, size);
+        ns_store_int(output.data, output.dtype, group, sum / size);
+    }
+    return NS_OK;
+}
+
+NS_KERNEL(reference, mean_int, check_mean_int, run_mean_int);

@@ -98,6 +98,8 @@ def bind_cast(x: Tensor, output: Tensor) -> Binding:
     expect_output_shape(output, x.shape)
     if x.dtype == output.dtype:
         return bind_reshape(x, output)
+    if {x.dtype.name, output.dtype.name} == {"float16", "float32"}:
+        return Binding("reference/cast_half", [x])
     shared_type(NUMBERS, x)
     shared_type(NUMBERS, output)
     return Binding("reference/cast", [x])

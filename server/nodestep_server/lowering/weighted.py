@@ -45,8 +45,6 @@ def _weight_scales(weights: Tensor, channel_axis: int) -> NDArray[np.float64]:
         raise Unsupported(
             f"its weights are quantized along axis {quantization.axis}; expected {channel_axis}"
         )
-    if quantization.zero_points.any():
-        raise Unsupported("its weights have a zero point other than 0")
     # A pruned channel may have a scale of 0.
     if not np.all(np.isfinite(quantization.scales) & (quantization.scales >= 0)):
         raise Unsupported("its weights have a scale that is negative or not finite")

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nodestep_server.model.graph import Array, Graph, Node, Tensor
+from nodestep_server.model.graph import COPY, Array, Graph, Node, Tensor
+from nodestep_server.model.relabelling import encodings_differ, relabels
 from nodestep_server.referee.bounds import Bounds, bounds_of
 from nodestep_server.referee.formulas import EPSILON, FORMULAS, TIE, Call, Formula, Result, encoding
 
@@ -73,8 +74,27 @@ def operands(node: Node, values: Mapping[Tensor, Array]) -> list[Array | None]:
 
 
 def _apply(graph: Graph, call: Call) -> list[Result]:
-    results = formula_of(graph.format, call.node.op)(call)
+    results = _results(graph.format, call)
+    if graph.format != "tflite" or call.node.op == COPY or not relabels(call.node):
+        return results
+    # The engines pass stored values on. A kernel that keeps the real values is right too.
+    for k, output in enumerate(call.node.outputs):
+        stored = _results(graph.format, _encoded_like(call, output))[k]
+        results[k] = replace(stored, alternatives=[*stored.alternatives, results[k].value])
+    return results
+
+
+def _results(model_format: str, call: Call) -> list[Result]:
+    results = formula_of(model_format, call.node.op)(call)
     return results if isinstance(results, list) else [results]
+
+
+def _encoded_like(call: Call, output: Tensor) -> Call:
+    inputs = [
+        replace(x, quantization=output.quantization) if x and encodings_differ(x, output) else x
+        for x in call.node.inputs
+    ]
+    return replace(call, node=replace(call.node, inputs=inputs))
 
 
 def formula_of(model_format: str, op: str) -> Formula:

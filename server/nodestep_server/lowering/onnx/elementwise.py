@@ -151,6 +151,4 @@ def lower_clip(node: Node) -> Binding:
 @lowers_onnx("Cast", "CastLike", types=f"float16 {NUMBERS}", note="to the same types")
 def lower_cast(node: Node) -> Binding:
     x, output = required_inputs(node, 1, optional=1)[0], node.outputs[0]
-    if {x.dtype.name, output.dtype.name} == {"float16", "float32"}:
-        return Binding("reference/cast_half", [x])
     return elementwise.bind_cast(x, output)

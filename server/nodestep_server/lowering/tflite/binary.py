@@ -33,12 +33,12 @@ from nodestep_server.lowering.tflite.activation import (
     float_range,
     quantized_output,
 )
+from nodestep_server.lowering.tflite.movement import moved_to
 from nodestep_server.model.graph import Node, Tensor
 
 _ARITHMETIC_TYPES = "float32 int8 int16 int32"
 _WITH_INT64 = f"{_ARITHMETIC_TYPES} int64"
-_FLOOR_TYPES = "float32 int32"
-_DIV_TYPES = "float32 int8 int32"
+_FLOOR_NOTE = "Not quantized."
 # The fractional bits that int8 and int16 inputs get before they are brought to one scale.
 _LEFT_SHIFTS = {
     "ADD": {"int8": 20, "int16": 15},
@@ -57,13 +57,12 @@ _RELATIONS = {
 
 
 @lowers("tflite", "SQUARED_DIFFERENCE", types=_ARITHMETIC_TYPES)
-@lowers("tflite", "SUB", "MUL", types=_WITH_INT64)
-@lowers("tflite", "ADD", types=_WITH_INT64, note="No fused activation on int32 or int64.")
-@lowers("tflite", "DIV", types=_DIV_TYPES, note="An integer divisor of 0 fails the node.")
+@lowers("tflite", "ADD", "SUB", "MUL", types=_WITH_INT64, note="No fused activation on int64.")
+@lowers("tflite", "DIV", types=_ARITHMETIC_TYPES, note="An integer divisor of 0 fails the node.")
 def lower_arithmetic(node: Node) -> Binding:
     a, b = required_inputs(node, 2)
     output = only_output(node)
-    dtype = shared_type(_DIV_TYPES if node.op == "DIV" else _WITH_INT64, a, b, output)
+    dtype = shared_type(_ARITHMETIC_TYPES if node.op == "DIV" else _WITH_INT64, a, b, output)
     if dtype == "float32":
         if node.op == "SQUARED_DIFFERENCE":  # It has no activation to make an infinity finite.
             return bind_binary("squared_difference", a, b, output)
@@ -76,9 +75,6 @@ def lower_arithmetic(node: Node) -> Binding:
     if dtype == "int32":
         for operand in (a, b):
             expect_same_encoding(operand, output)
-        if node.op == "ADD":
-            # TFLite Micro ignores it and LiteRT applies it, so neither result can be trusted.
-            expect_no_activation(node)
         low, high = activation_bounds(node)
         return bind_binary(
             node.op.lower(), a, b, output, (max(low, -(2**31)), min(high, 2**31 - 1))
@@ -148,21 +144,30 @@ def _bind_quantized(node: Node, a: Tensor, b: Tensor, scaling: dict[str, Any]) -
     return Binding("reference/arithmetic_quantized", [a, b], params)
 
 
-@lowers("tflite", "FLOOR_DIV", "FLOOR_MOD", types=_FLOOR_TYPES)
-@lowers("tflite", "POW", types="float32", note=LITERT_NOTE)
-def lower_plain_arithmetic(node: Node) -> Binding:
+@lowers("tflite", "FLOOR_DIV", types=_ARITHMETIC_TYPES, note=_FLOOR_NOTE)
+@lowers("tflite", "FLOOR_MOD", types=_WITH_INT64, note=_FLOOR_NOTE)
+def lower_floor_division(node: Node) -> Binding:
     a, b = required_inputs(node, 2)
-    shared_type(_FLOOR_TYPES, a, b)
+    shared_type(_WITH_INT64, a, b)
+    if a.dtype.kind == "i" and a.dtype.itemsize <= 2 and (a.quantization or b.quantization):
+        raise Unsupported("its inputs are quantized; expected floats or plain integers")
     return bind_binary(node.op.lower(), a, b, only_output(node))
+
+
+@lowers("tflite", "POW", types="float32 int32", note=LITERT_NOTE)
+def lower_power(node: Node) -> Binding:
+    a, b = required_inputs(node, 2)
+    output = only_output(node)
+    if shared_type("float32 int32", a, b, output) == "float32":
+        return bind_binary("pow", a, b, output)
+    expect_output_shape(output, broadcast_shape(a, b))
+    return Binding("reference/power_s32", [a, b])
 
 
 @lowers("tflite", "MAXIMUM", "MINIMUM", types=NUMBERS)
 def lower_extreme(node: Node) -> Binding:
     a, b = required_inputs(node, 2)
-    output = only_output(node)
-    for operand in (a, b):
-        expect_same_encoding(operand, output)
-    return bind_binary(node.op.lower(), a, b, output)
+    return bind_binary(node.op.lower(), a, b, moved_to(node, a, b))
 
 
 @lowers("tflite", "LOGICAL_AND", "LOGICAL_OR", types="bool")
@@ -193,15 +198,22 @@ def lower_comparison(node: Node) -> Binding:
 
 
 @lowers("tflite", "SELECT_V2")
-@lowers("tflite", "SELECT", note=f"{LITERT_NOTE} The condition is one value, or one per element.")
+@lowers("tflite", "SELECT", note=LITERT_NOTE)
 def lower_select(node: Node) -> Binding:
     condition, a, b = required_inputs(node, 3)
-    output = only_output(node)
+    output = moved_to(node, a, b)
     if node.op == "SELECT" and condition.size != 1 and condition.shape != output.shape:
-        raise Unsupported(f"expected one condition or one per element, found {condition}")
-    for operand in (a, b):
-        expect_same_encoding(operand, output)
+        return _bind_select_rows(condition, a, b, output)
     return bind_select(condition, a, b, output)
+
+
+def _bind_select_rows(condition: Tensor, a: Tensor, b: Tensor, output: Tensor) -> Binding:
+    shared_type("bool", condition)
+    if not condition.size or condition.shape != output.shape[:1]:
+        raise Unsupported(f"expected one condition, or one per row or element, found {condition}")
+    for operand in (a, b):
+        expect_output_shape(output, operand.shape)
+    return Binding("reference/select_rows", [condition, a, b])
 
 
 @lowers("tflite", "BROADCAST_ARGS", types="int32 int64")

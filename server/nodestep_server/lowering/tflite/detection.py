@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Params, Unsupported, lowers
 from nodestep_server.lowering.operands import (
@@ -12,13 +14,13 @@ from nodestep_server.lowering.operands import (
     expect_elements,
     expect_filled,
     expect_output_shape,
-    expect_same_encoding,
     required_inputs,
     shared_type,
 )
 from nodestep_server.lowering.tflite import LITERT_NOTE
+from nodestep_server.lowering.tflite.movement import expect_movable
 from nodestep_server.lowering.top_k import bind_top_k
-from nodestep_server.model.graph import Node, value_at_load
+from nodestep_server.model.graph import Node
 
 
 def _expect_outputs(node: Node, shapes: Sequence[Sequence[int]]) -> None:
@@ -38,7 +40,7 @@ def lower_top_k(node: Node) -> Binding:
     k = constant_integer(count, "k")
     _expect_outputs(node, [(*x.shape[:-1], k)] * 2)
     values, indices = node.outputs
-    expect_same_encoding(x, values)
+    expect_movable(x, values)
     return bind_top_k(x, values, indices, k)
 
 
@@ -83,17 +85,11 @@ def lower_detection(node: Node) -> Binding:
 
 
 @lowers(
-    "tflite",
-    "NON_MAX_SUPPRESSION_V4",
-    "NON_MAX_SUPPRESSION_V5",
-    types="float32",
-    note=f"{LITERT_NOTE} No soft suppression.",
+    "tflite", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", types="float32", note=LITERT_NOTE
 )
 def lower_suppression(node: Node) -> Binding:
     gives_scores = node.op.endswith("V5")
     boxes, scores, most, *limits = required_inputs(node, 6 if gives_scores else 5)
-    if gives_scores and ((sigma := value_at_load(limits.pop())) is None or sigma.any()):
-        raise Unsupported("it suppresses softly; expected a constant sigma of 0")
     count = constant_integer(most, "the most boxes to choose")
     _expect_outputs(node, [(count,), (count,), ()] if gives_scores else [(count,), ()])
     shared_type("float32", boxes, scores, *limits, *node.outputs[1:-1])
@@ -102,5 +98,9 @@ def lower_suppression(node: Node) -> Binding:
     expect_elements(node.outputs[0])
     if boxes.shape != (scores.size, 4) or any(limit.size != 1 for limit in limits):
         raise Unsupported(f"expected a box for each of {scores}, and one number for each limit")
+    inputs = [boxes, scores, *limits]
+    if gives_scores and (not limits[2].is_constant or np.asarray(limits[2].data).any()):
+        scratch = scores.size * lib.NS_SOFT_BYTES_PER_BOX
+        return Binding("reference/choose_boxes_softly", inputs, scratch_bytes=scratch)
     scratch = _scratch_bytes(scores.size, count)
-    return Binding("reference/choose_boxes", [boxes, scores, *limits], scratch_bytes=scratch)
+    return Binding("reference/choose_boxes", inputs[:4], scratch_bytes=scratch)

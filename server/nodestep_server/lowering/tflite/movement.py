@@ -21,6 +21,7 @@ from nodestep_server.lowering.operands import (
     expect_same_encoding,
     only_output,
     required_inputs,
+    scale_and_zero_point,
     shared_type,
 )
 from nodestep_server.lowering.tflite import LITERT_NOTE
@@ -32,11 +33,20 @@ _RANGE_TYPES = "float32 int32 int64"
 
 
 def moved_to(node: Node, *sources: Tensor) -> Tensor:
-    """The node's output, which must encode its values as these tensors do."""
+    """The node's output, which takes the stored values of these tensors."""
     output = only_output(node)
     for source in sources:
-        expect_same_encoding(source, output)
+        expect_movable(source, output)
     return output
+
+
+def expect_movable(source: Tensor, output: Tensor) -> None:
+    """As in TFLite, stored values pass on whatever the output's scale. The importer notes that."""
+    if source.dtype != output.dtype:
+        raise Unsupported(f"the input is {source.dtype.name} but the output {output.dtype.name}")
+    if source.dtype.kind in "iu" and source.quantization and output.quantization:
+        scale_and_zero_point(source)
+        scale_and_zero_point(output)
 
 
 @lowers("tflite", "RESHAPE", note="A shape that depends on the data is taken from the file.")
@@ -86,6 +96,8 @@ def lower_join(node: Node) -> Binding:
     pieces = required_inputs(node, max(len(node.inputs), 1))
     if node.op == "CONCATENATION":
         expect_no_activation(node)
+        for piece in pieces if only_output(node).dtype.itemsize == 1 else ():
+            expect_same_encoding(piece, only_output(node))
     return bind_concat(pieces, moved_to(node, *pieces), node.attrs["axis"])
 
 
@@ -93,7 +105,7 @@ def _bind_cut(node: Node, x: Tensor, axis: int, pieces: int) -> Binding:
     if pieces != len(node.outputs) or not pieces:
         raise Unsupported(f"it asks for {pieces} pieces, but has {len(node.outputs)} outputs")
     for output in node.outputs:
-        expect_same_encoding(x, output)
+        expect_movable(x, output)
     return bind_split(x, node.outputs, axis)
 
 

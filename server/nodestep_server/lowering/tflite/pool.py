@@ -5,7 +5,6 @@ from __future__ import annotations
 from nodestep_server.lowering.binding import Binding, Params, Unsupported, lowers
 from nodestep_server.lowering.operands import (
     expect_filled,
-    expect_same_encoding,
     kernel_suffix,
     only_output,
     required_inputs,
@@ -37,7 +36,6 @@ def lower_pool(node: Node) -> Binding:
         return Binding(kernel, [x], params)
 
     scale_and_zero_point(x)
-    expect_same_encoding(x, output)
     if node.op == "AVERAGE_POOL_2D" and height * width > _MAX_AVERAGED_S8:
         raise Unsupported(f"it averages {height * width:,} values, more than {_MAX_AVERAGED_S8:,}")
     fields = {"window": window, "range": quantized_range(node, output)}

@@ -32,7 +32,7 @@ from nodestep_server.lowering.tflite import LITERT_NOTE
 from nodestep_server.lowering.tflite.activation import unclamped_output
 from nodestep_server.model.graph import Node, Tensor
 
-_TYPES = "float32 int8 int16"
+_ALL_TYPES = "float32 int8 int16 int32 int64"
 _PLAIN_TYPES = "float32 int32 int64"
 _EXTREMES = {"REDUCE_MAX": "max", "REDUCE_MIN": "min", "REDUCE_ALL": "min", "REDUCE_ANY": "max"}
 _RUNNING_SUM_NOTE = "As in TFLite Micro, an int8 sum starts from minus the input's zero point."
@@ -43,37 +43,49 @@ def _operands(node: Node) -> tuple[Tensor, Tensor, list[int]]:
     return x, only_output(node), constant_integers(axes, "the axes")
 
 
-@lowers("tflite", "MEAN", types=_TYPES)
-@lowers("tflite", "SUM", types=f"{_TYPES} int32 int64")
+@lowers("tflite", "MEAN", "SUM", types=_ALL_TYPES)
 def lower_sum(node: Node) -> Binding:
     x, output, axes = _operands(node)
-    is_plain_sum = node.op == "SUM" and x.dtype.name in _PLAIN_TYPES.split()
-    if is_plain_sum or shared_type(_TYPES, x, output) == "float32":
+    dtype = shared_type(_ALL_TYPES, x, output)
+    if dtype == "float32" or (node.op == "SUM" and dtype in _PLAIN_TYPES.split()):
         return bind_reduce(node.op.lower(), x, output, axes)
     expect_elements(x)
     groups = groups_fields(x, output, axes)
-    scale, zero_point = scale_and_zero_point(x)
-    to_output = multiplier(scale / scale_and_zero_point(output)[0])
+    if dtype in _PLAIN_TYPES.split():
+        return Binding("reference/mean_int", [x], Params("ns_groups", groups))
+    to_output = multiplier(scale_and_zero_point(x)[0] / scale_and_zero_point(output)[0])
     if node.op == "MEAN":
         # The division comes after the multiplier is rounded, and rounds down.
         count = x.size // output.size
         bits = min(count.bit_length() - 1, to_output["shift"] - MIN_SHIFT)
         mantissa = (to_output["mantissa"] << bits) // count
         to_output = {"mantissa": mantissa, "shift": to_output["shift"] - bits}
+    return Binding("reference/sum_quantized", [x], _quantized_params(x, output, groups, to_output))
+
+
+def _quantized_params(
+    x: Tensor, output: Tensor, groups: dict[str, Any], by: dict[str, int]
+) -> Params:
     fields = {
         "groups": groups,
-        "input_zero_point": zero_point,
-        "multiplier": to_output,
+        "input_zero_point": scale_and_zero_point(x)[1],
+        "multiplier": by,
         "output": unclamped_output(output),
     }
-    return Binding("reference/sum_quantized", [x], Params("ns_sum_quantized_params", fields))
+    return Params("ns_sum_quantized_params", fields)
 
 
-@lowers("tflite", "REDUCE_PROD", types=_PLAIN_TYPES, note=LITERT_NOTE)
+@lowers("tflite", "REDUCE_PROD", types=_ALL_TYPES, note=LITERT_NOTE)
 def lower_product(node: Node) -> Binding:
     x, output, axes = _operands(node)
-    shared_type(_PLAIN_TYPES, x)
-    return bind_reduce("prod", x, output, axes)
+    if shared_type(_ALL_TYPES, x, output) in _PLAIN_TYPES.split() or not x.quantization:
+        return bind_reduce("prod", x, output, axes)
+    expect_elements(x)
+    groups = groups_fields(x, output, axes)
+    # Each factor takes its share of the output's scale, so that no partial product overflows.
+    share = scale_and_zero_point(output)[0] ** (output.size / x.size)
+    by = multiplier(scale_and_zero_point(x)[0] / share, max_shift=7)
+    return Binding("reference/product_quantized", [x], _quantized_params(x, output, groups, by))
 
 
 @lowers("tflite", "REDUCE_MAX", "REDUCE_MIN", types=NUMBERS)
@@ -117,15 +129,17 @@ def lower_cumsum(node: Node) -> Binding:
     return Binding("reference/cumsum_s8", [x], Params("ns_cumsum_quantized_params", fields))
 
 
-@lowers("tflite", "ADD_N", types="float32 int8", note=_RUNNING_SUM_NOTE)
+@lowers("tflite", "ADD_N", types="float32 int8 int32", note=_RUNNING_SUM_NOTE)
 def lower_add_n(node: Node) -> Binding:
     terms = required_inputs(node, max(len(node.inputs), 1))
     output = only_output(node)
-    shared_type("float32 int8", *terms, output)
+    shared_type("float32 int8 int32", *terms, output)
     for term in terms:
         expect_output_shape(output, term.shape)
         expect_same_encoding(term, terms[0])
     if output.dtype == np.float32:
         return Binding("reference/add_n_f32", terms)
+    if output.dtype == np.int32:
+        return Binding("reference/add_n_s32", terms)
     params = Params("ns_running_sum_params", _running_sum(terms[0], output))
     return Binding("reference/add_n_s8", terms, params)

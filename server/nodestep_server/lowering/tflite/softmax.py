@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from nodestep_server.lowering.binding import Binding, Params, Unsupported, lowers
+from nodestep_server.c_runtime import lib
+from nodestep_server.lowering.binding import Binding, Params, Prepared, Unsupported, lowers
 from nodestep_server.lowering.fixed_point import multiplier
 from nodestep_server.lowering.operands import (
     expect_encoding,
@@ -54,12 +55,21 @@ def lower_softmax(node: Node) -> Binding:
         return Binding("reference/softmax_s8", [x], _s8_params(x, beta))
 
     expect_encoding(output, 32768, 0)
-    # A larger shift would overflow the widest difference.
-    to_curve = multiplier(scale_and_zero_point(x)[0] * beta / (_EXP_SPAN / 65535), max_shift=15)
-    exponentials = curve(exp_f32, (_EXP_SPAN / 65535, 32767))
+    to_curve, exponentials = _s16_exponentials(scale_and_zero_point(x)[0] * beta)
     reciprocals = curve(lambda x: np.float32(1) / (np.float32(1) + x), (1 / 65535, -32768))
     params = Params("ns_softmax_s16_params", {"input_multiplier": to_curve})
     return Binding("reference/softmax_s16", [x, exponentials, reciprocals], params)
+
+
+def _s16_exponentials(step: float) -> tuple[dict[str, int], Prepared]:
+    """The multiplier of a difference, and the curve that it leads to."""
+    factor = step / (_EXP_SPAN / 65535)
+    if factor < 2**15 - 1:
+        return multiplier(factor), curve(exp_f32, (_EXP_SPAN / 65535, 32767))
+    # A larger factor would overflow the widest difference, and a mask makes steps that coarse. So
+    # each difference gets a flat segment of its own.
+    differences = np.arange(lib.NS_CURVE_POINTS)[::-1] // 2
+    return multiplier(256), Prepared(np.rint(32767 * np.exp(-step * differences)).astype(np.int16))
 
 
 def _s8_params(x: Tensor, beta: float) -> Params:

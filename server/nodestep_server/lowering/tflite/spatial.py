@@ -23,9 +23,10 @@ from nodestep_server.lowering.walk import View
 from nodestep_server.model.graph import Array, Node, Tensor
 
 
-def _zero_of(x: Tensor) -> Prepared:
-    is_quantized = x.quantization is not None and x.dtype.kind in "iu"
-    return Prepared(np.full(1, scale_and_zero_point(x)[1] if is_quantized else 0, x.dtype))
+def _zero_of(x: Tensor, output: Tensor) -> Prepared:
+    encoded = output if output.quantization else x
+    is_quantized = encoded.quantization is not None and x.dtype.kind in "iu"
+    return Prepared(np.full(1, scale_and_zero_point(encoded)[1] if is_quantized else 0, x.dtype))
 
 
 def _margins(tensor: Tensor, axes: int) -> tuple[list[int], list[int]]:
@@ -44,13 +45,13 @@ def lower_pad(node: Node) -> Binding:
     before, after = _margins(amounts, len(x.shape))
     expect_output_shape(output, [sum(sizes) for sizes in zip(before, x.shape, after, strict=True)])
     if node.op != "MIRROR_PAD":
-        return bind_pad(x, output, before, "constant", value or _zero_of(x))
+        return bind_pad(x, output, before, "constant", value or _zero_of(x, output))
     if node.attrs["mode"] not in ("REFLECT", "SYMMETRIC"):
         raise Unsupported(f"the mode is {node.attrs['mode']}; expected REFLECT or SYMMETRIC")
     return bind_pad(x, output, before, node.attrs["mode"].lower())
 
 
-@lowers("tflite", "RESIZE_BILINEAR", types="float32 int8")
+@lowers("tflite", "RESIZE_BILINEAR", types="float32 int8 int16")
 @lowers("tflite", "RESIZE_NEAREST_NEIGHBOR")
 def lower_resize(node: Node) -> Binding:
     x, size = required_inputs(node, 2)
@@ -64,7 +65,7 @@ def lower_resize(node: Node) -> Binding:
         return bind_resize_nearest(x, output, 1, rows, columns)
     if node.attrs["align_corners"] and node.attrs["half_pixel_centers"]:
         raise Unsupported("align_corners and half_pixel_centers are both set")
-    is_float = shared_type("float32 int8", x) == "float32"
+    is_float = shared_type("float32 int8 int16", x) == "float32"
     positions = _real_positions if is_float else _fixed_positions
     rows, columns = (positions(node, *each) for each in sizes)
     return bind_resize_linear(x, output, 1, rows, columns, blends_edges=is_float)
@@ -143,5 +144,5 @@ def lower_batch(node: Node) -> Binding:
     fields["top"], fields["left"] = [*before, 0][:2]
     params = Params("ns_space_batch_params", fields)
     if image is x:
-        return Binding("reference/space_to_batch", [x, _zero_of(x)], params)
+        return Binding("reference/space_to_batch", [x, _zero_of(x, output)], params)
     return Binding("reference/batch_to_space", [x], params)

@@ -89,6 +89,7 @@ def hard_swish_steps(x: Tensor, output: Tensor) -> Integers:
     return shift_right(np.sign(product) * (np.abs(product) >> 15), -to_output["shift"])
 
 
+@np.errstate(all="ignore")
 def curve(
     function: Callable[[Array], Array],
     source: tuple[float, int],
@@ -115,4 +116,6 @@ def curve(
     interpolated = round_half_away((exact[1:] + points.astype(np.float32)) / 2)
     points -= round_half_away((interpolated - middles) / 2)
     last = round_half_away(function(np.array([high])) * steps_per_unit)
-    return Prepared(np.clip(np.append(points, last), *ends).astype(np.int16))
+    # Only a function that overflows leaves a NaN.
+    points = np.nan_to_num(np.append(points, last), nan=np.inf)
+    return Prepared(np.clip(points, *ends).astype(np.int16))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -39,7 +40,7 @@ from nodestep_server.model.graph import Array, Node, Tensor
 _TYPES = "float32 int8 int16"
 _QUANTIZED_TYPES = "int8 uint8 int16 int32"
 _FLOAT_FUNCTIONS = "CEIL COS FLOOR ROUND SIN SQUARE"
-_SIGNED_TYPES = "float32 int32 int64"
+_SIGNED_TYPES = f"{_TYPES} int32 int64"
 
 
 @lowers("tflite", *_FLOAT_FUNCTIONS.split(), types="float32")
@@ -50,27 +51,51 @@ def lower_function(node: Node) -> Binding:
 @lowers("tflite", "NEG", types=_SIGNED_TYPES)
 @lowers("tflite", "SIGN", types="float32 int32", note=LITERT_NOTE)
 def lower_signed(node: Node) -> Binding:
-    x, output = mapped_operands(node, _SIGNED_TYPES)
+    x, output = mapped_operands(node, _SIGNED_TYPES if node.op == "NEG" else "float32 int32 int64")
     if x.dtype == np.float32:
         return bind_unary(node.op.lower(), x, output)
     if node.op == "SIGN":
         return bind_binary("maximum", x, x, output, bounds=(-1, 1))
+    if x.dtype.itemsize <= 2 and x.quantization:
+        (scale, zero_point), found = scale_and_zero_point(x), scale_and_zero_point(output)
+        if found != (scale, -zero_point):
+            raise Unsupported(
+                f"it negates stored values, so expected an output with scale {scale:g} and zero "
+                f"point {-zero_point}, found {found[0]:g} and {found[1]}"
+            )
     return replace(bind_binary("sub", x, x, output), inputs=[Prepared(np.zeros((), x.dtype)), x])
 
 
-@lowers("tflite", "EXP", "LOG", types="float32 int8")
-@lowers("tflite", "SQRT", types="float32 int8", note="As in LiteRT, an int8 root is rounded down.")
+@lowers("tflite", "EXP", "LOG", types=_TYPES)
 def lower_curve(node: Node) -> Binding:
-    x, output = mapped_operands(node, "float32 int8")
+    x, output = mapped_operands(node, _TYPES)
     if x.dtype == np.float32:
         return bind_unary(node.op.lower(), x, output)
-    if node.op == "SQRT":
-        return tables.bind_table(x, output, tables.root_steps(x, output))
+    scale, zero_point = scale_and_zero_point(output)
+    lowest = np.float32(np.iinfo(output.dtype).min - zero_point) * np.float32(scale)
 
-    def function(real: Array) -> Array:
-        return np.asarray(getattr(np, node.op.lower())(real, dtype=np.float64), np.float32)
+    def logarithm(real: Array) -> Array:
+        return np.where(real > 0, np.log(real, dtype=np.float64), lowest).astype(np.float32)
 
+    return _bind_tabulated(x, output, tables.exp_f32 if node.op == "EXP" else logarithm)
+
+
+def _bind_tabulated(x: Tensor, output: Tensor, function: Callable[[Array], Array]) -> Binding:
+    if x.dtype == np.int16:
+        curve = tables.curve(function, (symmetric_scale(x), 0), (symmetric_scale(output), 0))
+        return Binding("reference/curve_s16", [x, curve])
     return tables.bind_table(x, output, tables.function_steps(x, output, function))
+
+
+@lowers("tflite", "SQRT", types=_TYPES, note="As in LiteRT, a quantized root is rounded down.")
+def lower_sqrt(node: Node) -> Binding:
+    x, output = mapped_operands(node, _TYPES)
+    if x.dtype == np.float32:
+        return bind_unary("sqrt", x, output)
+    if x.dtype == np.int8:
+        return tables.bind_table(x, output, tables.root_steps(x, output))
+    fields = {"input_scale": symmetric_scale(x), "output_scale": symmetric_scale(output)}
+    return Binding("reference/sqrt_s16", [x], Params("ns_sqrt_s16_params", fields))
 
 
 @lowers("tflite", "LOGICAL_NOT", types="bool")
@@ -80,7 +105,7 @@ def lower_logical_not(node: Node) -> Binding:
     return replace(binding, inputs=[x, Prepared(np.zeros((), bool))])
 
 
-@lowers("tflite", "CAST", types=NUMBERS)
+@lowers("tflite", "CAST", types=NUMBERS, note="Also between float16 and float32.")
 def lower_cast(node: Node) -> Binding:
     (x,) = required_inputs(node, 1)
     return bind_cast(x, only_output(node))
@@ -137,11 +162,13 @@ def lower_leaky_relu(node: Node) -> Binding:
     return _bind_lines(x, output, scale / output_scale, scale * alpha / output_scale)
 
 
-@lowers("tflite", "ABS", types=_TYPES)
+@lowers("tflite", "ABS", types=f"{_TYPES} int32")
 def lower_abs(node: Node) -> Binding:
-    x, output = mapped_operands(node, _TYPES)
+    x, output = mapped_operands(node, f"{_TYPES} int32")
     if x.dtype == np.float32:
         return bind_unary("abs", x, output)
+    if x.dtype == np.int32 or not (x.quantization or output.quantization):
+        return Binding("reference/abs_int", [x])
     return _bind_lines(x, output, _ratio(x, output), -_ratio(x, output))
 
 
@@ -174,11 +201,7 @@ def lower_gelu(node: Node) -> Binding:
     approximate = node.attrs["approximate"]
     if x.dtype == np.float32:
         return bind_unary("gelu_tanh" if approximate else "gelu", x, output)
-    function = _gelu_tanh if approximate else _gelu
-    if x.dtype == np.int16:
-        curve = tables.curve(function, (symmetric_scale(x), 0), (symmetric_scale(output), 0))
-        return Binding("reference/curve_s16", [x, curve])
-    return tables.bind_table(x, output, tables.function_steps(x, output, function))
+    return _bind_tabulated(x, output, _gelu_tanh if approximate else _gelu)
 
 
 def _gelu(x: Array) -> Array:
@@ -230,6 +253,19 @@ def _affine_params(quantized: Tensor) -> Params:
     return Params("ns_affine_params", fields)
 
 
+def _bind_channels(kernel: str, struct: str, x: Tensor, quantized: Tensor) -> Binding:
+    """For a tensor that has a scale and a zero point for each channel."""
+    assert quantized.quantization
+    scales, zero_points = quantized.quantization.scales, quantized.quantization.zero_points
+    stored, axis = zero_points.astype(quantized.dtype), quantized.quantization.axis
+    if not (np.isfinite(scales) & (scales > 0) & (stored == zero_points)).all():
+        raise Unsupported(f"{quantized.name!r} has a scale or a zero point that is out of range")
+    if quantized.shape[axis : axis + 1] != scales.shape:
+        raise Unsupported(f"{quantized} has {len(scales)} scales for axis {axis}")
+    params = Params(struct, {"run": max(math.prod(quantized.shape[axis + 1 :]), 1)})
+    return Binding(f"reference/{kernel}", [x, Prepared(scales), Prepared(stored)], params)
+
+
 @lowers("tflite", "QUANTIZE", types=f"float32 {_QUANTIZED_TYPES}")
 def lower_quantize(node: Node) -> Binding:
     (x,) = required_inputs(node, 1)
@@ -237,17 +273,22 @@ def lower_quantize(node: Node) -> Binding:
     shared_type(_QUANTIZED_TYPES, output)
     expect_output_shape(output, x.shape)
     if shared_type(f"float32 {_QUANTIZED_TYPES}", x) == "float32":
+        if output.quantization and output.quantization.per_channel:
+            return _bind_channels("quantize_channels", "ns_quantize_channels_params", x, output)
         return Binding("reference/quantize", [x], _affine_params(output))
     return _bind_lines(x, output, _ratio(x, output), _ratio(x, output))
 
 
-@lowers("tflite", "DEQUANTIZE", types="int8 uint8 int16", note="Also float16 weights.")
+@lowers("tflite", "DEQUANTIZE", types="int8 uint8 int16", note="Also float16.")
 def lower_dequantize(node: Node) -> Binding:
     (x,) = required_inputs(node, 1)
     output = only_output(node)
     if output.is_constant:
         return Binding(None)
-    shared_type("int8 uint8 int16", x)
     shared_type("float32", output)
     expect_output_shape(output, x.shape)
+    if shared_type("int8 uint8 int16 float16", x) == "float16":
+        return bind_cast(x, output)
+    if x.quantization and x.quantization.per_channel:
+        return _bind_channels("dequantize_linear", "ns_linear_quantization_params", x, x)
     return Binding("reference/dequantize", [x], _affine_params(x))

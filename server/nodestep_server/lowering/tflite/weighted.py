@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from nodestep_server.lowering.binding import Binding, Params, Unsupported, lowers
+from nodestep_server.c_runtime import lib
+from nodestep_server.lowering.binding import Binding, Params, Prepared, Unsupported, lowers
 from nodestep_server.lowering.fixed_point import multiplier
 from nodestep_server.lowering.matmul import bind_matmul, matmul_fields
 from nodestep_server.lowering.operands import (
@@ -29,6 +31,9 @@ from nodestep_server.model.graph import Node, Tensor
 
 _TYPES = "float32 int8 int16"
 _NOTE = "Quantized weights are int8, with a zero point of 0."
+# With int16 inputs and no bias, these sum in 32 bits if their options ask for it.
+_NARROW_SUMS = ("CONV_2D", "FULLY_CONNECTED")
+_DENSE_NOTE = "Weights with one scale may have a zero point. An int16 layer's may be int16."
 
 
 @lowers("tflite", "CONV_2D", types=_TYPES, note=_NOTE)
@@ -78,7 +83,7 @@ def lower_conv_3d(node: Node) -> Binding:
     return Binding("reference/conv_3d_f32", [x, weights, bias], Params("ns_conv_3d_params", fields))
 
 
-@lowers("tflite", "FULLY_CONNECTED", types=_TYPES, note=_NOTE)
+@lowers("tflite", "FULLY_CONNECTED", types=_TYPES, note=_DENSE_NOTE)
 def lower_fully_connected(node: Node) -> Binding:
     x, weights = required_inputs(node, 2, optional=1)
     output = only_output(node)
@@ -107,16 +112,30 @@ def lower_transpose_conv(node: Node) -> Binding:
     if (channels, depth) != (output.shape[3], x.shape[3]):
         raise Unsupported(f"the weights {weights} do not fit the channels of {x} and {output}")
     window = transposed_window(node, x, output, (height, width))
-    bias = node.input(3)
-    return _bind(node, x, weights, bias, "transpose_conv", "ns_conv", channel_axis=0, window=window)
+    bind = partial(_bind, kernel="transpose_conv", struct_prefix="ns_conv", channel_axis=0)
+    if not ((bias := node.input(3)) and bias.is_constant and bias.dtype == x.dtype == np.int16):
+        return bind(node, x, weights, bias, window=window)
+    # Early converters wrote an int16 bias, which TFLite Micro widens.
+    wide = np.asarray(bias.data, np.int64)
+    binding = bind(node, x, weights, replace(bias, known_dtype=wide.dtype), window=window)
+    return replace(binding, inputs=[x, weights, Prepared(wide, bias), *binding.inputs[3:]])
 
 
-@lowers("tflite", "BATCH_MATMUL", types=_TYPES)
+@lowers(
+    "tflite", "BATCH_MATMUL", types=_TYPES, note="Also int16 by constant int8, and int8 to int32."
+)
 def lower_batch_matmul(node: Node) -> Binding:
     a, b = required_inputs(node, 2)
     output = only_output(node)
     transposes = node.attrs["adj_x"], node.attrs["adj_y"]
-    if shared_type(_TYPES, a, b, output) == "float32":
+    if a.dtype == b.dtype == np.int8 and output.dtype == np.int32:
+        return _bind_plain_products(a, b, output, transposes)
+    stored: Tensor | Prepared = b
+    if a.dtype == np.int16 and b.dtype == np.int8 and b.is_constant:
+        shared_type("int16", output)
+        symmetric_scale(b)
+        stored = Prepared(np.asarray(b.data, np.int16), b)
+    elif shared_type(_TYPES, a, b, output) == "float32":
         return bind_matmul(a, b, output, *transposes)
     scale_of = symmetric_scale if a.dtype == np.int16 else lambda t: scale_and_zero_point(t)[0]
     fields = {
@@ -127,7 +146,20 @@ def lower_batch_matmul(node: Node) -> Binding:
         "output": quantized_output(node, output),
     }
     params = Params("ns_matmul_quantized_params", fields)
-    return Binding("reference/matmul_quantized", [a, b], params)
+    return Binding("reference/matmul_quantized", [a, stored], params)
+
+
+def _bind_plain_products(
+    a: Tensor, b: Tensor, output: Tensor, transposes: tuple[bool, bool]
+) -> Binding:
+    """LiteRT sums the products of the stored values."""
+    for factor in (a, b):
+        if factor.quantization:
+            symmetric_scale(factor)
+    inputs: list[Tensor | None] = [None] * lib.NS_PRODUCT_OPERANDS
+    inputs[lib.NS_PRODUCT_INPUT], inputs[lib.NS_PRODUCT_WEIGHTS] = a, b
+    fields = {"shape": matmul_fields(a, b, output, *transposes), "alpha": 1}
+    return Binding("reference/matmul_integer", inputs, Params("ns_matmul_integer_params", fields))
 
 
 def _conv_operands(node: Node) -> tuple[Tensor, Tensor, Tensor]:
@@ -150,7 +182,7 @@ def _bind(
     output = only_output(node)
     if x.dtype == np.int16:
         suffix = kernel_suffix(x, output)
-        shared_type("int8", weights)
+        shared_type("int8 int16" if kernel == "dense" else "int8", weights)
         symmetric_scale(x)
         symmetric_scale(output)
     else:
@@ -164,7 +196,24 @@ def _bind(
     bias_type = node.attrs.get("quantized_bias_type", "FLOAT32")
     if bias is not None and bias_type not in ("FLOAT32", bias.dtype.name.upper()):
         raise Unsupported(f"quantized_bias_type is {bias_type}, but the bias is {bias}")
+    if bias is None and bias_type == "INT32" and x.dtype == np.int16 and node.op in _NARROW_SUMS:
+        inputs[lib.NS_WEIGHTED_BIAS] = Prepared(np.zeros(weights.shape[channel_axis], np.int32))
     fields["input_zero_point"] = scale_and_zero_point(x)[1]
     fields["output"] = quantized_output(node, output)
+    if (zero_point := _weights_zero_point(node, weights)) or weights.dtype == np.int16:
+        fields["weights_zero_point"] = zero_point
+        return Binding("reference/dense_offset", inputs, Params("ns_dense_offset_params", fields))
     params = Params(f"{struct_prefix}_quantized_params", fields)
     return Binding(f"reference/{kernel}_{suffix}", inputs, params)
+
+
+def _weights_zero_point(node: Node, weights: Tensor) -> int:
+    assert weights.quantization
+    if not weights.quantization.zero_points.any():
+        return 0
+    if node.op != "FULLY_CONNECTED" or weights.quantization.per_channel or weights.dtype != np.int8:
+        raise Unsupported(
+            "its weights have a zero point other than 0, which TFLite ignores or refuses here; "
+            "quantize them symmetrically"
+        )
+    return scale_and_zero_point(weights)[1]

@@ -15,7 +15,11 @@ from nodestep_server.model.graph import Node
 Attributes = dict[str, Any]
 """Each value is text, bytes, a number or a list of numbers."""
 
-_WEIGHTED_PARAMS = ("ns_conv_quantized_params", "ns_dense_quantized_params")
+_WEIGHTED_PARAMS = (
+    "ns_conv_quantized_params",
+    "ns_dense_quantized_params",
+    "ns_dense_offset_params",
+)
 
 
 def attributes_of(node: Node, reference: Binding | None) -> Attributes:

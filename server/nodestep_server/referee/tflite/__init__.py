@@ -3,10 +3,11 @@
 from nodestep_server.referee.tflite import (
     detection,
     elementwise,
+    lstm,
     movement,
     recurrent,
     reductions,
     weighted,
 )
 
-__all__ = ["detection", "elementwise", "movement", "recurrent", "reductions", "weighted"]
+__all__ = ["detection", "elementwise", "lstm", "movement", "recurrent", "reductions", "weighted"]

@@ -156,9 +156,14 @@ def gelu(call: Call) -> Result:
 @formula("tflite", "SIGN SQUARE TANH")
 def function(call: Call) -> Result:
     x, op = call.real(0), call.node.op
-    result = arithmetic.FUNCTIONS[traits_of("tflite", call.node).family](x)
+    exact = arithmetic.FUNCTIONS[traits_of("tflite", call.node).family]
+    result = exact(x)
     if not is_quantized(call.output):
         return result
+    if op == "NEG":  # LiteRT negates the stored value, and lets the lowest one wrap.
+        return replace(result, alternatives=[-call.raw(0)])
+    if call.output.dtype == np.int16 and op in ("EXP", "LOG"):
+        return _interpolated(call, lambda each: exact(each).value)
     if op == "HARD_SWISH":  # The gate has 15 bits, and the input 7 more than it had.
         return Result(result.value, scale_of(call.tensor(0)) / 64 + np.abs(x) * 2.0**-13)
     if op == "SQRT":  # LiteRT rounds it down.
@@ -168,3 +173,19 @@ def function(call: Call) -> Result:
     if call.output.dtype == np.int16 and op in ("LOGISTIC", "TANH"):
         return replace(result, steps=_INT16_CURVE_STEPS)
     return result
+
+
+def _interpolated(call: Call, function: Callable[[Array], Array]) -> Result:
+    """A rising function, from a table whose points lie 128 steps apart and up to one step early.
+
+    Each point is moved by half the gap between the function and the next chord, and saturates.
+    """
+    step, limit = scale_of(call.tensor(0)), 32767 * scale_of(call.output)
+    x, start = call.real(0), call.raw(0) // 128 * 128.0 * step
+    points = [function(start + (64 * k - 1) * step) for k in range(5)]
+    gaps = sum(np.abs((points[k] + points[k + 2]) / 2 - points[k + 1]) for k in (0, 2))
+    cut = np.maximum(points[2] - limit, 0) + np.maximum(-limit - points[0], 0)
+    value = function(x)
+    error = gaps + np.minimum(cut, points[2] - points[0]) + value - function(x - step)
+    error = np.where(points[0] - gaps > limit, 0, error + np.abs(value) * 2.0**-14)
+    return Result(value, np.where(np.isfinite(error), error, np.nan), 2)

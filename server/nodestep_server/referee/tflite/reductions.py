@@ -47,6 +47,9 @@ def _axes(call: Call) -> tuple[int, ...]:
 @formula("tflite", "MEAN SUM")
 def total(call: Call) -> Result:
     reduce = arithmetic.mean if call.node.op == "MEAN" else arithmetic.total
+    if call.node.op == "MEAN" and call.real(0).dtype.kind != "f":
+        sums = arithmetic.total(call.raw(0).astype(np.int64), _axes(call)).value
+        return Result(arithmetic.quotient(sums, np.asarray(call.raw(0).size // sums.size)))
     result = reduce(call.real(0), _axes(call))
     if call.node.op != "MEAN" or not is_quantized(call.output):
         return result
@@ -58,9 +61,19 @@ def total(call: Call) -> Result:
 
 @formula("tflite", "REDUCE_PROD")
 def product(call: Call) -> Result:
-    if is_quantized(call.output):
-        raise NotImplementedError("a kernel rescales after each factor")
-    return arithmetic.product(call.wide(0), _axes(call))
+    if not is_quantized(call.output):
+        return arithmetic.product(call.wide(0), _axes(call))
+    # LiteRT rounds each partial product, by a multiplier of 16 bits. Each factor brings its share
+    # of the output's scale.
+    axes, scale = sorted(_axes(call)), scale_of(call.output)
+    factors = np.moveaxis(call.real(0), axes, range(len(axes))).reshape(-1, call.output.size)
+    share = scale ** (1 / len(factors))
+    first, *others = factors / share
+    steps, error = first, np.zeros(first.shape)
+    for factor in others:
+        steps = steps * factor
+        error = error * np.abs(factor) + 0.5 * scale_of(call.tensor(0)) / share
+    return Result(steps * scale, (error + np.abs(steps) * len(factors) * 2.0**-15) * scale)
 
 
 @formula("tflite", " ".join(_EXTREMES))

@@ -61,6 +61,9 @@ def fully_connected(call: Call) -> Result:
 def batch_matmul(call: Call) -> Result:
     a = call.real(0).swapaxes(-1, -2) if call.attrs["adj_x"] else call.real(0)
     b = call.real(1).swapaxes(-1, -2) if call.attrs["adj_y"] else call.real(1)
+    if call.output.dtype == np.int32:  # The sums are in steps of both factors.
+        steps = scale_of(call.tensor(0)) * scale_of(call.tensor(1))
+        return Result(np.rint(a @ b / steps).astype(np.int64))
     return _weigh(call, np.matmul, a, b, a.shape[-1])
 
 

@@ -137,3 +137,45 @@ def test_a_loop_that_collects_its_results(open_model, first, count):
     data, x = collecting_loop(), np.arange(8, dtype=np.float32).reshape(4, 1, 2)
     inputs = [np.array(first, np.int32), np.array(count, np.int32), -x, x]
     np.testing.assert_equal(open_model(data).run(inputs), litert_results(data, inputs))
+
+
+def branching(else_repeats=2):
+    """Each branch doubles the rows of x. One of them needs a shape that is computed outside."""
+    model, joined, tiled = ModelBuilder(), ModelBuilder(), ModelBuilder()
+    results = []
+    for branch in (joined, tiled):
+        x = branch.input("x", (1, 3), shape_signature=(-1, 3))
+        sizes, y = branch.input("sizes", [2], np.int32), open_tensor(branch, "y", 2)
+        results.append(y)
+        if branch is joined:
+            branch.node("FILL", [sizes, branch.constant("seven", np.float32(7))], [y])
+            branch.node("CONCATENATION", [x, y], [whole := open_tensor(branch, "z", 2)], axis=0)
+            results[0] = whole
+        else:
+            branch.node("TILE", [x, integers(branch, [else_repeats, 1])], [y])
+    condition, x = model.input("c", [], bool), model.input("x", (1, 3), shape_signature=(-1, 3))
+    sizes = model.tensor("sizes", [2], np.int32)
+    y, z = open_tensor(model, "y", 2), open_tensor(model, "z", 2)
+    model.node("SHAPE", [x], [sizes], out_type="INT32")
+    model.node(
+        "IF",
+        [condition, x, sizes],
+        [y],
+        then_subgraph_index=model.subgraph(joined, results[:1]),
+        else_subgraph_index=model.subgraph(tiled, results[1:]),
+    )
+    model.node("SQUARE", [y], [z])
+    return model.build([z])
+
+
+@pytest.mark.parametrize("rows", [1, 4])
+def test_shapes_pass_through_branches(open_model, rows):
+    data, x = branching(), np.arange(3 * rows, dtype=np.float32).reshape(rows, 3)
+    session = open_model(data, shapes={"x": x.shape} if rows > 1 else None)
+    for inputs in ([np.array(True), x], [np.array(False), x]):
+        np.testing.assert_equal(session.run(inputs), litert_results(data, inputs))
+
+
+def test_branches_that_give_different_shapes_are_refused(open_model):
+    with pytest.raises(nodestep.ModelError, match=r"equal shapes, found float32\[2, ?3\] and"):
+        open_model(branching(else_repeats=3))

@@ -89,7 +89,7 @@ def test_a_slices_offset_counts_from_where_it_really_begins(expect, begin, mask,
     expect(packed(model), right)
 
 
-@pytest.mark.parametrize("name", ["INT2", "UINT4", "FLOAT8_E4M3FN", "FLOAT8_E5M2"])
+@pytest.mark.parametrize("name", ["FLOAT8_E4M3FN", "FLOAT8_E5M2"])
 def test_a_newer_type_is_refused_by_its_name(open_model, name):
     model = editable("MUL", np.float32(10))
     model.subgraphs[0].tensors[1].type = getattr(schema.TensorType, name)

@@ -18,7 +18,7 @@ from nodestep_server.lowering.tuned.vector.unit import (
     tensor_at,
 )
 from nodestep_server.lowering.tuning import Machine
-from nodestep_server.model.graph import Node
+from nodestep_server.model.graph import Node, Tensor
 
 
 def tune_unary(unit: VectorUnit, node: Node, binding: Binding, machine: Machine) -> Binding | None:
@@ -32,7 +32,7 @@ def tune_quantization(
 ) -> Binding | None:
     """Only between floats and bytes, and with one scale, which ONNX has as an operand."""
     has_bytes = 1 in (tensor_at(binding, 0).dtype.itemsize, node.outputs[0].dtype.itemsize)
-    has_one_scale = len(binding.inputs) == 1 or tensor_at(binding, 1).size == 1
+    has_one_scale = all(isinstance(x, Tensor) and x.size == 1 for x in binding.inputs[1:2])
     return same_operands(unit, node, binding, machine) if has_bytes and has_one_scale else None
 
 

@@ -100,7 +100,7 @@ _EVALUATORS: dict[str, Callable[..., Any]] = {
     "LESS_EQUAL": _elementwise(np.less_equal),
     "GREATER": _elementwise(np.greater),
     "GREATER_EQUAL": _elementwise(np.greater_equal),
-    "SELECT": _elementwise(np.where),
+    "SELECT": lambda _, condition, a, b: np.where(condition.T, a.T, b.T).T,
     "SELECT_V2": _elementwise(np.where),
     "REDUCE_MAX": _reduction(np.max),
     "REDUCE_MIN": _reduction(np.min),

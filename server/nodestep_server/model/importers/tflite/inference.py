@@ -2,19 +2,64 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from nodestep_proto.errors import UsageError
-from nodestep_server.model.graph import Graph, Node, Tensor
+from nodestep_server.model.graph import Graph, Node, Tensor, TfliteTensor, value_at_load
 from nodestep_server.model.importers.tflite.folding import NotFoldedError, fold
+from nodestep_server.model.importers.tflite.linking import MAX_DEPTH, require_bounded
 from nodestep_server.model.importers.tflite.shape_rules import Shape, output_shapes
 from nodestep_server.model.importers.tflite.subgraph import DynamicShapes
+from nodestep_server.model.importers.tflite.tensor_lists import rewrite_list_updates
 from nodestep_server.model.importers.tflite.tensors import require_within_limits
 
 
-def settle_entry(graph: Graph, signatures: DynamicShapes, given: Mapping[str, Shape]) -> None:
+class Callees:
+    """Reads the subgraphs that control flow calls."""
+
+    def __init__(self, read_subgraph: Callable[[int], tuple[Graph, DynamicShapes]]) -> None:
+        self._read_subgraph = read_subgraph
+        self._depth = self._branches_read = 0
+
+    def read(self, index: int, arguments: Sequence[Tensor | None]) -> Graph:
+        """Its dynamic inputs have the shapes of its arguments, and any values known at load."""
+        callee, signatures = self._read_subgraph(index)
+        rewrite_list_updates(callee)
+        shapes = [tensor.known_shape for tensor in callee.inputs]
+        for position, (tensor, argument) in enumerate(zip(callee.inputs, arguments, strict=False)):
+            if argument and (tensor in signatures or _lacks_rank(tensor, argument.shape)):
+                shapes[position] = argument.shape
+            is_alike = argument and argument.known_dtype == tensor.known_dtype
+            if argument and is_alike and isinstance(tensor, TfliteTensor):
+                tensor.folded = value_at_load(argument)
+        _infer(callee, signatures, shapes, self)
+        return callee
+
+    def results_of_branches(self, node: Node) -> list[Shape] | None:
+        """The shapes that both branches of an IF give. Otherwise the node gets a problem."""
+        self._depth, self._branches_read = self._depth + 1, self._branches_read + 2
+        # A branch is read again for each level of control flow around it.
+        require_bounded(self._depth, self._branches_read // MAX_DEPTH)
+        try:
+            if_true, if_false = (
+                self.read(node.attrs[f"{branch}_subgraph_index"], node.inputs[1:]).outputs
+                for branch in ("then", "else")
+            )
+        finally:
+            self._depth -= 1
+        if any(each.known_shape is None for each in (*if_true, *if_false)):
+            node.problem = "the shapes that its branches give are not known at load"
+        elif [each.shape for each in if_true] != [each.shape for each in if_false]:
+            first, second = (", ".join(map(str, each)) for each in (if_true, if_false))
+            node.problem = f"expected its branches to give equal shapes, found {first} and {second}"
+        return None if node.problem else [each.shape for each in if_true]
+
+
+def settle_entry(
+    graph: Graph, signatures: DynamicShapes, given: Mapping[str, Shape], callees: Callees
+) -> None:
     """An input has the shape that the user gives. A dynamic batch otherwise has the file's size."""
     names = [tensor.name for tensor in graph.inputs]
     for name in given:
@@ -25,23 +70,12 @@ def settle_entry(graph: Graph, signatures: DynamicShapes, given: Mapping[str, Sh
         _input_shape(tensor, signatures.get(tensor), given.get(tensor.name))
         for tensor in graph.inputs
     ]
-    changed = _infer(graph, signatures, shapes)
+    changed = _infer(graph, signatures, shapes, callees)
     if not given and None not in shapes and not changed.isdisjoint(signatures):
         graph.notes.append(
             "some shapes differ from the placeholders in the file, which TFLite Micro relies on; "
             "for that runtime, convert the model with a fixed batch size"
         )
-
-
-def settle_call(
-    callee: Graph, signatures: DynamicShapes, arguments: Sequence[Tensor | None]
-) -> None:
-    """A subgraph's dynamic inputs have the shapes of its arguments."""
-    shapes = [tensor.known_shape for tensor in callee.inputs]
-    for position, (tensor, argument) in enumerate(zip(callee.inputs, arguments, strict=False)):
-        if argument and (tensor in signatures or _lacks_rank(tensor, argument.shape)):
-            shapes[position] = argument.shape
-    _infer(callee, signatures, shapes)
 
 
 def _lacks_rank(tensor: Tensor, shape: Shape) -> bool:
@@ -72,7 +106,7 @@ def _input_shape(tensor: Tensor, signature: Shape | None, given: Shape | None) -
 
 
 def _infer(
-    graph: Graph, signatures: DynamicShapes, input_shapes: list[Shape | None]
+    graph: Graph, signatures: DynamicShapes, input_shapes: list[Shape | None], callees: Callees
 ) -> set[Tensor | None]:
     """Returns the tensors that now have another shape than the file stores."""
     changed: set[Tensor | None] = set()
@@ -87,19 +121,21 @@ def _infer(
     assign(graph.inputs, input_shapes)
     for node in graph.nodes:
         has_new_inputs = not changed.isdisjoint(node.inputs)
-        assign(node.outputs, _shapes_of(node, signatures, has_new_inputs))
+        assign(node.outputs, _shapes_of(node, signatures, has_new_inputs, callees))
         fold(node)
     return changed
 
 
-def _shapes_of(node: Node, signatures: DynamicShapes, has_new_inputs: bool) -> list[Shape | None]:
+def _shapes_of(
+    node: Node, signatures: DynamicShapes, has_new_inputs: bool, callees: Callees
+) -> list[Shape | None]:
     stored = [tensor.known_shape for tensor in node.outputs]
     is_dynamic = [tensor in signatures for tensor in node.outputs]
     if not (has_new_inputs or any(is_dynamic) or () in stored):
         return stored
     must_infer = has_new_inputs or any(is_dynamic)
     try:
-        inferred = _by_rule(node)
+        inferred = _by_rule(node, callees)
     except (ArithmeticError, IndexError, TypeError, ValueError):
         inferred = None
         if must_infer:
@@ -112,14 +148,14 @@ def _shapes_of(node: Node, signatures: DynamicShapes, has_new_inputs: bool) -> l
     return list(inferred) if must_infer or any(map(_lacks_rank, node.outputs, inferred)) else stored
 
 
-def _by_rule(node: Node) -> list[Shape] | None:
+def _by_rule(node: Node, callees: Callees) -> list[Shape] | None:
     if node.problem or any(
         each and each.known_shape is None for each in (*node.inputs, *node.outputs)
     ):
         return None
     try:
         with np.errstate(all="raise"):
-            shapes = output_shapes(node)
+            shapes = callees.results_of_branches(node) if node.op == "IF" else output_shapes(node)
     except NotFoldedError:
         return None
     if shapes and (

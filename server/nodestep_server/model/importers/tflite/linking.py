@@ -14,7 +14,7 @@ import numpy as np
 from nodestep_proto.errors import ModelError
 from nodestep_server.model.graph import COPY, Graph, Node, Tensor
 
-_MAX_DEPTH = 8  # As in runtime_c/core/call.c.
+MAX_DEPTH = 8  # As in runtime_c/core/call.c.
 _MAX_CALLS = 1000
 
 _Key = tuple[str, str]
@@ -28,6 +28,13 @@ class _UnlinkableError(Exception):
 
 def link(graph: Graph, read_subgraph: _ReadSubgraph) -> None:
     _Linker(graph, read_subgraph).link(graph.nodes, depth=0)
+
+
+def require_bounded(depth: int = 0, calls: int = 0) -> None:
+    if depth > MAX_DEPTH:
+        raise ModelError(f"its control flow is recursive, or nested more than {MAX_DEPTH} deep")
+    if calls > _MAX_CALLS:
+        raise ModelError(f"its control flow has more than {_MAX_CALLS:,} calls of subgraphs")
 
 
 def _copy(source: Tensor | None, target: Tensor) -> Node:
@@ -117,8 +124,7 @@ class _Linker:
         self, index: int, arguments: Sequence[Tensor | None], results: Sequence[Tensor]
     ) -> list[Node]:
         self._calls += 1
-        if self._calls > _MAX_CALLS:
-            raise ModelError(f"its control flow has more than {_MAX_CALLS:,} calls of subgraphs")
+        require_bounded(calls=self._calls)
         callee = self._read_subgraph(index, arguments)
         if (len(callee.inputs), len(callee.outputs)) != (len(arguments), len(results)):
             raise _UnlinkableError(
@@ -147,10 +153,7 @@ class _Linker:
         callee.outputs = [shared.get(tensor, tensor) for tensor in callee.outputs]
 
     def _nest(self, node: Node, parts: list[list[Node]], depth: int) -> None:
-        if depth == _MAX_DEPTH:
-            raise ModelError(
-                f"its control flow is recursive, or nested more than {_MAX_DEPTH} deep"
-            )
+        require_bounded(depth=depth + 1)
         graph = self._graph
         for part in parts:
             first = len(graph.nodes) + len(graph.nested)

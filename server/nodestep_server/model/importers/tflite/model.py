@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import tflite
 
 from nodestep_proto.errors import ModelError
-from nodestep_server.model.graph import Graph, Tensor
+from nodestep_server.model.graph import Graph
 from nodestep_server.model.importers.tflite import schema
-from nodestep_server.model.importers.tflite.inference import settle_call, settle_entry
+from nodestep_server.model.importers.tflite.inference import Callees, settle_entry
 from nodestep_server.model.importers.tflite.linking import link
 from nodestep_server.model.importers.tflite.signatures import read_entry
 from nodestep_server.model.importers.tflite.subgraph import read_subgraph
-from nodestep_server.model.importers.tflite.tensor_lists import rewrite_list_updates
+from nodestep_server.model.relabelling import note_relabelling
 
 _IDENTIFIER = b"TFL3"
 _SCHEMA_VERSION = 3
@@ -53,13 +53,9 @@ def _read_model(file: bytes, signature: str, shapes: Mapping[str, tuple[int, ...
             "give the one from before"
         )
 
-    def read_callee(index: int, arguments: Sequence[Tensor | None]) -> Graph:
-        callee, dynamic_shapes = read_subgraph(model, index, file)
-        rewrite_list_updates(callee)
-        settle_call(callee, dynamic_shapes, arguments)
-        return callee
-
+    callees = Callees(lambda index: read_subgraph(model, index, file))
     graph, dynamic_shapes = read_entry(model, signature, file)
-    settle_entry(graph, dynamic_shapes, shapes)
-    link(graph, read_callee)
+    settle_entry(graph, dynamic_shapes, shapes, callees)
+    link(graph, callees.read)
+    note_relabelling(graph)
     return graph

@@ -29,8 +29,10 @@ _DTYPES: dict[str, np.dtype[Any]] = {
         *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     )
 }
-# numpy has no 4-bit type. A resource is a variable's number, as in TFLite Micro.
-_DTYPES |= {"INT4": np.dtype(np.int8), "RESOURCE": np.dtype(np.int32)}
+# numpy has no type of less than a byte. A resource is a variable's number, as in TFLite Micro.
+_DTYPES |= {"INT2": np.dtype(np.int8), "INT4": np.dtype(np.int8), "UINT4": np.dtype(np.uint8)}
+_DTYPES |= {"RESOURCE": np.dtype(np.int32)}
+_PACKED_BITS = {"INT2": 2, "INT4": 4, "UINT4": 4}
 
 
 def read_tensor(table: Any, index: int, buffers: Sequence[Any], file: bytes) -> TfliteTensor:
@@ -63,15 +65,15 @@ def read_tensor(table: Any, index: int, buffers: Sequence[Any], file: bytes) -> 
         tensor.data = _initial_state(tensor)
     elif buffer_index := table.Buffer():
         buffer = schema.element(buffers, buffer_index, label, "buffer")
-        raw, packed = _stored_bytes(buffer, label, file), type_name == "INT4"
+        raw, bits = _stored_bytes(buffer, label, file), _PACKED_BITS.get(type_name, 0)
         if (sparsity := table.Sparsity()) is not None:
             positions = positions_of_values(sparsity, shape, label)
             tensor.data = np.zeros(shape, tensor.dtype)
-            tensor.data.put(positions, _values(raw, len(positions), tensor, label, packed))
+            tensor.data.put(positions, _values(raw, len(positions), tensor, label, bits))
         elif len(raw):
-            tensor.data = _values(raw, tensor.size, tensor, label, packed).reshape(shape)
-    if type_name == "INT4" and not tensor.is_constant:
-        tensor.problem = f"{label} has the type INT4, which only weights may have"
+            tensor.data = _values(raw, tensor.size, tensor, label, bits).reshape(shape)
+    if type_name in _PACKED_BITS and not tensor.is_constant:
+        tensor.problem = f"{label} has the type {type_name}, which only weights may have"
         tensor.known_dtype, tensor.data, tensor.is_state = None, None, False
     return tensor
 
@@ -164,14 +166,16 @@ def _stored_bytes(buffer: Any, label: str, file: bytes) -> Array:
     return schema.vector(buffer.DataAsNumpy())
 
 
-def _values(raw: Array, count: int, tensor: Tensor, label: str, packed: bool) -> Array:
-    expected = (count + 1) // 2 if packed else count * tensor.dtype.itemsize
+def _values(raw: Array, count: int, tensor: Tensor, label: str, packed_bits: int) -> Array:
+    expected = (count * packed_bits + 7) // 8 if packed_bits else count * tensor.dtype.itemsize
     if len(raw) < expected:
         raise schema.damaged(
             f"{label} is {tensor}, or {expected:,} bytes, but its buffer has {len(raw):,}"
         )
     raw = raw[:expected]  # The runtimes accept a buffer that is padded.
-    if packed:
-        # Two signed values to a byte, the low half first.
-        raw = (np.stack([raw << 4, raw], axis=1).view(np.int8) >> 4).reshape(-1)[:count]
+    if packed_bits:
+        # A byte's first value is in its lowest bits. Each goes to the top, to bring its sign down.
+        spare = 8 - packed_bits
+        raised = np.stack([raw << shift for shift in range(spare, -1, -packed_bits)], axis=1)
+        raw = (raised.view(tensor.dtype) >> spare).reshape(-1)[:count]
     return raw.view(tensor.dtype)
