@@ -1,10 +1,10 @@
-"""Generates arithmetic, activations, softmax, reductions and lookups."""
+"""Generates arithmetic, activations, softmax, quantization, reductions and lookups."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from nodestep_server.model.graph import Node
+from nodestep_server.model.graph import Node, Tensor
 from nodestep_server.sweep.drafting import (
     ACTIVATION,
     LENGTHS,
@@ -14,6 +14,7 @@ from nodestep_server.sweep.drafting import (
     constant,
     generates,
     optional,
+    quantization,
     zero_point,
 )
 
@@ -79,6 +80,19 @@ def _bounded(draft: Draft) -> Node:
     x = draft.tensor("input", shape, _input_scale(draft))
     y = draft.tensor("output", shape, scale, zero)
     return draft.node([x], y, **({"beta": draft["beta"]} if draft.op == "SOFTMAX" else {}))
+
+
+@generates("QUANTIZE", *_ROWS, _INPUT_SCALE, zero_point("input"), zero_point("output"))
+def _quantize(draft: Draft) -> Node:
+    x = draft.tensor("input", (draft["rows"], draft["columns"]), _input_scale(draft))
+    encoding = quantization([0.07], draft["output_zero_point"])
+    return draft.node([x], Tensor("output", x.shape, np.dtype(np.int8), encoding))
+
+
+@generates("DEQUANTIZE", *_ROWS, _INPUT_SCALE, zero_point("input"))
+def _dequantize(draft: Draft) -> Node:
+    x = draft.tensor("input", (draft["rows"], draft["columns"]), _input_scale(draft))
+    return draft.node([x], Tensor("output", x.shape, np.dtype(np.float32)))
 
 
 @generates(

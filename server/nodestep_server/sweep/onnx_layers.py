@@ -82,7 +82,15 @@ def _batch_normalization(draft: Draft) -> Node:
     return draft.node([x, scale, bias, mean, variance], draft.tensor("output", x.shape))
 
 
-@generates_onnx("Relu Sigmoid Tanh Softmax", *_IMAGE)
+@generates_onnx("InstanceNormalization LayerNormalization", *_IMAGE)
+def _normalization(draft: Draft) -> Node:
+    x = _image(draft, draft["channels"])
+    size = x.shape[1 if draft.op == "InstanceNormalization" else -1]
+    scale, bias = (_weights(draft, each, size) for each in ("scale", "bias"))
+    return draft.node([x, scale, bias], draft.tensor("output", x.shape))
+
+
+@generates_onnx("Erf Relu Sigmoid Tanh Softmax", *_IMAGE)
 def _activation(draft: Draft) -> Node:
     x = _image(draft, draft["channels"])
     return draft.node([x], draft.tensor("output", x.shape))

@@ -24,7 +24,7 @@ from nodestep_server.lowering.user.formulas import FormulaError
 from nodestep_server.model.graph import Node
 from nodestep_server.model.importers.tflite.options import default_options
 from nodestep_server.model.options import ModelOptions
-from nodestep_server.sweep import elementwise, layers, onnx_layers, tflite_file  # noqa: F401 - most register generators
+from nodestep_server.sweep import elementwise, layers, movement, onnx_layers, tflite_file  # noqa: F401 - most register generators
 from nodestep_server.sweep.drafting import GENERATORS, Choice, Draft
 
 Case = tuple[int, ...]
