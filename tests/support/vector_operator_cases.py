@@ -41,6 +41,23 @@ def conversions(model: RandomModel) -> None:
     model.node("DEQUANTIZE", [model.input(shape, stored)], shape, {})
 
 
+def whole_ranges(model: RandomModel) -> None:
+    """From subnormal inputs to results that vanish or overflow, and ties of every step."""
+    sizes = np.concatenate([np.geomspace(1e-44, 3e38, 2000), np.linspace(0, 110, 4000), [np.inf]])
+    values = np.float32([*sizes, *-sizes, np.nan])
+    x = model.builder.constant("x", values)
+    for op in ("EXP", "LOGISTIC", "TANH", "ELU", "HARD_SWISH", "RSQRT", "SQUARE"):
+        model.node(op, [x], values.shape, {})
+    stored = {"dtype": np.int8, "scale": 0.25, "zero_point": 3}
+    ties = np.arange(-300, 300, dtype=np.float32) / 8
+    near = np.concatenate([values, ties, np.nextafter(ties, 0), np.nextafter(ties, 2 * ties)])
+    model.node("QUANTIZE", [model.builder.constant("near ties", near)], near.shape, stored)
+    masked = np.float32(model.rng.choice([0, 0, 0, -95, -1e9, -np.inf], (9, 37)))
+    masked += model.rng.normal(0, 9, masked.shape)
+    model.node("SOFTMAX", [model.builder.constant("masked", masked)], masked.shape, {}, beta=1.0)
+    activations(model)  # The runner makes a pass for each set of inputs.
+
+
 def softmax(model: RandomModel) -> None:
     """The longest rows have sums so large that every int8 probability is zero."""
     shape = model.pick(*[[model.pick(1, 3, 17, 40), model.pick(*WIDTHS)]] * 5, [2, 1100], [1, 9000])
@@ -196,6 +213,7 @@ MODELS = {
         for dtype in ("int8", "float32")
     },
     "conversions-float32": of_tflite(conversions, "float32", 20),
+    "whole_ranges-float32": of_tflite(whole_ranges, "float32", 1),
     "lstm-float32": of_tflite(wide_lstm, "float32", 15),
     "large_every_pair-int8": of_tflite(every_pair, "int8", 40),
     **{case.__name__: of_onnx(case, nodes) for case, nodes in _ONNX_NODES.items()},
