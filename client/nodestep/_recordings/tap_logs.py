@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _QUIET_S = 30
 _MAX_LINE_LENGTH = 1 << 16
 _JUNK_BYTES = 256
+_SPARE_RUNS = 4
 
 
 def read_log(source: str, model: Model, runs: int) -> Log:
@@ -67,9 +69,26 @@ def _listen(url: str, model: Model, runs: int) -> Log:
 
 
 def _follow(port: serial.Serial, log: Log, model: Model, runs: int) -> None:
-    ends = {(INPUT, 0), (len(model.nodes) - 1, len(model.nodes[-1].outputs) - 1)}
+    last = max((node.index for node in model.nodes if node.outputs), default=0)
+    ends = {(INPUT, 0), (last, len(model.nodes[last].outputs) - 1)}
+    whole: set[int] = set()
+    for line in _lines(port, log):
+        log.add_line(line)
+        if log.runs and ends <= log.runs[-1].tensors.keys():
+            whole.add(len(log.runs))
+        if len(whole) == runs:
+            return
+        # A tap that misses the input or the last node would keep us waiting for ever.
+        if len(log.runs) > 2 * len(whole) + _SPARE_RUNS:
+            del log.runs[-1]  # It has only just begun.
+            notice("Most runs lack their input or their last node; judging what came.")
+            return
+
+
+def _lines(port: serial.Serial, log: Log) -> Iterator[str]:
+    """Ends once a tap that had begun has been silent for long."""
     unread, junk, heard_at = "", 0, time.monotonic()
-    while sum(ends <= run.tensors.keys() for run in log.runs) < runs:
+    while not log.runs or time.monotonic() - heard_at <= _QUIET_S:
         data = port.read(port.in_waiting or 1)
         before, junk = junk, junk + sum(byte > 127 or byte == 0 for byte in data)
         if before < _JUNK_BYTES <= junk and not log.runs:
@@ -77,8 +96,6 @@ def _follow(port: serial.Serial, log: Log, model: Model, runs: int) -> None:
         *lines, unread = re.split(r"[\r\n]", unread + data.replace(b"\0", b"").decode("latin-1"))
         unread = unread[-_MAX_LINE_LENGTH:]
         for line in filter(None, lines):
-            log.add_line(line)
+            yield line
             heard_at = time.monotonic() if "@ns" in line else heard_at
-        if log.runs and time.monotonic() - heard_at > _QUIET_S:
-            notice(f"The tap has been silent for {_QUIET_S} s; judging what came.")
-            return
+    notice(f"The tap has been silent for {_QUIET_S} s; judging what came.")

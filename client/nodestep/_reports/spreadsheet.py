@@ -12,7 +12,7 @@ from nodestep_proto.support.text import printable
 def render_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(header)
+    writer.writerow(map(inert, header))
     writer.writerows(map(inert, row) for row in rows)
     return text.getvalue()
 

@@ -1,5 +1,8 @@
 """What a dump or a log may hold that must not pass for a healthy pass."""
 
+import logging
+import os
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -109,3 +112,33 @@ def test_a_wrong_input_is_named_beside_a_node_without_a_verdict(session, tmp_pat
     result = judged(session, "reference", log, tmp_path, recorded_sample("x", [X]))
     assert result.differing
     assert "off by 128" in log_report.conclusion(result)
+
+
+@pytest.fixture
+def live_log(session):
+    """Reads one run from a serial port, on which the text arrives at once."""
+    (board, port), notices = os.openpty(), logging.getLogger("nodestep")
+
+    def read(text):
+        def answer(record):  # Opening the port drops what came before.
+            return "Listening" not in record.getMessage() or os.write(board, text.encode())
+
+        notices.addFilter(answer)
+        try:
+            return read_log(f"serial://{os.ttyname(port)}", session.model, 1)
+        finally:
+            notices.removeFilter(answer)
+
+    yield read
+    os.close(board)
+    os.close(port)
+
+
+def test_a_port_is_not_read_into_the_next_run(live_log):
+    log = live_log(tap_log([X], OUTPUTS) + tap_log([X], OUTPUTS[:1], run=2))
+    assert [run.number for run in log.runs] == [1]
+
+
+def test_a_port_whose_runs_never_end_is_not_read_for_ever(live_log):
+    log = live_log("".join(tap_log([X], OUTPUTS[:2], run, whole=()) for run in range(1, 9)))
+    assert [run.number for run in log.runs] == [1, 2, 3, 4]
