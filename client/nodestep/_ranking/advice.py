@@ -9,7 +9,7 @@ import numpy as np
 
 from nodestep._model import Array
 from nodestep._ranking import remedies
-from nodestep._ranking.results import Advice, Range, RankedLayer
+from nodestep._ranking.results import Advice, Extremes, RankedLayer
 from nodestep._ranking.simulating import Simulator, decibels
 from nodestep_proto.support.text import counted
 
@@ -20,12 +20,15 @@ _MIN_GAIN_DB = 3.0
 _PRICES_DB = {"per_channel": 0.0, "range": 0.0, "int16": 3.0, "float": 3.0}
 """What a remedy that costs time or memory must gain beyond one that is free."""
 _HEALTHY_DB = 30.0
-"""From here on, only free remedies are advised."""
+"""From here on, only free remedies are advised. One that reaches it comes first."""
 _AS_GOOD_DB = 1.0
 
 
 def advise(
-    simulator: Simulator, layers: Sequence[RankedLayer], seen: Mapping[int, Range], measured: Array
+    simulator: Simulator,
+    layers: Sequence[RankedLayer],
+    seen: Mapping[int, Extremes],
+    measured: Array,
 ) -> tuple[list[Advice], str]:
     """Also gives a note. `measured` is the real output's signal and noise in each sample."""
     model = simulator.quantized
@@ -56,7 +59,12 @@ def advise(
         if is_enough and is_steady and not (price and real >= _HEALTHY_DB):
             useful.append(replace(advice, gain_db=gain))
     chosen = [_least_change([a for a in useful if a.kind == kind]) for kind in _PRICES_DB]
-    ordered = sorted(filter(None, chosen), key=lambda a: _PRICES_DB[a.kind] - a.gain_db)
+
+    def merit(advice: Advice) -> tuple[bool, float]:
+        price = _PRICES_DB[advice.kind]
+        return not price and real + advice.gain_db >= _HEALTHY_DB, advice.gain_db - price
+
+    ordered = sorted(filter(None, chosen), key=merit, reverse=True)
     note = f"Remedies were simulated on {counted(len(powers), 'sample')}, from {figures}."
     if not ordered:
         note += " No advice: none gains enough to be worth its price."

@@ -12,7 +12,7 @@ from nodestep._compare.tally import DeviationSums
 from nodestep._model import Array, TensorInfo
 from nodestep._ranking.float_model import FloatModel, real_values, stored_values
 from nodestep._ranking.pairing import Pair
-from nodestep._ranking.results import Range, RankedLayer
+from nodestep._ranking.results import Extremes, RankedLayer
 from nodestep._recordings.pass_start import PassStart
 from nodestep._session import Session
 
@@ -64,8 +64,8 @@ class Measurement:
         self._kept: list[Kept] = []
         self.count = 0
         self.output = DeviationSums()
-        self.seen: dict[int, Range] = {}
-        """The least and the greatest value of the float model's tensors, by index."""
+        self.seen: dict[int, Extremes] = {}
+        """Of the float model's tensors, by index."""
 
     def layers(self) -> list[RankedLayer]:
         return [tally.result() for tally in self._tallies]
@@ -120,9 +120,9 @@ class Measurement:
             self._kept[place] = sample
 
     def _see(self, tensor: TensorInfo, value: Array) -> None:
-        low, high = self.seen.get(tensor.index, (0.0, 0.0))
         finite = value[np.isfinite(value)].astype(np.float64)
-        self.seen[tensor.index] = float(finite.min(initial=low)), float(finite.max(initial=high))
+        span = float(finite.min(initial=0)), float(finite.max(initial=0))
+        self.seen[tensor.index] = self.seen.get(tensor.index, Extremes()).with_sample(span)
 
 
 def _traced(session: Session) -> dict[int, Array]:

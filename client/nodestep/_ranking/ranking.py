@@ -25,6 +25,7 @@ from nodestep_proto.errors import UsageError
 from nodestep_proto.support.text import counted
 
 _MATTERS_DB = 1.5
+_ENOUGH_FOR_RANGES = 100
 
 
 class Ranking(Results):
@@ -115,4 +116,10 @@ def _simulate(
         advice, note = advise(simulator, layers, measured.seen, powers)
     except NotSimulatedError as error:
         return layers, [], [*notes, f"No simulation, and so no advice: {error}."]
-    return layers, advice, [*notes, note]
+    notes.append(note)
+    if measured.count < _ENOUGH_FOR_RANGES and any(each.kind == "range" for each in advice):
+        notes.append(
+            f"A range from only {measured.count} samples can clip new ones, and then gains less: "
+            f"rank on {_ENOUGH_FOR_RANGES} or more."
+        )
+    return layers, advice, notes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from nodestep._compare.results import Deviation
 from nodestep._model import Node
@@ -12,6 +12,18 @@ from nodestep._ranking.pairing import Pair
 
 Range = tuple[float, float]
 AdviceKind = Literal["per_channel", "range", "int16", "float"]
+
+
+class Extremes(NamedTuple):
+    """Of a tensor over many samples. Both ranges include zero."""
+
+    outer: Range = (0.0, 0.0)
+    inner: Range = (0.0, 0.0)
+    """What the range would be without the one sample that gives each end."""
+
+    def with_sample(self, span: Range) -> Extremes:
+        lows, highs = (sorted(ends) for ends in zip(self.outer, self.inner, span, strict=True))
+        return Extremes((lows[0], highs[-1]), (lows[1], highs[-2]))
 
 
 @dataclass(frozen=True)
