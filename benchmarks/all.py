@@ -12,6 +12,7 @@ for module in (
     "tvm_vm",
     "wire",
     "link",
+    "lab",
     "attached",
 ):
     show(importlib.import_module(module).measure())

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from nodestep._compare.comparison import Comparison
     from nodestep._compare.results import Deviation, NodeComparison, OutputComparison
     from nodestep._inspection import Finding, MemoryCheck, Statistics, WatchHit, Watchpoint
+    from nodestep._lab.lab import Lab, open_lab
     from nodestep._measure.profile import Profile
     from nodestep._model import Node, Quantization, TensorInfo
     from nodestep._ranking.ranking import Ranking, rank
@@ -50,6 +51,7 @@ _LATE = {
     "Deviation": "_compare.results",
     "Dump": "_recordings.loading",
     "Finding": "_inspection",
+    "Lab": "_lab.lab",
     "MemoryCheck": "_inspection",
     "Node": "_model",
     "NodeComparison": "_compare.results",
@@ -73,6 +75,7 @@ _LATE = {
     "WrongInput": "_causes",
     "compare": "_compare.compare",
     "load": "_recordings.loading",
+    "open_lab": "_lab.lab",
     "rank": "_ranking.ranking",
     "sweep": "_sweep.sweep",
     "validate": "_validate.validation",
@@ -89,6 +92,7 @@ __all__ = [
     "Error",
     "ExpiredError",
     "Finding",
+    "Lab",
     "LimitError",
     "LinkError",
     "MemoryCheck",
@@ -120,6 +124,7 @@ __all__ = [
     "compare",
     "load",
     "open",
+    "open_lab",
     "rank",
     "sweep",
     "validate",

@@ -44,7 +44,7 @@ def open(
     Args:
         model: A model file, or its bytes. None means the server's own, or the one in `elf`.
         target: "local", "grpc://HOST:PORT", "grpcs://HOST:PORT", "serial:///dev/ttyACM0",
-            "tcp://HOST:PORT", "gdb://HOST:PORT" or "qemu:BOARD".
+            "tcp://HOST:PORT", "labgrid://PLACE", "gdb://HOST:PORT" or "qemu:BOARD".
         kernels: "tuned" (the default) or "reference", and C files of your own kernels.
         cflags: Compiler arguments for those files.
         ldflags: Linker arguments for those files.

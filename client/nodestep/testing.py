@@ -14,7 +14,7 @@ __all__ = ["assert_kernels_pass"]
 
 def assert_kernels_pass(
     kernels: FilePath | Sequence[FilePath] | None = None,
-    target: str = "local",
+    target: str | list[str] = "local",
     *,
     save: FilePath | None = None,
     **options: Any,

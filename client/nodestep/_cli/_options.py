@@ -97,14 +97,12 @@ def without_token(_context: object, _option: object, given: str | None) -> str |
     return given and hide_token(given)
 
 
+TARGET_HELP = (
+    "local, grpc[s]://HOST:PORT, serial://DEVICE, rfc2217://HOST:PORT, tcp://HOST:PORT, "
+    "labgrid://PLACE, gdb://HOST:PORT or qemu:BOARD."
+)
 target_option = click.option(
-    "-t",
-    "--target",
-    default="local",
-    callback=without_token,
-    show_default=True,
-    help="local, grpc[s]://HOST:PORT, serial://DEVICE, rfc2217://HOST:PORT, tcp://HOST:PORT, "
-    "gdb://HOST:PORT or qemu:BOARD.",
+    "-t", "--target", default="local", callback=without_token, show_default=True, help=TARGET_HELP
 )
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")

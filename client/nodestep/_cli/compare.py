@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from nodestep._cli import (
     _other_comparisons,
     _own_inputs,
     _streaming,
+    _targets,
     _two_models,
 )
 from nodestep._open import is_server
@@ -43,7 +45,7 @@ from nodestep_proto.support.text import printable
 @_options.input_options
 @_comparing.samples_option
 @_streaming.stream_options
-@_options.target_option
+@_targets.target_options
 @_options.open_options
 @click.option("--quick", is_flag=True, help="Run each sample once, and make no further passes.")
 @click.option("--thorough", is_flag=True, help="Make the further passes even on a slow link.")
@@ -79,7 +81,7 @@ def command(
     inputs: _options.InputOptions,
     samples: int | None,
     streaming: _streaming.StreamOptions,
-    target: str,
+    targets: _targets.Targets,
     opening: OpenOptions,
     quick: bool,
     thorough: bool,
@@ -96,10 +98,16 @@ def command(
     as_json: bool,
 ) -> int:
     """Find the first wrong node, and say why it is wrong."""
-    _options.require_model(model, target)
+    targets.require_model(model)
+    targets.refuse_in_lab("a stream", streaming.is_on)
+    targets.refuse_in_lab("a log", log is not None)
+    targets.refuse_in_lab("a comparison of two models", _other_comparisons.is_model(against))
+    target = targets.target[0]
     from nodestep._compare.against import is_recording
     from nodestep._compare.compare import Plan, compare_session, effort_of
     from nodestep._compare.report import how_to_check
+    from nodestep._lab.lab import on_one
+    from nodestep._session import Session
     from nodestep_proto.support.rounding import Rules
 
     plan = Plan(
@@ -148,24 +156,24 @@ def command(
         return 0
 
     recorded = is_recording(against) and inputs == _options.InputOptions((), 0) and not samples
-    with nodestep.open(model, target, **opening.keywords()) as session:
-        if reproduce and session.model.engine:
+    with targets.open(model, opening) as subject:
+        if reproduce and subject.model.engine:
             _other_comparisons.refuse(
                 "to an engine, whose kernels are not ours", reproduce=reproduce
             )
-        if reproduce and "export_node" not in session.target.capabilities:
+        if reproduce and "export_node" not in subject.target.capabilities:
             _other_comparisons.refuse("to a program's own kernels", reproduce=reproduce)
-        if not recorded:
-            inputs = _own_inputs.for_session(inputs, session, samples)
+        if not recorded and isinstance(subject, Session):
+            inputs = _own_inputs.for_session(inputs, subject, samples)
         if save_input:  # First, since the input matters most if the comparison fails.
             _own_inputs.save(save_input, inputs)
         is_own = isinstance(inputs, _own_inputs.OwnInputs)
-        carry = streaming.carried(session.model)
+        carry = streaming.carried(subject.model)
         data = [] if recorded or is_own else inputs.samples(carry.fed_model, samples)
-        streaming.require_choice(session.model, inputs, data)
-        start = _dumps.start_in(inputs, session.model, streaming.is_on)
+        streaming.require_choice(subject.model, inputs, data)
+        start = _dumps.start_in(inputs, subject.model, streaming.is_on)
         plan = replace(plan, stream=carry if streaming.is_on else None, start=start)
-        comparison = compare_session(session, against, data, plan)
+        comparison = compare_session(subject, against, data, plan)
 
         described = f"those of {against}" if recorded else inputs.describe()
         if as_json:
@@ -179,13 +187,15 @@ def command(
             from nodestep._compare.page import comparison_page
 
             timed_on = carry.inputs(data[0].inputs, None) if data else None
-            page = comparison_page(comparison, session, timed_on, described)
-            _files.write_text(html, page)
+            draw = functools.partial(
+                comparison_page, comparison, inputs=timed_on, described=described
+            )
+            _files.write_text(html, on_one(subject, draw))
 
         if reproduce:
             from nodestep._compare.reproduce import reproduce_first_wrong
 
-            for said in reproduce_first_wrong(reproduce, session, comparison, data, plan):
+            for said in reproduce_first_wrong(reproduce, subject, comparison, data, plan):
                 click.echo(printable(said), err=True)
     if comparison.wrong or comparison.wrong_inputs:
         return EXIT_FOUND_DIFFERENCE

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import nodestep
-from nodestep._cli import _options
+from nodestep._cli import _options, _targets
 from nodestep_proto.model_files.command_options import KERNEL_OPTIONS
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
 from nodestep_proto.support.file_options import Writes
@@ -19,7 +19,7 @@ from nodestep_proto.support.text import printable
 
 
 @click.command("sweep")
-@_options.target_option
+@_targets.target_options
 @with_options(*KERNEL_OPTIONS, *_options.RUNNING_OPTIONS)
 @click.option(
     "--op",
@@ -41,12 +41,13 @@ from nodestep_proto.support.text import printable
     help="Where each failure goes, as a model and a C test.",
 )
 @_options.json_option
-def command(save: Path, as_json: bool, **options: Any) -> int:
+def command(targets: _targets.Targets, save: Path, as_json: bool, **options: Any) -> int:
     """Test kernels on generated nodes, with no model.
 
     Without a C file, the target's tuned kernels are tested. The exit status is 1 if one fails.
     """
-    result = nodestep.sweep(**options)
+    target = targets.target if targets.is_lab else targets.target[0]
+    result = nodestep.sweep(target=target, scheduler=targets.scheduler, **options)
     click.echo(result.json() if as_json else result.table())
     if not result.failures:
         return 0

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import click
 
-import nodestep
-from nodestep._cli import _comparing, _dumps, _files, _options, _own_inputs, _streaming
+from nodestep._cli import _comparing, _dumps, _files, _options, _own_inputs, _streaming, _targets
 from nodestep._open_options import OpenOptions
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
 from nodestep_proto.support.file_options import Reads
@@ -37,7 +36,7 @@ _FILE = Reads(Path)
     metavar="WHAT",
     help=f"{_comparing.AGAINST_HELP} Or the float model.",
 )
-@_options.target_option
+@_targets.target_options
 @_options.open_options
 @_comparing.tolerance_option
 @click.option("--steps", type=click.IntRange(0), help="How far integers may differ.  [default: 0]")
@@ -57,7 +56,7 @@ def command(
     order: str | None,
     clip_expected: bool,
     against: str | None,
-    target: str,
+    targets: _targets.Targets,
     opening: OpenOptions,
     tolerance: float | None,
     steps: int | None,
@@ -70,7 +69,8 @@ def command(
 
     Without --expected or --against, they are compared with the reference kernels'.
     """
-    _options.require_model(model, target)
+    targets.require_model(model)
+    targets.refuse_in_lab("a stream", streaming.is_on)
     if expected and against:
         raise click.UsageError("give --expected or --against, not both.")
     if (expected or labels) and not inputs.files:
@@ -86,8 +86,10 @@ def command(
     from nodestep._compare import data_sets
     from nodestep._compare.against import agree_on_start, is_recording, open_other
     from nodestep._inputs.data_set import DataSet
+    from nodestep._lab.lab import host_of
     from nodestep._ranking.float_model import is_model_file, open_float_model
     from nodestep._reports.summary import title
+    from nodestep._session import Session
     from nodestep._validate import expectation, report, validation
     from nodestep._validate import expected as answers
     from nodestep._validate.checking import Checker
@@ -98,8 +100,8 @@ def command(
 
     rules = Rules(tolerance=tolerance, steps=steps)
     is_float = is_model_file(against)
-    with nodestep.open(model, target, **opening.keywords()) as session, ExitStack() as resources:
-        if is_float or not (against and is_recording(against)):
+    with targets.open(model, opening) as session, ExitStack() as resources:
+        if isinstance(session, Session) and (is_float or not (against and is_recording(against))):
             inputs = _own_inputs.for_session(inputs, session, samples)
         described, source = session.model, inputs.describe()
         classes: list[int] | None = None
@@ -125,7 +127,7 @@ def command(
         start, other = _dumps.start_in(inputs, described, streaming.is_on), None
         followed = carry if streaming.is_on else None
         if against and is_float:
-            real = resources.enter_context(open_float_model(session, against))
+            real = resources.enter_context(open_float_model(host_of(session), against))
             wanted = expectation.of_float_model(real, followed)
         elif against or not expected:
             other = resources.enter_context(
@@ -151,9 +153,10 @@ def command(
             "inputs": inputs.as_json(),
         }
         count = counted(len(data), "frame" if streaming.is_on else "sample")
+        target = session.target.name if targets.is_lab else targets.target[0]
         headline = f"{printable(title(described, target))}, {count}\nInputs: {printable(source)}"
         checker = Checker(described, wanted, classes, rules)
-        if streaming.is_on:
+        if streaming.is_on and isinstance(session, Session):
             stream = StreamValidation(session, carry, checker)
             echo_frames(stream, data, headline, header if as_json else None)
             accuracy, differs = stream.accuracy or 0, stream.first_wrong is not None

@@ -14,6 +14,7 @@ from nodestep._compare.hosting import Hosting
 from nodestep._compare.live import Live
 from nodestep._compare.recorded import Recorded
 from nodestep._compare.sides import Side, shares_user_kernel
+from nodestep._lab.lab import Lab, host_of
 from nodestep._open import connect
 from nodestep._open_options import OpenOptions
 from nodestep._recordings.dump_reader import read_dump
@@ -42,10 +43,17 @@ class _TrustedEngineOptions(OpenOptions):
 
 
 @contextmanager
-def open_other(session: Session, against: Against, *, intermediates: bool = True) -> Iterator[Side]:
+def open_other(
+    session: Session | Lab, against: Against, *, intermediates: bool = True
+) -> Iterator[Side]:
     """A name wins over a file of that name, which can be given as ./NAME."""
     if isinstance(against, str):
         against = hide_token(against)
+        if isinstance(session, Lab) and _TARGET.fullmatch(against):
+            raise UsageError(
+                "a run against a target cannot be shared: leave that out, or give one target"
+            )
+    session = host_of(session)
     with ExitStack() as resources:
         if isinstance(against, Session):
             name = against.model.engine or against.target.name
@@ -67,7 +75,7 @@ def open_other(session: Session, against: Against, *, intermediates: bool = True
             )
 
 
-def shares_user_kernels(session: Session, other: Side) -> bool:
+def shares_user_kernels(session: Session | Lab, other: Side) -> bool:
     pairs = zip(session.nodes, other.nodes, strict=True)
     return other.own_inputs is None and any(shares_user_kernel(*pair) for pair in pairs)
 

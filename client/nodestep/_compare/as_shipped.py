@@ -5,11 +5,19 @@ from __future__ import annotations
 from nodestep._compare.judge import Judge
 from nodestep._compare.location import spell_indices
 from nodestep_proto.errors import TargetError
+from nodestep_proto.model_files.tvm import VM_FORMAT
 
 SHIPPED_NOTE = (
     "Nodes were judged with every tensor kept. The engine's outputs as it ships were then checked "
     "against those results."
 )
+
+
+def watch_as_shipped(judge: Judge) -> ShippedWatch | None:
+    """TVM's virtual machine is watched as it ships, so there is no other run to check."""
+    subject = judge.subject
+    ships_otherwise = subject.model.engine and subject.model.format != VM_FORMAT
+    return ShippedWatch(judge) if subject.own_inputs is None and ships_otherwise else None
 
 
 class ShippedWatch:

@@ -63,6 +63,17 @@ _MOST_NODES = 16
 """Each takes a few hundred recomputations."""
 
 
+def blame_weights(judge: Judge, before: list[tuple[int, str]]) -> None:
+    """Even if no sample showed the damage."""
+    for node, name in before:
+        judge.blame(node, f"{name} is damaged on the target")
+        judge.tallies[node].cause = DAMAGED_WEIGHT
+    for node, name in judge.subject.damaged_weights():
+        if (node, name) not in before:
+            cause = "by any node's stray write, or by failing memory"
+            judge.blame(node, f"{name} was damaged during the comparison, {cause}")
+
+
 def explain_values(judge: Judge, further: Sequence[Judge] = ()) -> None:
     """Gives each wrong node the one mistake that reproduces it, in the further passes too."""
     wrong = [each for each in judge.tallies if each.verdict == "wrong" and not each.cause]

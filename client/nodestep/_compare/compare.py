@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import functools
+import itertools
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,9 +15,10 @@ import numpy as np
 
 from nodestep._compare import causes, data_sets
 from nodestep._compare.against import Against, agree_on_start, open_other
-from nodestep._compare.as_shipped import SHIPPED_NOTE, ShippedWatch
+from nodestep._compare.as_shipped import SHIPPED_NOTE, watch_as_shipped
 from nodestep._compare.comparison import Comparison
 from nodestep._compare.further import FurtherPasses
+from nodestep._compare.in_lab import Judging, Shares, judge_in_lab, read_now
 from nodestep._compare.input_check import InputCheck, constant_input_notes
 from nodestep._compare.judge import Judge
 from nodestep._compare.layouts import OtherLayouts
@@ -30,13 +33,15 @@ from nodestep._compare.stream import Stream
 from nodestep._compare.stress import PATTERNS, stress_value
 from nodestep._inputs.carrying import Carry
 from nodestep._inputs.samples import Sample
+from nodestep._lab.lab import Lab, host_of
+from nodestep._lab.station import Station
 from nodestep._model import Model
 from nodestep._recordings.pass_start import PassStart
 from nodestep._rpc.diagnosing import diagnosing
 from nodestep._rpc.events import report_progress
 from nodestep._session import Inputs, Session, borrows_sessions
+from nodestep_proto import ENGINES
 from nodestep_proto.errors import UsageError
-from nodestep_proto.model_files.tvm import VM_FORMAT
 from nodestep_proto.support.rounding import Rules
 
 Effort = Literal["quick", "plain", "thorough"]
@@ -56,6 +61,8 @@ class Plan:
     effort: Effort = "quick"
     explains: bool = True
     """Whether wrong nodes are recomputed under the usual mistakes."""
+    shares: Shares | None = None
+    """What a lab's targets have found in the samples after the first."""
 
 
 def effort_of(quick: bool, thorough: bool) -> Effort:
@@ -67,7 +74,7 @@ def effort_of(quick: bool, thorough: bool) -> Effort:
 
 
 def compare(
-    session: Session,
+    session: Session | Lab,
     against: Against = "reference",
     inputs: Inputs | None = None,
     *,
@@ -91,7 +98,7 @@ def compare(
     may hide, and each wrong node gets its likely cause. Both sessions are left as they were found.
 
     Args:
-        session: What is judged.
+        session: What is judged. A lab shares the samples among its targets.
         against: "reference", "litert", "tflite-micro", "onnxruntime", a target, a dump's path, or
             another session.
         inputs: One sample, as for `Session.run`.
@@ -111,8 +118,11 @@ def compare(
         accept_unchecked: Nodes to leave out of the result's `unchecked`: indices, names or
             operators.
     """
-    if not isinstance(session, Session):
-        raise UsageError(f"compare takes a session from nodestep.open, not {session!r}")
+    if not isinstance(session, Session | Lab):
+        raise UsageError(
+            f"compare takes a session from nodestep.open, or a lab from nodestep.open_lab, "
+            f"not {session!r}"
+        )
     if inputs is not None and samples is not None:
         raise UsageError("give one sample as inputs, or several as samples, but not both")
     if isinstance(accept_unchecked, int | str):
@@ -127,18 +137,20 @@ def compare(
         data = data_sets.random_samples(session.model, int(samples), seed)
     else:
         samples = samples if inputs is None else [inputs]
-        data = [] if samples is None else data_sets.given_samples(session, samples)
+        data = [] if samples is None else data_sets.given_samples(host_of(session), samples)
     return compare_session(session, against, data, plan, operator.length_hint(samples))
 
 
 @borrows_sessions
 def compare_session(
-    session: Session, against: Against, samples: Iterable[Sample], plan: Plan, count: int = 0
+    session: Session | Lab, against: Against, samples: Iterable[Sample], plan: Plan, count: int = 0
 ) -> Comparison:
     """With an empty list there is one sample, as `compare` says.
 
     `count` is how many to expect of samples that have no length, if that is known.
     """
+    if isinstance(session, Lab):
+        return _compare_in_lab(session, against, samples, plan, count)
     with open_other(session, against) as other, diagnosing(session.remote):
         subject = Live(session)
         subject.start = agree_on_start(other, plan.start)
@@ -167,6 +179,40 @@ def compare_session(
         return replace(comparison, wrong_inputs=tuple(check.wrong))
 
 
+def _compare_in_lab(
+    lab: Lab, against: Against, samples: Iterable[Sample], plan: Plan, count: int
+) -> Comparison:
+    if plan.stream is not None:
+        raise UsageError("a stream cannot be shared: give one target")
+    if not isinstance(against, str) or against not in ("reference", *ENGINES):
+        raise UsageError(
+            "a comparison against a target or a dump cannot be shared: give one target, or "
+            "compare against reference or an engine"
+        )
+    count, others = operator.length_hint(samples, count), iter(samples)
+    first = list(map(read_now, itertools.islice(others, 1)))
+    is_quick = plan.effort == "quick"
+    judging = Judging(against, plan.rules, plan.start, plan.first, plan.check_memory, is_quick)
+    plan = replace(plan, shares=judge_in_lab(lab, others, judging, count))
+    comparison = lab.call(functools.partial(_finish_in_lab, against, first, plan, count))
+    report_progress("comparing", count, count)
+    return comparison if lab.model.engine else replace(comparison, target=lab.target.name)
+
+
+def _finish_in_lab(
+    against: str, first: list[Sample], plan: Plan, count: int, station: Station
+) -> Comparison:
+    # A write that has damaged a weight would change nothing now, and the checks would miss it.
+    if Live(station.session).damaged_weights():
+        station.reopen_session()
+    assert plan.shares
+    # A copy, since another target starts again if this one is lost.
+    plan = replace(plan, shares=replace(copy.deepcopy(plan.shares), last_target=station.name))
+    return compare_session(
+        station.session, against, (each for each in first) if first else [], plan, count
+    )
+
+
 def _input_check(session: Session, other: Side) -> InputCheck | None:
     if other.own_inputs is not None:
         return InputCheck(session.model, other.name, other.own_inputs, is_running=False)
@@ -187,9 +233,7 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
         )
     accepted = _named_nodes(subject.model, plan.accept_unchecked)
     memory = MemoryWatch(judge) if plan.check_memory else None
-    # TVM's virtual machine is watched as it ships, so there is no other run to check.
-    ships_otherwise = subject.model.engine and subject.model.format != VM_FORMAT
-    shipped = ShippedWatch(judge) if is_live and ships_otherwise else None
+    shipped = watch_as_shipped(judge)
     stream = None if plan.stream is None else Stream(judge, plan.stream, memory, plan.stress)
     damaged = subject.damaged_weights()
     further = None
@@ -219,6 +263,9 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
         if judge.stopped:
             break
         report_progress("comparing", compared, max(count, compared + 1) + extra)
+    if plan.shares:
+        compared = plan.shares.add_to(judge)
+        kept += plan.shares.kept
 
     sequence = PassSequence(judge, kept, memory, shipped)
     passes: list[Callable[[], None]] = []
@@ -240,7 +287,7 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
 
     if further:
         further.run(kept[0])
-    _blame_weights(judge, damaged)
+    causes.blame_weights(judge, damaged)
     if plan.explains:
         causes.explain_values(judge, further.judges if further else ())
     layouts = OtherLayouts(judge, kept[0])
@@ -249,6 +296,8 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
     causes.explain_misuses(judge)
     why_not = judge.stopped or "no pass got as far"
     nodes = tuple(layouts.add_to(tally.result(why_not)) for tally in judge.tallies)
+    if plan.shares:
+        nodes = tuple(map(plan.shares.naming_targets, nodes))
     if is_live and not (sequence.passes or accepted):
         _require_something_checked(nodes, other)
     notes = [*subject.notes, *other.notes, *_unchecked(nodes)]
@@ -267,6 +316,8 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
         notes.append(f"No pass was made after the first {done:,}: {judge.stopped}.")
     elif judge.stopped and done < count + extra:
         notes.append(f"Only {done:,} of {count + extra:,} passes were made: {judge.stopped}.")
+    if plan.shares:
+        notes.append(plan.shares.note())
     return Comparison(
         model=subject.model.name,
         target=subject.name,
@@ -309,17 +360,6 @@ def _require_something_checked(nodes: Sequence[NodeComparison], other: Side) -> 
             f"no node can be checked against {other.name} (node {working[0].node.index}: "
             f"{'; '.join(working[0].findings)}). Compare against a whole dump or another target"
         )
-
-
-def _blame_weights(judge: Judge, before: list[tuple[int, str]]) -> None:
-    """Even if no sample showed the damage."""
-    for node, name in before:
-        judge.blame(node, f"{name} is damaged on the target")
-        judge.tallies[node].cause = causes.DAMAGED_WEIGHT
-    for node, name in judge.subject.damaged_weights():
-        if (node, name) not in before:
-            cause = "by any node's stray write, or by failing memory"
-            judge.blame(node, f"{name} was damaged during the comparison, {cause}")
 
 
 def _unchecked(nodes: Sequence[NodeComparison]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from nodestep._compare.data_sets import recorded_sample
 from nodestep._compare.results import NodeComparison, OutputComparison
 from nodestep._compare.state_history import state_of
 from nodestep._inputs.data_set import Sample
+from nodestep._lab.lab import Lab, on_one
 from nodestep._model import Array, Node, TensorInfo
 from nodestep._session import Session
 from nodestep_proto.errors import Error, UsageError
@@ -27,7 +29,11 @@ _C_TYPES = {"float32": "float", "float64": "double", "bool": "uint8_t"}
 
 
 def reproduce_first_wrong(
-    folder: Path, session: Session, comparison: Comparison, samples: Sequence[Sample], plan: Plan
+    folder: Path,
+    session: Session | Lab,
+    comparison: Comparison,
+    samples: Sequence[Sample],
+    plan: Plan,
 ) -> list[str]:
     """`samples` and `plan` are the comparison's. Returns what to tell the user."""
     node = comparison.first_wrong
@@ -45,12 +51,13 @@ def reproduce_first_wrong(
             result = ours
         else:
             remarks = ["The test expects the other side's values exactly, its rounding included."]
-    NODE_TEST.write(folder, test_sources(session, result, plan.rules))
+    sources = on_one(session, functools.partial(test_sources, result=result, rules=plan.rules))
+    NODE_TEST.write(folder, sources)
     return [*remarks, f"Wrote node {node.index} as a test. In {folder}: sh build.sh && ./node_test"]
 
 
 def _by_reference(
-    session: Session, node: Node, samples: Sequence[Sample], plan: Plan
+    session: Session | Lab, node: Node, samples: Sequence[Sample], plan: Plan
 ) -> NodeComparison | None:
     """A C test wants exact integers, and another engine may round ties in its own way."""
     with suppress(Error):

@@ -45,6 +45,15 @@ class DeviationSums:
             self._found += float(a @ a)
             self._expected += float(b @ b)
 
+    def absorb(self, other: DeviationSums) -> None:
+        self._count += other._count
+        self._max = max(self._max, other._max)
+        self._sum += other._sum
+        self._noise += other._noise
+        self._dot += other._dot
+        self._found += other._found
+        self._expected += other._expected
+
     def result(self) -> Deviation | None:
         if not self._count:
             return None
@@ -81,6 +90,23 @@ class _OutputTally:
             self._differing = _counted(self._differing, differing(found, expected))
         if wrong is not None:
             self._wrong = _counted(self._wrong, wrong)
+
+    def absorb(self, other: _OutputTally) -> None:
+        self.own.absorb(other.own)
+        self.accumulated.absorb(other.accumulated)
+        self.compared += other.compared
+        self.saturated += other.saturated
+        self.nans += other.nans
+        self.infinities += other.infinities
+        if other._differing is not None:
+            self._differing = _counted(self._differing, other._differing)
+        if other._wrong is not None:
+            self._wrong = _counted(self._wrong, other._wrong)
+        if other._first_row is not None:
+            if self._first_row is None:
+                self._first_row = other._first_row
+            self._varied |= other._varied | differing(other._first_row, self._first_row)
+            self._rows += other._rows
 
     def result(self, found: Array | None, expected: Array | None) -> OutputComparison:
         mismatches = self._differing if self._wrong is None else self._wrong
@@ -154,7 +180,7 @@ class NodeTally:
         self._findings: dict[str, Verdict] = {}
         self._others_fault = ""
         self.evidence: Evidence | None = None
-        self._evidence_rank = (0, 0)
+        self.evidence_rank = (0, 0)
         self._samples = self._wrong_samples = 0
 
     def add(self, verdict: Verdict, evidence: Evidence) -> None:
@@ -166,13 +192,33 @@ class NodeTally:
         ):
             tally.add(*given)
         rank = _SEVERITY.index(verdict), evidence.wrong_values
-        if rank > self._evidence_rank:
-            self.evidence, self._evidence_rank = evidence, rank
+        if rank > self.evidence_rank:
+            self.evidence, self.evidence_rank = evidence, rank
 
     def add_accumulated(self, found: Outputs, expected: Outputs) -> None:
         for tally, value, wanted in zip(self._outputs, found, expected, strict=True):
             if value is not None and wanted is not None:
                 tally.accumulated.add(value, wanted)
+
+    def absorb(self, later: NodeTally, has_stopped: bool) -> None:
+        """Adds the passes of another judge, which `has_stopped` if it would make no more."""
+        # One judge tells of a fault once. Another tells of it again, with its own sample's figures.
+        misuses = [{(each.kind, each.tensor) for each in t.misuses} for t in (self, later)]
+        is_news = has_stopped or misuses[1] - misuses[0] or (later.cause and not self.cause)
+        if self.verdict != "wrong" or is_news:
+            self._findings |= later._findings
+        self.verdict = max(self.verdict, later.verdict, key=_SEVERITY.index)
+        self.misuses |= later.misuses
+        self.cause = self.cause or later.cause
+        self._others_fault = self._others_fault or later._others_fault
+        if later.stack_bytes is not None:
+            self.stack_bytes = max(later.stack_bytes, self.stack_bytes or 0)
+        self._samples += later._samples
+        self._wrong_samples += later._wrong_samples
+        for ours, theirs in zip(self._outputs, later._outputs, strict=True):
+            ours.absorb(theirs)
+        if later.evidence_rank > self.evidence_rank:
+            self.evidence, self.evidence_rank = later.evidence, later.evidence_rank
 
     def blame_other(
         self, name: str, sample: str, wrong: Sequence[Array | None], caveat: str

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from nodestep._rpc.connection import Connection
@@ -30,6 +32,22 @@ show_progress_in_notebook()
 def notice(text: str) -> None:
     """One line, so that a name with a newline in it cannot pass for another notice."""
     _notices.warning("%s", printable(text))
+
+
+@contextmanager
+def each_notice_once(given: Iterable[str] = ()) -> Iterator[None]:
+    """For many sessions, each of which would repeat a model's notes and the compiler's warnings."""
+    seen = Counter(map(printable, given))
+
+    def is_news(record: logging.LogRecord) -> bool:
+        seen[record.getMessage()] += 1
+        return seen[record.getMessage()] == 1
+
+    _notices.addFilter(is_news)
+    try:
+        yield
+    finally:
+        _notices.removeFilter(is_news)
 
 
 def report_progress(work: str, done: int, total: int) -> None:

@@ -9,6 +9,8 @@ from nodestep._model import Model
 from nodestep._open_options import OpenOptions
 from nodestep._rpc.connection import Connection
 from nodestep._rpc.events import deliver
+from nodestep._rpc.messages import target_from_wire
+from nodestep._target import TargetInfo
 from nodestep_proto.generated import debugger_pb2 as pb
 from nodestep_proto.generated import doctor_pb2
 
@@ -28,6 +30,11 @@ def check_limits(connection: Connection, model_bytes: int, options: OpenOptions)
     """Raises the error that the server would give after the upload of such a model."""
     request = pb.CheckLimitsRequest(model_bytes=model_bytes, options=options.to_wire())
     connection.call(request, pb.CheckLimitsResponse)
+
+
+def describe_target(connection: Connection) -> TargetInfo:
+    request = pb.DescribeTargetRequest()
+    return target_from_wire(connection.call(request, pb.DescribeTargetResponse).target)
 
 
 def describe_model(

@@ -46,6 +46,8 @@ class SweepFailure:
     case: Mapping[str, str]
     """Every choice that was made for it."""
     _evidence: Evidence = field(repr=False)
+    target: str | None = None
+    """The one that showed it, if there were several."""
 
     @property
     def result(self) -> NodeComparison:
@@ -75,6 +77,8 @@ class SweepFailure:
         lines += [f"where: {each.where}" for each in self.result.outputs if each.wrong]
         if not self._evidence.is_alone:
             lines.append("it fails only after other nodes, so it may keep something between calls")
+        if self.target:
+            lines.append(f"found on {self.target}")
         heading = f"with {needs}" if needs else "in its simplest case"
         return "\n".join(
             wrapped(f"{self.name}: {node.kernel} fails {heading}")
@@ -126,6 +130,7 @@ class Sweep:
                 "needs": each.needs,
                 "case": each.case,
                 "findings": each.result.findings,
+                **({"target": each.target} if each.target else {}),
             }
             for each in self.failures
         ]

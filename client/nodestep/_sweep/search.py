@@ -7,14 +7,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from nodestep._rpc.sweeping import Subject
-from nodestep._sweep.trials import ALIGNMENT, Case, Evidence, Trials
+from nodestep._sweep.trials import ALIGNMENT, Case, Evidence, Trial, Trials
 
 MOST_FAILURES = 10
 
 
 class Search:
-    def __init__(self, subject: Subject, trials: Trials) -> None:
-        self.subject, self._trials = subject, trials
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
         self.choices = (*subject.choices, ALIGNMENT)
         self.simplest: Case = (*subject.cases[0], 0)
         self.cases = [self.simplest, (*subject.cases[0], 1)]
@@ -24,23 +24,45 @@ class Search:
             for at, picks in enumerate(subject.cases[1:])
         ]
         self.failures: dict[Case, Evidence] = {}
+        self.failed_on: str | None = None
+        """In a lab, the target that showed the failures."""
         self._passed: dict[Case, str] = {}
         self._too_large: set[Case] = set()
         self._retried: set[Case] = set()
 
-    def run(self, on_progress: Callable[[int], None]) -> None:
+    def run(
+        self,
+        trials: Trials,
+        on_progress: Callable[[int], None] = lambda left: None,
+        cases: list[Case] | None = None,
+    ) -> None:
         """`on_progress` gets the number of cases that are left."""
-        queue = self.cases
+        queue = cases or self.cases
         while queue and len(self.failures) < MOST_FAILURES:
-            trial = self._trials.run(self.subject, queue)
-            self._passed |= trial.passed
-            self._too_large.update(trial.too_large)
+            trial = self._try(trials, queue)
             queue = trial.left
             for case in sorted(trial.failed, key=self._size):
                 if self._is_new(case) and len(self.failures) < MOST_FAILURES:
-                    queue += self._pin_down(case, trial.failed[case])
+                    queue += self._pin_down(trials, case, trial.failed[case])
             queue = list(filter(self._is_new, queue))
             on_progress(len(queue))
+
+    def passes_all(self, trials: Trials, cases: list[Case]) -> bool:
+        """Stops at the first failure, and does not note it."""
+        while cases:
+            trial = self._try(trials, cases)
+            if trial.failed:
+                return False
+            cases = trial.left
+        return True
+
+    def absorb(self, other: Search, target: str) -> None:
+        """Adds what `target` has found. If that is failures, it has been through all it should."""
+        if other.failures:
+            self.failures, self.failed_on = other.failures, target
+            self._passed, self._too_large = {}, set()
+        self._passed |= other._passed
+        self._too_large |= other._too_large
 
     def passes(self) -> Counter[str]:
         """How many of the cases each kernel passed."""
@@ -53,10 +75,16 @@ class Search:
         """The choices in which it is not the simplest case."""
         return [at for at, pick in enumerate(case) if pick != self.simplest[at]]
 
-    def _pin_down(self, case: Case, in_company: Evidence) -> list[Case]:
+    def _try(self, trials: Trials, cases: list[Case]) -> Trial:
+        trial = trials.run(self.subject, cases)
+        self._passed |= trial.passed
+        self._too_large.update(trial.too_large)
+        return trial
+
+    def _pin_down(self, trials: Trials, case: Case, in_company: Evidence) -> list[Case]:
         """Notes the failure, or gives the case back to be tried again."""
-        for suspect in dict.fromkeys([self._shrink(case), case]):
-            if alone := self._trials.run(self.subject, [suspect]).failed.get(suspect):
+        for suspect in dict.fromkeys([self._shrink(trials, case), case]):
+            if alone := trials.run(self.subject, [suspect]).failed.get(suspect):
                 self.failures[suspect] = alone
                 # The smallest case may have led to another fault than this one's.
                 return [case]
@@ -66,19 +94,19 @@ class Search:
         self._retried.add(case)
         return [case]
 
-    def _shrink(self, case: Case) -> Case:
+    def _shrink(self, trials: Trials, case: Case) -> Case:
         hopeful: list[Case] = []
-        while failing := self._failing([*hopeful, *self._simpler(case)]):
+        while failing := self._failing(trials, [*hopeful, *self._simpler(case)]):
             hopeful = self._combined(case, failing)
             case = min(failing, key=self._size)
             hopeful = [each for each in hopeful if self._size(each) < self._size(case)]
         return case
 
-    def _failing(self, cases: Iterable[Case]) -> list[Case]:
+    def _failing(self, trials: Trials, cases: Iterable[Case]) -> list[Case]:
         """Those that fail, in the first model in which any does. The simplest go first."""
         queue = sorted(filter(self._is_new, set(cases)), key=lambda c: (c[-1], self._size(c)))
         while queue:
-            trial = self._trials.run(self.subject, queue)
+            trial = trials.run(self.subject, queue)
             self._passed |= trial.passed
             if trial.failed:
                 return list(trial.failed)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 
+from nodestep._lab.lab import Lab
 from nodestep._open import connect
 from nodestep._open_options import FilePath, OpenOptions
-from nodestep._rpc.events import report_progress
-from nodestep._rpc.sweeping import NodeSource
+from nodestep._rpc.events import each_notice_once, report_progress
+from nodestep._rpc.sweeping import NodeSource, Subject
 from nodestep._rpc.url_token import hide_token
+from nodestep._sweep.in_lab import SharedSweep
 from nodestep._sweep.results import Sweep, SweepFailure, SweptKernel
 from nodestep._sweep.search import MOST_FAILURES, Search
 from nodestep._sweep.trials import Trials
@@ -21,8 +21,9 @@ from nodestep_proto.support.text import counted
 
 def sweep(
     kernels: FilePath | Sequence[FilePath] | None = None,
-    target: str = "local",
+    target: str | list[str] | tuple[str, ...] = "local",
     *,
+    scheduler: str | None = None,
     ops: str | Iterable[str] = (),
     cases: int = 100,
     seed: int = 0,
@@ -36,7 +37,9 @@ def sweep(
 
     Args:
         kernels: C files of your own kernels. Without any, the target's tuned kernels are swept.
-        target: As for `nodestep.open`, like the arguments from `cflags` on.
+        target: As for `nodestep.open`, like the arguments from `cflags` on. A list of like targets
+            shares the cases.
+        scheduler: As for `nodestep.open_lab`.
         ops: Only these operators. A kernel that is declared by `.node` alone is swept as these.
         cases: How many random cases each kernel gets, after its simplest ones.
         seed: For the cases, their weights and their inputs.
@@ -53,16 +56,22 @@ def sweep(
         wait=wait,
         node_timeout=node_timeout,
     )
-    with connect(target) as connection, _each_notice_once():
-        source = NodeSource(connection, options, [ops] if isinstance(ops, str) else [*ops], seed)
-        subjects = source.subjects(cases)
-        not_swept = {each.kernel: each.problem for each in subjects if not each.cases}
-        trials = Trials(connection, source, options, seed)
-        searches = [Search(each, trials) for each in subjects if each.cases]
-        if not searches:
-            reasons = "; ".join(f"{kernel}: {why}" for kernel, why in not_swept.items())
-            raise UsageError(f"there is nothing to sweep. {reasons}")
-        _run(searches)
+    ops = [ops] if isinstance(ops, str) else [*ops]
+    if isinstance(target, list | tuple) or scheduler is not None:
+        targets = [target] if isinstance(target, str) else target
+        with each_notice_once(), Lab(targets, scheduler, None, options) as lab:
+            shared, name = SharedSweep(ops, seed), lab.target.name
+            subjects = shared.subjects(lab, cases)
+            searches = _searches(subjects)
+            shared.run(lab, searches)
+        for search in searches:
+            _require_memory(search)
+    else:
+        with connect(target) as connection, each_notice_once():
+            source, name = NodeSource(connection, options, ops, seed), hide_token(target)
+            subjects = source.subjects(cases)
+            searches = _searches(subjects)
+            _run(searches, Trials(connection, source, options, seed))
 
     rows = tuple(row for search in searches for row in _rows(search))
     if not rows:
@@ -71,16 +80,23 @@ def sweep(
             "Give --kernels reference, or a file of your own"
         )
     return Sweep(
-        target=hide_token(target),
+        target=name,
         seed=seed,
         kernels=rows,
         failures=tuple(_failures(searches)),
-        not_swept=not_swept,
+        not_swept={each.kernel: each.problem for each in subjects if not each.cases},
         notes=tuple(note for search in searches for note in _notes(search)),
     )
 
 
-def _run(searches: Sequence[Search]) -> None:
+def _searches(subjects: Sequence[Subject]) -> list[Search]:
+    if not any(each.cases for each in subjects):
+        reasons = dict.fromkeys(f"{each.kernel}: {each.problem}" for each in subjects)
+        raise UsageError(f"there is nothing to sweep. {'; '.join(reasons)}")
+    return [Search(each) for each in subjects if each.cases]
+
+
+def _run(searches: Sequence[Search], trials: Trials) -> None:
     total, done = sum(len(each.cases) for each in searches), 0
 
     def on_progress(left: int) -> None:
@@ -88,27 +104,14 @@ def _run(searches: Sequence[Search]) -> None:
 
     for search in searches:
         done += len(search.cases)
-        search.run(on_progress)
-        if search.too_large() and not (search.passes() or search.failures):
-            raise LimitError(f"the target lacks the memory for any {search.subject.op} node")
+        search.run(trials, on_progress)
+        _require_memory(search)
     on_progress(0)
 
 
-@contextmanager
-def _each_notice_once() -> Iterator[None]:
-    """Every model's session would repeat the compiler's warnings."""
-    seen: Counter[str] = Counter()
-
-    def is_news(record: logging.LogRecord) -> bool:
-        seen[record.getMessage()] += 1
-        return seen[record.getMessage()] == 1
-
-    notices = logging.getLogger("nodestep")
-    notices.addFilter(is_news)
-    try:
-        yield
-    finally:
-        notices.removeFilter(is_news)
+def _require_memory(search: Search) -> None:
+    if search.too_large() and not (search.passes() or search.failures):
+        raise LimitError(f"the target lacks the memory for any {search.subject.op} node")
 
 
 def _rows(search: Search) -> Iterator[SweptKernel]:
@@ -126,7 +129,8 @@ def _failures(searches: Sequence[Search]) -> Iterator[SweepFailure]:
             counts[function] += 1
             chosen = [(c.name, c.values[at]) for c, at in zip(search.choices, case, strict=True)]
             needs = dict(chosen[at] for at in search.differences(case))
-            yield SweepFailure(f"{function}-{counts[function]}", needs, dict(chosen), evidence)
+            name = f"{function}-{counts[function]}"
+            yield SweepFailure(name, needs, dict(chosen), evidence, search.failed_on)
 
 
 def _notes(search: Search) -> Iterator[str]:

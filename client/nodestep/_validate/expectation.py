@@ -9,6 +9,7 @@ from nodestep._compare.against import Against, shares_user_kernels
 from nodestep._compare.live import Live
 from nodestep._compare.sides import Side
 from nodestep._inputs.carrying import Carry
+from nodestep._lab.lab import Lab
 from nodestep._model import Array
 from nodestep._ranking.float_model import FloatModel
 from nodestep._session import Session
@@ -66,7 +67,7 @@ def of_float_model(real: FloatModel, carry: Carry | None = None) -> Expectation:
     return Expectation(name, outputs, is_float_model=True)
 
 
-def require_own_kernels(session: Session, against: Against, other: Side) -> None:
+def require_own_kernels(session: Session | Lab, against: Against, other: Side) -> None:
     if shares_user_kernels(session, other):
         raise UsageError(
             f"{against} runs your kernels too, so it would agree with any fault in them. "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -74,6 +75,7 @@ def _details(results: Results) -> list[str]:
         lost = sum(each.expected_top == each.label for each in flipped)
         won = sum(each.top == each.label for each in flipped)
         lines.insert(0, f"Flipped: {len(flipped):,} ({lost:,} were right, {won:,} became right)")
+    lines += _target_lines(results)
     times = [each.seconds for each in results.outcomes if each.seconds is not None]
     if clock and times:
         low, median, high = (format_cost(f(times), clock) for f in (min, statistics.median, max))
@@ -82,6 +84,18 @@ def _details(results: Results) -> list[str]:
             f"on the {clock} clock"
         )
     return lines
+
+
+def _target_lines(results: Results) -> list[str]:
+    """So that one faulty board shows as such."""
+    ran = Counter(each.target for each in results.outcomes if each.target)
+    differing = Counter(each.target for each in results.outcomes if each.agrees is False)
+    shows_faults = bool(differing) and not results.against_float
+    return [
+        f"On {target}: {counted(count, 'sample')}"
+        + (f", {differing[target]:,} differing" if shows_faults else "")
+        for target, count in sorted(ran.items())
+    ]
 
 
 def _tables(results: Results, samples: int, classes: int) -> list[Table]:
@@ -127,13 +141,15 @@ def _confusion_tables(results: Results, most: int) -> list[Table]:
 
 
 def _sample_table(title: str, outcomes: Sequence[Outcome]) -> Table:
-    fields = ("max_error", "top", "expected_top", "label")
+    fields = ("max_error", "top", "expected_top", "label", "target")
     names = [name for name in fields if getattr(outcomes[0], name) is not None]
     rows = [[each.name, *(_cell(getattr(each, name)) for name in names)] for each in outcomes]
     return Table(title, ["sample", *(name.replace("_", " ") for name in names)], rows)
 
 
-def _cell(value: float) -> str:
+def _cell(value: float | str) -> str:
+    if isinstance(value, str):
+        return value
     return "NaN" if value == -1 else number(float(value))  # As `Outcome.top` gives it.
 
 
@@ -179,4 +195,5 @@ def outcome_as_json(outcome: Outcome) -> dict[str, Any]:
         "top": outcome.top,
         "expected_top": outcome.expected_top,
         "label": outcome.label,
+        **({"target": outcome.target} if outcome.target else {}),
     }

@@ -26,6 +26,8 @@ class Outcome:
     label: int | None
     lead: float | None
     """By how much the top score exceeds the label's."""
+    target: str | None = None
+    """The one that ran it, in a lab."""
 
     @property
     def has_failed(self) -> bool:

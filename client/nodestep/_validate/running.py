@@ -34,13 +34,13 @@ def _bytes_per_sample(model: Model) -> int:
     return sum(tensor.nbytes for tensor in (*model.inputs, *model.outputs))
 
 
-def _full_batch(model: Model) -> int:
+def full_batch(model: Model) -> int:
     return min(CHUNK_BYTES // max(_bytes_per_sample(model), 1), _MAX_BATCH)
 
 
 def batches(model: Model, samples: Iterable[Sample]) -> Iterator[list[Loaded]]:
     """If a sample cannot be read, those before it are given first."""
-    most = _full_batch(model)
+    most = full_batch(model)
     batch: list[Loaded] = []
     size, started = 1, time.monotonic()
     try:
@@ -93,7 +93,7 @@ class Runner:
         If a batch cannot be read, those before it are given first.
         """
         is_independent = self._can_batch and self._carry is None
-        full = _full_batch(self._session.model)
+        full = full_batch(self._session.model)
         waiting: deque[Running] = deque()
         try:
             for batch in given:

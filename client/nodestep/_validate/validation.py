@@ -13,6 +13,7 @@ import numpy as np
 
 from nodestep._compare.against import Against, agree_on_start, open_other
 from nodestep._inputs.data_set import Sample
+from nodestep._lab.lab import Lab, host_of
 from nodestep._ranking.array_samples import Samples, array_samples
 from nodestep._ranking.float_model import is_model_file, is_quantized, open_float_model
 from nodestep._recordings.pass_start import PassStart
@@ -21,6 +22,7 @@ from nodestep._rpc.transfer import cast_exactly
 from nodestep._session import Session, borrows_sessions
 from nodestep._validate import expectation, report
 from nodestep._validate.checking import Checker
+from nodestep._validate.in_lab import outcomes_in_lab
 from nodestep._validate.labels import count_classes
 from nodestep._validate.results import Results
 from nodestep._validate.running import Runner
@@ -52,7 +54,7 @@ class Validation(Results):
 
 @borrows_sessions
 def validate(
-    session: Session,
+    session: Session | Lab,
     samples: Samples,
     labels: Iterable[Any] | None = None,
     *,
@@ -63,7 +65,7 @@ def validate(
     """Checks a model's final outputs over a data set. Each sample starts from the first state.
 
     Args:
-        session: What is checked. It is left as it was found.
+        session: What is checked. It is left as it was found. A lab shares the samples.
         samples: An array with samples along its first axis, a dict of such arrays by input, or any
             iterable of samples. Floats for a quantized input are real values.
         labels: A class number or a one-hot row for each sample.
@@ -72,14 +74,14 @@ def validate(
         tolerance: What floats may differ by, as a share of a tensor's peak.
         steps: What integers may differ by.
     """
-    data, count = array_samples(session, samples)
+    data, count = array_samples(host_of(session), samples)
     classes = None if labels is None else _classes(labels, count_classes(session.model))
     if classes is not None and count:
         _require_label_each(classes, count)
     start, expected = PassStart(), None
     with ExitStack() as resources:
         if against is not None and _is_float_model(session, against):
-            real = resources.enter_context(open_float_model(session, against))
+            real = resources.enter_context(open_float_model(host_of(session), against))
             expected = expectation.of_float_model(real)
         elif against is not None or classes is None:
             side = "reference" if against is None else against
@@ -96,11 +98,19 @@ def validate(
 
 @borrows_sessions
 def validate_samples(
-    session: Session, samples: Iterable[Sample], checker: Checker, start: PassStart, count: int = 0
+    session: Session | Lab,
+    samples: Iterable[Sample],
+    checker: Checker,
+    start: PassStart,
+    count: int = 0,
 ) -> Validation:
     """`count` is how many to expect of samples that have no length, if that is known."""
-    outcomes = checker.outcomes(Runner(session, start=start, timed=True), samples)
-    found = list(with_progress("validating", outcomes, operator.length_hint(samples, count)))
+    count = operator.length_hint(samples, count)
+    if isinstance(session, Lab):
+        found = list(outcomes_in_lab(session, samples, checker, start, count))
+    else:
+        outcomes = checker.outcomes(Runner(session, start=start, timed=True), samples)
+        found = list(with_progress("validating", outcomes, count))
     against = checker.against
     return Validation(
         session.model.name,
@@ -112,7 +122,7 @@ def validate_samples(
     )
 
 
-def _is_float_model(session: Session, against: Against) -> bool:
+def _is_float_model(session: Session | Lab, against: Against) -> bool:
     if isinstance(against, Session):
         return is_quantized(session.model) and not is_quantized(against.model)
     return is_model_file(against)

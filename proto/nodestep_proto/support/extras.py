@@ -8,6 +8,7 @@ from nodestep_proto.errors import Error, UsageError
 _PACKAGES = {
     "PIL": "pillow",
     "ai_edge_litert": "ai-edge-litert",
+    "distributed": "distributed",
     "onnx": "onnx",
     "onnxruntime": "onnxruntime",
     "png": "pypng",

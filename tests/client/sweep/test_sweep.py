@@ -8,6 +8,7 @@ import pytest
 import nodestep
 from nodestep.testing import assert_kernels_pass
 from support.boards import build_firmware, running_board
+from support.lab_results import anonymous
 from support.servers import ROOT
 
 DENSE = """#include "nodestep/user_kernel.h"
@@ -56,6 +57,15 @@ def test_a_right_kernel_passes_and_one_that_cannot_be_swept_does_not(trusting_se
     assert row.passed > 35
     with pytest.raises(AssertionError, match="user/mine was not swept: no nodes can be generated"):
         assert_kernels_pass(dense(more=CUSTOM), trusting_server.url, cases=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["", DROPPED_TAIL], ids=["right", "wrong"])
+def test_two_targets_find_what_one_finds(trusting_server, dense, fault):
+    url = trusting_server.url
+    alone, shared = (nodestep.sweep(dense(fault), to, cases=10) for to in (url, [url, url]))
+    assert anonymous(shared) == anonymous(alone)
+    assert [f"found on {url} #" in str(each) for each in shared.failures] == [True] * bool(fault)
 
 
 @pytest.mark.slow
