@@ -1,7 +1,7 @@
 """Fuzzes one target at length: python tests/fuzz/campaign.py TARGET [SECONDS]
 
-TARGET is image, commands, frames, importers, inputs or embedded. Corpora and findings stay in
-build/fuzz.
+TARGET is image, commands, frames, importers, inputs, embedded, data-sets or recordings. Corpora and
+findings stay in build/fuzz.
 """
 
 import os
@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from fuzz import native_targets, python_targets
+from fuzz import file_targets, native_targets, python_targets
 from support.servers import ROOT
 
 target, seconds = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 600
@@ -31,6 +31,8 @@ seeds, consume = {
     "importers": lambda: (python_targets.model_seeds(shared), python_targets.import_model),
     "inputs": lambda: (python_targets.input_seeds(), python_targets.read_input),
     "embedded": lambda: (python_targets.embedded_seeds(folder), python_targets.unwrap_model),
+    "data-sets": lambda: ((readers := file_targets.DataSets(folder)).seeds, readers),
+    "recordings": lambda: ((readers := file_targets.Recordings(folder)).seeds, readers),
 }[target]()
 end = time.monotonic() + seconds
 count = python_targets.fuzz(seeds, consume, time.time_ns(), lambda _: time.monotonic() < end)

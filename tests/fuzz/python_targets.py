@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import random
 import subprocess
 import warnings
@@ -33,6 +34,7 @@ from support.c_arrays import as_c_array
 
 _WORDS = [b"\0\0\0\0", b"\xff\xff\xff\xff", b"\xff\xff\xff\x7f", b"\0\0\0\x80", b"\0\0\xc0\x7f"]
 _TEXT = [b",", b";", b'"', b"\n", b"{", b"}", b"[", b"0x", b"-", b"e999", b"9" * 25, b"/*", b"="]
+_JSON_VALUES = [None, -1, 0, 1e999, 2**70, 0.5, "", "x", [], [[]], [-1], {}, True]
 
 
 def mutated(data, chance):
@@ -52,12 +54,24 @@ def mutated(data, chance):
     return bytes(data)
 
 
+def mutated_json(data, chance):
+    """Most changes to its bytes would only break the syntax."""
+    parent = whole = json.loads(data)
+    while True:
+        key = chance.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
+        if not (isinstance(parent[key], dict | list) and parent[key]) or chance.random() < 0.15:
+            parent[key] = chance.choice(_JSON_VALUES)
+            return json.dumps(whole).encode()
+        parent = parent[key]
+
+
 def fuzz(seeds, consume, seed, keep_going):
     """Returns how many inputs were tried. A finding carries the input that caused it."""
     chance, count = random.Random(seed), 0
     while keep_going(count):
         name, data = chance.choice(seeds)
-        data, count = mutated(data, chance), count + 1
+        mutate = mutated_json if name.endswith(".json") and chance.random() < 0.7 else mutated
+        data, count = mutate(data, chance), count + 1
         try:
             with warnings.catch_warnings(), contextlib.suppress(nodestep.Error):
                 warnings.simplefilter("ignore")

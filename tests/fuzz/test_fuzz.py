@@ -2,7 +2,7 @@
 
 import pytest
 
-from fuzz import native_targets, python_targets
+from fuzz import file_targets, native_targets, python_targets
 
 pytestmark = pytest.mark.slow
 
@@ -27,6 +27,14 @@ def test_the_importers(shared):
 def test_the_input_readers():
     seeds = python_targets.input_seeds()
     assert python_targets.fuzz(seeds, python_targets.read_input, 0, lambda n: n < 3000) == 3000
+
+
+@pytest.mark.parametrize("target", [file_targets.DataSets, file_targets.Recordings])
+def test_the_readers_of_data_sets_and_recordings(tmp_path, target):
+    readers = target(tmp_path)
+    for seed in readers.seeds:
+        readers(*seed)
+    assert python_targets.fuzz(readers.seeds, readers, 0, lambda n: n < 600) == 600
 
 
 def test_the_readers_of_embedded_models(tmp_path):

@@ -165,7 +165,9 @@ def _baseline(saved: Any) -> Baseline:
         model=_typed(model["name"], str),
         path=None if model["path"] is None else _typed(model["path"], str),
         digest=_typed(model["digest"], str),
-        clock=Clock(_typed(clock["name"], str), _typed(clock["hz"], int), clock["virtual"]),
+        clock=Clock(
+            _typed(clock["name"], str), _typed(clock["hz"], int), _typed(clock["virtual"], bool)
+        ),
         setup={
             **saved["target"]["facts"],
             **{key: saved[key] for key in ("threads", "cflags", "inputs")},

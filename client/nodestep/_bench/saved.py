@@ -24,7 +24,7 @@ def saved_report(
     entries, failures = read_benchmark(path)
     try:
         results = [_result(each) for each in entries]
-    except (TypeError, ValueError, LookupError, AttributeError) as error:
+    except (TypeError, ValueError, LookupError, AttributeError, OverflowError) as error:
         raise UsageError(f"the benchmark {path} is damaged: {error!r}") from error
     if not results:
         raise UsageError(f"the benchmark {path} holds no result")

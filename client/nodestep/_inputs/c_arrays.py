@@ -77,7 +77,10 @@ class CArray(Content):
         if of_bytes and tokens and all(is_hex) and all(0 <= number < 256 for number in numbers):
             return Raw(Source(Path(wanted.where), bytes(map(int, numbers)))).batch(wanted)
         if any(is_hex) and dtype.kind == "f":
-            raise wanted.refuse("the array is in hexadecimal, which could be values or their bits")
+            raise wanted.refuse(
+                "the array is in hexadecimal, which could be values or their bits. Write values in "
+                "decimal, or their bytes as an array of unsigned char"
+            )
         if dtype.kind == "i" and not wanted.quantizes:
             span = 1 << (8 * dtype.itemsize)
             wrapped = [

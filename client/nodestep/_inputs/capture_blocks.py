@@ -108,9 +108,12 @@ class Block:
             return True
         is_padded = any(cell[0] == "0" for cell in cells) or len(self.lines[0].cells) == 16
         if {len(cell) for cell in cells} == {2} and is_padded and max(cells) > "09":
+            remedy = "Write 0x before each"
+            if wanted.info.dtype.kind == "f":
+                remedy = "Start the line with an address, as xxd does, if they are bytes"
             raise wanted.refuse(
-                "the numbers could be decimal or hexadecimal. Write 0x before each, or save them "
-                "alone in a .csv file if they are decimal"
+                f"the numbers could be decimal or hexadecimal. {remedy}, or save them alone in a "
+                ".csv file if they are decimal"
             )
         return False
 
@@ -120,9 +123,10 @@ class Block:
             return _raw(bytes(int(cell, 16) & 0xFF for cell in cells), wanted)
         if len(cells[0]) > 16 and all(len(cell) % 2 == 0 and cell[1] not in "xX" for cell in cells):
             return _raw(bytes.fromhex("".join(cells)), wanted)  # As from `xxd -p`.
+        or_values = "" if wanted.info.dtype.kind == "f" else ", or write 0x before each value"
         raise wanted.refuse(
             "the hexadecimal words could be values, or bytes in either order. Print one byte at "
-            "a time, or write 0x before each value"
+            f"a time{or_values}"
         )
 
     def _dumped(self, wanted: Wanted) -> bytes:

@@ -76,6 +76,8 @@ class Wanted:
     pixels_for: TensorInfo | None = None
     """The model's input, while `info` describes the pixels that are read for it."""
     is_quiet: bool = False
+    allows_pixels: bool = True
+    """Whether --pixels would apply to this file. It may be for another input's."""
 
     @property
     def takes_image(self) -> bool:
@@ -109,7 +111,9 @@ class Wanted:
         """The ranges of --pixels that the input can hold, as advice."""
         has_colours = self.takes_image and 3 in self.info.shape
         ranges = [name for name in PIXEL_RANGES if has_colours or name != "imagenet"]
-        if quantization := self.info.quantization:
+        if self.info.dtype.kind != "f" and not self.info.quantization:
+            ranges = ["0..255"]
+        elif quantization := self.info.quantization:
             limits = np.iinfo(self.info.dtype)
             ends = {"0..255": (0, 255), "0..1": (0, 1), "-1..1": (-1, 1), "imagenet": (-2, 2.5)}
             fitting = []
@@ -145,9 +149,10 @@ class Wanted:
             raise self.refuse(f"the file's {kind}values do not all fit it: {self._advice(values)}")
         is_picture = values.dtype == np.uint8 and self.takes_image and self.info.quantization
         if is_picture and not self.conversion.stored:
+            remedy = f"Add {self.pixels_option()}" if self.allows_pixels else "Save them as PNG"
             raise self.refuse(
-                f"the file's uint8 values could be pixels or stored values. Add "
-                f"{self.pixels_option()} if they are pixels, or --stored if they are not"
+                f"the file's uint8 values could be pixels or stored values. {remedy} if "
+                "they are pixels, or --stored if they are not"
             )
         doubtful = self._could_be_real(cast, integers or values.dtype.kind != "f")
         if not may_round and not doubtful:
@@ -169,7 +174,7 @@ class Wanted:
             remedies.append(
                 f"if these are real values, add --quantize --clip, which clips {outside:,} of them"
             )
-        if are_bytes(values) and (self.takes_image or not remedies):
+        if self.allows_pixels and are_bytes(values) and (self.takes_image or not remedies):
             remedies.append(f"if they are pixels, add {self.pixels_option()}")
         if are_bytes(values) and self.info.dtype == np.int8 and values.dtype != np.uint8:
             remedies.append("if they are int8 values printed without a sign, print them with %d")
@@ -201,7 +206,7 @@ class Wanted:
         stored = quantization.quantize(real, self.info.dtype)
         clipped = int(np.count_nonzero(stored != steps))
         outside = count_far_outside(steps, self.info)
-        could_be_pixels = bool(outside) and are_bytes(real)
+        could_be_pixels = bool(outside) and self.allows_pixels and are_bytes(real)
         return Reading(self, stored, clipped, outside, could_be_pixels=could_be_pixels)
 
     def split(self, flat: Array, unit: str = "values") -> Array:

@@ -112,7 +112,7 @@ class _Tally:
             cause = "Scale them as in training"
             if wanted.conversion.audio:
                 cause = "Check --audio"
-            elif wanted.conversion.pixels or self._could_be_pixels:
+            elif (wanted.conversion.pixels and wanted.allows_pixels) or self._could_be_pixels:
                 cause = f"For pixels, give {wanted.pixels_option()}"
             raise wanted.refuse(
                 f"{self._clipped:,} of {self._values:,} values lie outside its real range, "

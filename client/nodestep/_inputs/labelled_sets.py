@@ -44,19 +44,24 @@ def default_array(names: Collection[str | None]) -> str | None:
 
 
 def read_file_list(path: Path) -> list[LabelledFile] | None:
-    """None unless it is a table whose last rows each name a file of a sample."""
+    """None unless it is a table whose last row, or most of whose rows, name a sample's file."""
     if path.suffix.lower() not in (".csv", ".tsv", ".txt") or not path.is_file():
         return None
     source = Source(path)
     if b"\0\0" in source.read(0, 4096) or source.read(0, 2) in (b"\x93N", b"PK", b"\x89P"):
         return None
     head = [line for line in take_head(read_lines(source)) if line.strip(" ,;\t")]
-    if not head or not any(suffix in head[-1].lower() for suffix in SAMPLE_SUFFIXES):
+    naming = [line for line in head if any(each in line.lower() for each in SAMPLE_SUFFIXES)]
+    is_mostly_names = len(naming) >= max(2, len(head) / 2)
+    # Words may follow a list, as in a total. Numbers make the names a table's titles.
+    ends_in_words = bool(head) and re.match(r"[^\W\d]|```", head[-1]) is not None
+    if not naming or not (naming[-1] == head[-1] or (is_mostly_names and ends_in_words)):
         return None
-    delimiter = next((each for each in "\t;," if each in head[-1]), " ")
-    last = _rows(path, head[-1:], delimiter)
+    delimiter = next((each for each in "\t;," if each in naming[-1]), " ")
+    last = _rows(path, naming[-1:], delimiter)
     columns = [index for _, cells in last for index, cell in enumerate(cells) if _is_file(cell)]
-    if len(columns) != 1 or (delimiter == " " and len(last[0][1]) != 2):
+    widths = (1, 2) if is_mostly_names else (2,)
+    if len(columns) != 1 or (delimiter == " " and len(last[0][1]) not in widths):
         return None
     rows = _rows(path, read_text(source).splitlines(), delimiter)
     return _labelled_files(path, rows, columns[0])
@@ -65,10 +70,18 @@ def read_file_list(path: Path) -> list[LabelledFile] | None:
 def _labelled_files(
     path: Path, rows: list[tuple[int, list[str]]], column: int
 ) -> list[LabelledFile]:
-    start = next(at for at, (_, cells) in enumerate(rows) if any(map(_is_file, cells)))
+    start = next((at for at, (_, cells) in enumerate(rows) if any(map(_is_file, cells))), None)
+    if start is None:
+        raise UsageError(f"{path} lists files, but a quotation mark before them is never closed")
     titles, width = rows[start - 1][1] if start else [], len(rows[start][1])
     others = [index for index, cell in enumerate(rows[start][1]) if cell and index != column]
-    titled = [index for index in others if LABEL_TITLE.fullmatch("".join(titles[index:][:1]))]
+    titled = [
+        k for k, title in enumerate(titles[:width]) if k != column and LABEL_TITLE.fullmatch(title)
+    ]
+    if not (titled or others):
+        raise UsageError(
+            f"{path} lists files without labels. Add a column of those, or give the files' folder"
+        )
     if len(titled or others) != 1:
         raise UsageError(
             f"{path} lists files, but no single column holds their labels. Give it a first line "
@@ -86,7 +99,7 @@ def _labelled_files(
         if not (path.parent / name).is_file():
             raise UsageError(
                 f"{path}, line {number}: there is no file {path.parent / name}. Paths start from "
-                f"the list's folder; for files elsewhere, give -i FOLDER --labels {path}"
+                "the list's folder: move the list, or write whole paths"
             )
         files.append(LabelledFile(name, cells[label]))
     return files
@@ -102,4 +115,8 @@ def _rows(path: Path, lines: Iterable[str], delimiter: str) -> list[tuple[int, l
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
         raise UsageError(f"{path}, line {reader.line_num}: {error}") from error
-    return [(number, cells) for number, cells in rows if any(cells) and cells[0][:1] != "#"]
+    return [
+        (number, cells)
+        for number, cells in rows
+        if any(cells) and not cells[0].startswith(("#", "```"))
+    ]

@@ -13,10 +13,10 @@ from nodestep._inputs.images import fit_pixels, geometry, scale_pixels
 from nodestep._model import Array
 
 
-def are_pixels(content: Content, wanted: Wanted, is_only_input: bool) -> bool:
+def are_pixels(content: Content, wanted: Wanted) -> bool:
     conversion, info = wanted.conversion, wanted.info
     if conversion.concerns_images:
-        return wanted.takes_image or is_only_input
+        return True
     takes_words = info.dtype.kind in "iu" and info.dtype.itemsize >= 4
     return wanted.takes_image and not takes_words and content.holds_packed_pixels
 

@@ -6,6 +6,8 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from nodestep._inputs.content import Batch, Content, Reading, Wanted
@@ -207,7 +209,11 @@ def _read_batches(model: Model, given: list[_Argument], conversion: Conversion) 
     for index, (info, content) in enumerate(zip(model.inputs, contents, strict=True)):
         wanted_input = Wanted(index, info, str(named[index][0]), conversion)
         # Beside an image file, the options are for that alone.
-        if not has_image and are_pixels(content, wanted_input, len(contents) == 1):
+        if not content.is_image and (
+            has_image or not (wanted_input.takes_image or len(contents) == 1)
+        ):
+            batches.append(content.batch(replace(wanted_input, allows_pixels=False)))
+        elif not has_image and are_pixels(content, wanted_input):
             batches.append(read_pixel_array(content, wanted_input))
             has_pixels = True
         else:
@@ -252,11 +258,11 @@ def _assign(
         whole = contents.get(None)
         if picked := whole.part(name) if whole else contents.get(name):
             return [(known.get(name), picked)]
-    example = shlex.quote(f"{next(iter(contents), '')}={path}")
+    example = partial(_example, model, path, contents, conversion)
     if name is not None and len(contents) > 1 and name not in keys and not name.isdecimal():
         raise UsageError(
             f"{path} holds {held}, and {name!r} is neither one of those nor an input. Pick one, "
-            f"as with -i {example}"
+            f"as with -i {example()}"
         )
     if name is not None:
         index = model.input_names.index(
@@ -266,7 +272,7 @@ def _assign(
         if len(contents) != 1 and not matches:
             raise UsageError(
                 f"{path} holds {held}, and none is named {keys[index]!r}. Pick one by its own "
-                f"name, as with -i {example}"
+                f"name, as with -i {example()}"
             )
         content = (matches or list(contents.values()))[0]
         return [(index, content.part(name) or content)]
@@ -279,5 +285,21 @@ def _assign(
         return [(None, contents[chosen])]
     raise UsageError(
         f"{path} holds {held}, but the model's inputs are {', '.join(map(repr, keys))}. Pick an "
-        f"array for each input, in order, as with -i {example}"
+        f"array for each input, in order, as with -i {example()}"
     )
+
+
+def _example(model: Model, path: Path, contents: Contents, conversion: Conversion) -> str:
+    """An argument that picks an array, and if possible one that suits the first input."""
+
+    def suits(content: Content) -> bool:
+        wanted = Wanted(0, model.inputs[0], str(path), conversion, is_quiet=True)
+        read = read_pixel_array if are_pixels(content, wanted) else type(content).batch
+        try:
+            read(content, wanted)
+        except UsageError:
+            return False
+        return True
+
+    suitable = (name for name, content in contents.items() if model.inputs and suits(content))
+    return shlex.quote(f"{next(suitable, next(iter(contents), ''))}={path}")

@@ -168,5 +168,12 @@ def dump_of(path: Path, arrays: Mapping[str, Array]) -> Dump:
         if metadata["format_version"] > FORMAT_VERSION:
             raise UsageError(f"{path} is a dump in a later format: upgrade nodestep")
         return Dump(path.name, metadata, arrays)
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise UsageError(f"the description in the dump {path} is damaged: {error!r}") from error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -51,13 +52,15 @@ def _lists_classes(path: Path, labels: Sequence[str]) -> bool:
     if not path.is_file() or Source(path).read(0, 8).startswith((NPY_MAGIC, ZIP_MAGIC)):
         return False
     names = _class_names(path)
-    return len(set(names)) == len(names) and not set(labels).isdisjoint(names)
+    return len(set(names)) == len(names) and not set(map(_composed, labels)).isdisjoint(
+        map(_composed, names)
+    )
 
 
 def _numbered(
     labels: Sequence[str], names: list[str] | None, count: int, is_folder: bool, order: str | None
 ) -> list[int]:
-    found = sorted(set(labels))
+    found = sorted({_composed(label): label for label in labels}.values())
     if names is None and order != "text" and all(map(_WHOLE.fullmatch, found)):
         numbers = {label: int(float(label)) for label in found}
         if is_folder and not order and found != sorted(found, key=numbers.__getitem__):
@@ -83,15 +86,22 @@ def _numbered(
     if names is None:
         names, how = found, "in sorted order, as Keras and torchvision do"
     if len(names) != count:
+        listed = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
         raise UsageError(
-            f"found {len(names):,} names of classes, but the model has {count:,}. {_LIST_ADVICE}"
+            f"found {len(names):,} names of classes, but the model has {count:,}: {listed}. "
+            f"{_LIST_ADVICE}"
         )
-    numbers = {name: index for index, name in enumerate(names)}
-    if unknown := [label for label in found if label not in numbers]:
+    numbers = {_composed(name): index for index, name in enumerate(names)}
+    if unknown := [label for label in found if _composed(label) not in numbers]:
         raise UsageError(f"the data set has the class {unknown[0]!r}: add it to --labels")
     shown = ", ".join(f"{index} {name!r}" for index, name in enumerate(names[:4]))
     notice(f"numbered the classes {how}: {shown}{', ...' if count > 4 else ''}")
-    return [numbers[label] for label in labels]
+    return [numbers[_composed(label)] for label in labels]
+
+
+def _composed(name: str) -> str:
+    """macOS may spell an accented letter in a folder's name as two characters."""
+    return unicodedata.normalize("NFC", name)
 
 
 def _from_array(file: ArrayFile, samples: int, count: int) -> list[int]:

@@ -56,6 +56,12 @@ def test_a_folder_per_class(open_model, tmp_path):
         labelled(model, root)
 
 
+def test_an_accent_may_be_spelled_in_either_way(open_model, tmp_path):
+    save_classes(tmp_path / "set", ["cafe\u0301", "the\u0301"], 2)
+    (names := tmp_path / "names.txt").write_text("th\xe9\ncaf\xe9\n", "utf-8")
+    assert labelled(open_model(identity(2)).model, tmp_path / "set", names)[1] == [1, 1, 0, 0]
+
+
 def test_numbered_class_folders_need_an_order_past_ten(open_model, tmp_path):
     model = open_model(identity(11)).model
     save_classes(tmp_path, map(str, range(11)), 11)
@@ -72,6 +78,7 @@ def test_a_list_of_files_and_labels(open_model, tmp_path):
     for text in [
         "c/1.npy,2\na/1.npy,0\nb b/1.npy,1",
         "\ufeffPets;\r\nlabel;file\r\n\r\neel;c\\1.npy\r\ncat;a\\1.npy\r\ndog;b b\\1.npy\r\n",
+        "```\nfile,label\nc/1.npy,2\na/1.npy,0\nb b/1.npy,1\n```",
         ',path,width,class\n0,c/2.npy,3,2.0\n1,a/2.npy,3,0.0\n2,"b b/2.npy",3,1.0\n',
     ]:
         path.write_text(text, "utf-8")
@@ -79,6 +86,11 @@ def test_a_list_of_files_and_labels(open_model, tmp_path):
     for text, message in [
         ("a/1.npy,0\nd/1.npy,1", "line 2: there is no file"),
         ("a/1.npy,0\nc/1.npy,\nc/2.npy,2", "line 2: expected 2 columns"),
+        ('"a/1.npy,0\nc/1.npy,2', "never closed"),
+        ("file,label\na/1.npy,\nc/1.npy,2", "line 2: expected 2 columns"),
+        ("a/1.npy,0\nc/1.npy,2\nTotal,2", "line 3: there is no file"),
+        ("a/1.npy\nc/1.npy", "without labels"),
+        ("a/1.npy,a\na/2.npy,A\nc/1.npy,b\nc/2.npy,c", "has 3: 'A', 'a', 'b', 'c'"),
         ("a/1.npy,0,1", "no single column"),
         ("a/1.npy,0\na/2.npy,n/a\nc/1.npy,2", "one is 'n/a'"),
         ("a/1.npy,3", "the classes are 0 to 2"),

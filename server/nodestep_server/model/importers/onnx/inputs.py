@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -78,7 +79,8 @@ class Inputs:
 
     def _assume(self, name: str, declared: list[Dimension] | None) -> tuple[int, ...]:
         if declared is None:
-            raise NodeError(f"{name!r} has no shape: give one with --shape {name}=SIZES")
+            option = shlex.quote(f"{name}=SIZES")
+            raise NodeError(f"{name!r} has no shape: give one with --shape {option}")
         sizes = [self.size_of(dimension) for dimension in declared]
         if sizes and sizes[0] is None:
             sizes[0] = 1
@@ -88,9 +90,10 @@ class Inputs:
             )
         if None in sizes:
             example = ",".join("N" if size is None else str(size) for size in sizes)
+            option = shlex.quote(f"{name}={example}")
             raise NodeError(
                 f"{name!r} has the dynamic shape {_spell(declared)}: fix it with "
-                f"--shape {name}={example} (shapes= in Python), with a size for each N"
+                f"--shape {option} (shapes= in Python), with a size for each N"
             )
         return tuple(size or 0 for size in sizes)
 

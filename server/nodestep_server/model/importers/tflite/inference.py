@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -98,9 +99,10 @@ def _input_shape(tensor: Tensor, signature: Shape | None, given: Shape | None) -
     if -1 not in declared[1:]:
         return tensor.known_shape
     example = ",".join("N" if size < 0 else str(size) for size in (abs(declared[0]), *declared[1:]))
+    option = shlex.quote(f"{tensor.name}={example}")
     tensor.problem = (
         f"input {tensor.name!r} has the dynamic shape {list(declared)}: fix it with "
-        f"--shape {tensor.name}={example} (shapes= in Python), with a size for each N"
+        f"--shape {option} (shapes= in Python), with a size for each N"
     )
     return None
 
