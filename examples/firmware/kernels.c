@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "interpreter.h"
+#include "params/softmax.h"
 #include "reference/fixed_point.h"
 #include "reference/fixed_point_functions.h"
 
