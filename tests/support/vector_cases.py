@@ -29,6 +29,34 @@ def depthwise(model: RandomModel) -> None:
     model.weighted("DEPTHWISE_CONV_2D", shapes, 3, depth_multiplier=multiplier, **options)
 
 
+def depthwise_strips(model: RandomModel) -> None:
+    """The windows whose neighbouring outputs share their loads."""
+    before, size, after, options = model.window(dilated=True)
+    size[1], stride, width = model.pick(3, 5), model.pick(1, 2), model.pick(*WIDTHS[:14])
+    before[1] = width + (size[1] - 1 if options["padding"] == "VALID" else 0)
+    after[1] = math.ceil(width / stride)
+    options.update(stride_w=stride, dilation_w_factor=1, depth_multiplier=1)
+    batches, channels = model.between(1, 2), model.pick(*WIDTHS)
+    shapes = [batches, *before, channels], [1, *size, channels], [batches, *after, channels]
+    model.weighted("DEPTHWISE_CONV_2D", shapes, 3, **options)
+
+
+def transpose_conv(model: RandomModel) -> None:
+    options = {"padding": model.pick("SAME", "VALID")}
+    before, size, after = [], [], []
+    for axis, most in (("h", 4), ("w", 19)):
+        stride = options[f"stride_{axis}"] = model.between(1, 3)
+        size.append(stride + model.between(0, 3))
+        before.append(model.between(2, most))
+        if options["padding"] == "SAME":
+            after.append(before[-1] * stride - model.between(0, stride - 1))
+        else:
+            after.append((before[-1] - 1) * stride + size[-1] + model.between(0, stride - 1))
+    batches, depth, channels = model.between(1, 2), model.pick(*WIDTHS[:11]), model.pick(*WIDTHS)
+    shapes = [batches, *before, depth], [channels, *size, depth], [batches, *after, channels]
+    model.weighted("TRANSPOSE_CONV", shapes, 0, **options)
+
+
 def dense(model: RandomModel) -> None:
     rows, depth, units = model.pick(1, 1, 2, 7, 9, 200), model.between(2, 70), model.pick(*WIDTHS)
     model.weighted("FULLY_CONNECTED", ([rows, depth], [units, depth], [rows, units]), 0)
@@ -36,9 +64,11 @@ def dense(model: RandomModel) -> None:
 
 def extreme_dense(model: RandomModel) -> None:
     """Sums that wrap, weights at their limits, and multipliers from 2^-33 to 2^29."""
-    rng, builder, units = model.rng, model.builder, 65
+    # Of 32 units, none has a multiplier of a half or more, which would take another path.
+    rng, builder, units = model.rng, model.builder, model.pick(32, 65)
     exponents = np.arange(-33, -33 + units).clip(max=28) + rng.choice([0, 0, 0.3, 0.999999], units)
     scales = 2.0**exponents
+    activation = {"fused_activation_function": model.pick("NONE", "RELU")}
     weights = rng.choice(np.int8([-128, -1, 0, 1, 127]), (units, model.pick(2, 3, 9)))
     # Brings each channel's results near the range of an int8, or its sums near that of an int32.
     offsets = (rng.integers(-256, 256, units) / 2 / scales).clip(-(2**31), 2**31 - 1)
@@ -47,7 +77,7 @@ def extreme_dense(model: RandomModel) -> None:
         builder.constant("weights", weights, scale=scales),
         builder.constant("bias", offsets.astype(np.int32), scale=scales),
     ]
-    model.node("FULLY_CONNECTED", inputs, [19, units], model.encoding(1.0))
+    model.node("FULLY_CONNECTED", inputs, [19, units], model.encoding(1.0), **activation)
 
 
 def pool(model: RandomModel) -> None:
@@ -100,6 +130,15 @@ def large_layers(model: RandomModel) -> None:
     x = model.input(image, encoding)
     model.node("MAX_POOL_2D", [x], image, encoding, filter_height=2, filter_width=1, **same)
     model.node("ADD", [x, model.input(image, model.encoding())], image, model.encoding())
+
+
+def large_bands(model: RandomModel) -> None:
+    """Inputs that one thread pads a few lines at a time, across the end of a batch."""
+    halving = {"padding": "SAME", "stride_h": 2, "stride_w": 2}
+    image = [2, 61, 67, 35]
+    model.weighted("CONV_2D", (image, [3, 3, 3, 35], [2, 31, 34, 3]), 0, **halving)
+    model.weighted("DEPTHWISE_CONV_2D", (image, [1, 3, 3, 35], [2, 31, 34, 35]), 3, **halving)
+    model.weighted("TRANSPOSE_CONV", (image, [1, 3, 2, 35], [2, 122, 134, 1]), 0, **halving)
 
 
 class RandomOnnx(OnnxBuilder):
@@ -212,11 +251,14 @@ def of_onnx(case: Callable[[RandomOnnx], None], nodes: int):
 _NODES = {
     conv: 30,
     depthwise: 30,
+    depthwise_strips: 30,
+    transpose_conv: 20,
     dense: 20,
     pool: 30,
     arithmetic: 12,
     batch_matmul: 30,
     large_layers: 1,
+    large_bands: 1,
 }
 _ONNX_NODES = {
     conv_nchw: 20,
@@ -233,7 +275,7 @@ MODELS: dict[str, Callable[[int, float], bytes]] = {
         for case, nodes in _NODES.items()
         for dtype in ("int8", "float32")
     },
-    "extreme_dense-int8": of_tflite(extreme_dense, "int8", 20),
+    "extreme_dense-int8": of_tflite(extreme_dense, "int8", 40),
     **{case.__name__: of_onnx(case, nodes) for case, nodes in _ONNX_NODES.items()},
 }
 """Each takes a seed, and a factor on its number of nodes."""

@@ -13,7 +13,8 @@ enum {
     /* About how many products of a sum a channels-first kernel takes in one go. */
     NS_VECTOR_BLOCK_DEPTH = 384,
     /* The reference pools larger channels-first windows, since it adds them up more exactly. */
-    NS_VECTOR_MOST_POOLED = 256
+    NS_VECTOR_MOST_POOLED = 256,
+    NS_VECTOR_MOST_TRANSPOSED_STRIDE = 32
 };
 
 /* The rows of a quantized layer's channel table. A float layer's has only the bias. */
@@ -36,7 +37,11 @@ enum {
  * segment per tap, and one weight in a word.
  *
  * Scratch holds an offset per segment, then the input with its padding, then one spare vector. A
- * float convolution without padding reads the input in place. */
+ * float convolution without padding reads the input in place, and so does a float depthwise layer
+ * whose window has 3 or 5 columns, without gaps, and moves by 1 or 2.
+ *
+ * A transposed convolution's window slides over the output. It is an ordinary convolution for each
+ * of the first stride by stride outputs, whose weights and channel tables follow one another. */
 typedef struct {
     ns_window window;
     int32_t input_shape[4];

@@ -4,6 +4,7 @@
 #include "tuned/avx2/instructions.h"
 
 #include "tuned/vector/conv.h"
+#include "tuned/vector/depthwise.h"
 #include "tuned/vector/elementwise.h"
 #include "tuned/vector/lstm.h"
 #include "tuned/vector/matmul_s8.h"
@@ -16,6 +17,7 @@
 #include "tuned/vector/resize.h"
 #include "tuned/vector/softmax.h"
 #include "tuned/vector/standardize.h"
+#include "tuned/vector/transpose_conv.h"
 #include "tuned/vector/unary.h"
 
 NS_KERNEL(avx2, conv_s8, check_conv_s8, run_conv_s8);
@@ -24,6 +26,8 @@ NS_KERNEL(avx2, depthwise_s8, check_depthwise_s8, run_depthwise_s8);
 NS_KERNEL(avx2, depthwise_f32, check_depthwise_f32, run_depthwise_f32);
 NS_KERNEL(avx2, dense_s8, check_conv_s8, run_conv_s8);
 NS_KERNEL(avx2, dense_f32, check_conv_f32, run_conv_f32);
+NS_KERNEL(avx2, transpose_conv_s8, check_transpose_conv_s8, run_transpose_conv_s8);
+NS_KERNEL(avx2, transpose_conv_f32, check_transpose_conv_f32, run_transpose_conv_f32);
 NS_KERNEL(avx2, conv_nchw_f32, check_conv_nchw_f32, run_conv_nchw_f32);
 NS_KERNEL(avx2, depthwise_nchw_f32, check_depthwise_nchw_f32, run_depthwise_nchw_f32);
 NS_KERNEL(avx2, matmul_s8, check_matmul_s8, run_matmul_s8);

@@ -6,8 +6,8 @@
 #ifndef NODESTEP_VECTOR_CONV_H
 #define NODESTEP_VECTOR_CONV_H
 
+#include "tuned/vector/byte_results.h"
 #include "tuned/vector/layer.h"
-#include "tuned/vector/results.h"
 #include "tuned/vector/tile.h"
 
 /* This many pixels use a tile's weights while those are in the cache. */
@@ -23,8 +23,7 @@ TARGET static void locate_windows(const layer *l, stretch pixels, size_t channel
     int32_t line = pixels.first / l->to.width;
     int32_t x = pixels.first % l->to.width;
     for (int32_t done = 0; done < count; line++, x = 0) {
-        const int64_t y =
-            line / l->to.height * l->padded_height + line % l->to.height * window->height.stride;
+        const int32_t y = top_of(l, line) - l->padded_lines.first;
         const uint8_t *start =
             l->padded + (size_t)(y * l->padded_width) * pixel_bytes + channel_bytes;
         for (const int32_t end = done + least(count - done, l->to.width - x); done < end; done++) {
@@ -36,76 +35,185 @@ TARGET static void locate_windows(const layer *l, stretch pixels, size_t channel
     }
 }
 
-/* `at` is the tile's first element in the output, and `channels` how many its group has left. */
-INLINE void store_f32(const layer *l, const tile *t, const tile_sums *sums, const uint8_t *table,
-                      size_t at, int32_t channels) {
-    const float_bounds bounds = float_bounds_of(l->params->range);
-    const size_t stride = (size_t)l->to.channels;
-    const int32_t rows = t->row_count;
-    for (int32_t c = 0; c < t->column_count; c++, table += VECTOR_BYTES) {
-        const vf bias = (vf)vi_load(table);
-        float *to = (float *)(void *)l->output + at + c * LANES;
-        for (int32_t r = 0; r < rows; r++) {
-            vf_store_part(to + (size_t)r * stride, clamp_float((vf)sums->at[c][r] + bias, &bounds),
-                          channels - c * LANES);
+INLINE vi bias_in(const uint8_t *table) {
+    return vi_load(table + NS_VECTOR_BIAS * VECTOR_BYTES);
+}
+
+INLINE multipliers multipliers_in(const uint8_t *table) {
+    return multipliers_from(vi_load(table + NS_VECTOR_MANTISSA * VECTOR_BYTES),
+                            vi_load(table + NS_VECTOR_LEFT_SHIFT * VECTOR_BYTES),
+                            vi_load(table + NS_VECTOR_RIGHT_SHIFT * VECTOR_BYTES));
+}
+
+/* Whether `store_doubled` suits each of so many vectors of a channel table. */
+TARGET static bool all_can_double(const uint8_t *table, int32_t vectors) {
+    vi obstacles = {0};
+    for (int32_t i = 0; i < vectors; i++, table += NS_VECTOR_QUANTIZED_ROWS * VECTOR_BYTES) {
+        const multipliers by = multipliers_in(table);
+        obstacles |= cannot_double(&by);
+    }
+    return !vi_any(obstacles);
+}
+
+/* Where a tile's results go. */
+typedef struct {
+    const uint8_t *table;
+    size_t at;        /* The first element in the output. */
+    int32_t channels; /* How many its group has left. */
+} destination;
+
+INLINE void store_floats(float *to, size_t stride, int32_t count, const vf *sums, int rows,
+                         int32_t stored, const float_bounds *bounds) {
+    if (stored == rows && count >= LANES) {
+        UNROLLED for (int r = 0; r < rows; r++, to += stride) {
+            vf_store_part(to, clamp_float(sums[r], bounds), LANES);
+        }
+        return;
+    }
+    UNROLLED for (int r = 0; r < rows; r++) {
+        if (r < stored) {
+            vf_store_part(to + (size_t)r * stride, clamp_float(sums[r], bounds), count);
         }
     }
 }
 
-INLINE void store_s8(const layer *l, const tile *t, const tile_sums *sums, const uint8_t *table,
-                     size_t at, int32_t channels) {
-    const int_bounds bounds = int_bounds_of(l->params->output);
-    const size_t stride = (size_t)l->to.channels;
-    const int32_t rows = t->row_count;
-    for (int32_t c = 0; c < t->column_count; c++) {
-        const vi bias = vi_load(table + NS_VECTOR_BIAS * VECTOR_BYTES);
-        const multipliers by =
-            multipliers_from(vi_load(table + NS_VECTOR_MANTISSA * VECTOR_BYTES),
-                             vi_load(table + NS_VECTOR_LEFT_SHIFT * VECTOR_BYTES),
-                             vi_load(table + NS_VECTOR_RIGHT_SHIFT * VECTOR_BYTES));
-        int8_t *to = (int8_t *)l->output + at + c * LANES;
-        for (int32_t r = 0; r < rows; r++) {
-            const vi sum = vi_wrapping_add(sums->at[c][r], bias);
-            vi_store_s8(to + (size_t)r * stride, requantize(sum, &by, &bounds),
-                        channels - c * LANES);
+/* The usual tiles, for `count` pixels. Their sums go straight from the registers to the output. */
+INLINE void convolve_tiles(const layer *l, tile t, destination d, int32_t count, bool is_float,
+                           int columns) {
+    const size_t stride = (size_t)l->steps.pixel;
+    const size_t table_step = (size_t)channel_rows(is_float) * VECTOR_BYTES;
+    const float_bounds reals = float_bounds_of(l->params->range);
+    const byte_bounds bytes = byte_bounds_of(l->params->output);
+    uint8_t *output = l->output;
+    for (; count > 0; count -= TILE_ROWS, t.rows += TILE_ROWS, d.at += TILE_ROWS * stride) {
+        const int32_t rows = least(count, TILE_ROWS);
+        running_sums s;
+        UNROLLED for (int c = 0; c < columns; c++) {
+            const vi bias = bias_in(d.table + (size_t)c * table_step);
+            UNROLLED for (int r = 0; r < TILE_ROWS; r++) {
+                s.floats[c][r] = (vf)bias;
+                s.ints[c][r] = bias;
+            }
         }
-        table += NS_VECTOR_QUANTIZED_ROWS * VECTOR_BYTES;
+        add_tile(&t, &s, is_float ? FLOATS : OPERANDS, TILE_ROWS, columns);
+        UNROLLED for (int c = 0; c < columns; c++) {
+            const size_t at = d.at + (size_t)c * LANES;
+            const int32_t lanes = c + 1 < columns ? LANES : d.channels - c * LANES;
+            if (is_float) {
+                store_floats((float *)(void *)output + at, stride, lanes, s.floats[c], TILE_ROWS,
+                             rows, &reals);
+            } else {
+                const multipliers by = multipliers_in(d.table + (size_t)c * table_step);
+                store_doubled((int8_t *)output + at, stride, lanes, s.ints[c], TILE_ROWS, rows, &by,
+                              &bytes);
+            }
+        }
+        t.ahead += t.ahead_step * (t.column_bytes / VECTOR_BYTES);
     }
+}
+
+INLINE void convolve_columns(const layer *l, const tile *t, const destination *d, int32_t count,
+                             bool is_float) {
+    if (t->column_count == TILE_VECTORS) {
+        convolve_tiles(l, *t, *d, count, is_float, TILE_VECTORS);
+    } else if (t->column_count == 1 || TILE_VECTORS == 2) {
+        convolve_tiles(l, *t, *d, count, is_float, 1);
+    } else {
+        convolve_tiles(l, *t, *d, count, is_float, 2);
+    }
+}
+
+MICRO_KERNEL convolve_f32(const layer *l, const tile *t, const destination *d, int32_t count) {
+    convolve_columns(l, t, d, count, true);
+}
+
+MICRO_KERNEL convolve_s8(const layer *l, const tile *t, const destination *d, int32_t count) {
+    convolve_columns(l, t, d, count, false);
+}
+
+/* Any one tile, by way of memory. */
+TARGET static void convolve_any_tile(const layer *l, const tile *t, const destination *d) {
+    const size_t stride = (size_t)l->steps.pixel;
+    const float_bounds reals = float_bounds_of(l->params->range);
+    const int_bounds ints = int_bounds_of(l->params->output);
+    const uint8_t *table = d->table;
+    tile_sums sums;
+    if (l->is_float) {
+        (l->is_depthwise ? multiply_lanes_f32 : multiply_f32_in_parts)(t, &sums);
+    } else {
+        (l->is_depthwise ? multiply_lanes_s8 : multiply_s8)(t, &sums);
+    }
+    for (int32_t c = 0; c < t->column_count; c++) {
+        const vi bias = bias_in(table);
+        const int32_t lanes = d->channels - c * LANES;
+        const size_t at = d->at + (size_t)c * LANES;
+        if (l->is_float) {
+            float *to = (float *)(void *)l->output + at;
+            for (int32_t r = 0, rows = t->row_count; r < rows; r++) {
+                vf_store_part(to + (size_t)r * stride,
+                              clamp_float((vf)sums.at[c][r] + (vf)bias, &reals), lanes);
+            }
+        } else {
+            const multipliers by = multipliers_in(table);
+            int8_t *to = (int8_t *)l->output + at;
+            for (int32_t r = 0, rows = t->row_count; r < rows; r++) {
+                vi_store_s8(to + (size_t)r * stride,
+                            requantize(vi_wrapping_add(sums.at[c][r], bias), &by, &ints), lanes);
+            }
+        }
+        table += channel_rows(l->is_float) * VECTOR_BYTES;
+    }
+}
+
+/* How many of the pixels go into the usual tiles, of which the last is more than half full. */
+static int32_t usual_pixels(const layer *l, const tile *t, const destination *d, int32_t count) {
+    const int32_t usual = count % TILE_ROWS > TILE_ROWS / 2 ? count : count - count % TILE_ROWS;
+    if (usual == 0 || l->is_depthwise) {
+        return 0;
+    }
+    if (l->is_float) {
+        return t->segment_count * t->words <= SHORT_SUM ? usual : 0;
+    }
+    return all_can_double(d->table, t->column_count) ? usual : 0;
 }
 
 TARGET static void convolve_block(const layer *l, int32_t group, stretch pixels, stretch vectors) {
     const uint8_t *windows[BLOCK_PIXELS];
     const int32_t count = pixels.end - pixels.first;
-    const size_t value_bytes = (size_t)l->value_bytes;
+    const int32_t line = pixels.first / l->to.width;
+    const int32_t start = line / l->to.height * l->steps.batch +
+                          line % l->to.height * l->steps.line +
+                          pixels.first % l->to.width * l->steps.pixel;
     tile t = {.segments = l->segments,
               .segment_count = (int32_t)l->segment_count,
               .words = (int32_t)l->segment_words,
               .column_bytes = (size_t)(l->segment_count * l->segment_words) * VECTOR_BYTES,
-              .ahead = (uintptr_t)windows};
+              .ahead_step =
+                  (uintptr_t)pieces(TILE_VECTORS * VECTOR_BYTES, pieces(count, TILE_ROWS))};
     for (int32_t vector = vectors.first; vector < vectors.end; vector += t.column_count) {
         const size_t column = (size_t)(group * l->group_vectors + vector);
-        const uint8_t *table =
-            l->channels + column * (size_t)channel_rows(l->is_float) * VECTOR_BYTES;
         const int32_t channel = group * l->group_outputs + vector * LANES;
-        const int32_t channels = l->group_outputs - vector * LANES;
+        destination d = {l->channels + column * (size_t)channel_rows(l->is_float) * VECTOR_BYTES,
+                         (size_t)(start + channel), l->group_outputs - vector * LANES};
         if (l->is_depthwise || vector == vectors.first) {
             const int32_t first_input = l->is_depthwise ? channel : group * l->group_inputs;
-            locate_windows(l, pixels, (size_t)first_input * value_bytes, windows);
+            locate_windows(l, pixels, (size_t)first_input * (size_t)l->value_bytes, windows);
         }
+        t.rows = windows;
         t.columns = l->weights + column * t.column_bytes;
         t.column_count = tile_columns(vectors.end - vector);
-        for (int32_t row = 0; row < count; row += TILE_ROWS) {
-            const size_t at = (size_t)((pixels.first + row) * l->to.channels + channel);
-            tile_sums sums;
+        /* The next columns' weights arrive from memory while these are at work. */
+        t.ahead = (uintptr_t)t.columns + (size_t)t.column_count * t.column_bytes;
+        const int32_t usual = usual_pixels(l, &t, &d, count);
+        if (usual > 0) {
+            (l->is_float ? convolve_f32 : convolve_s8)(l, &t, &d, usual);
+        }
+        for (int32_t row = usual; row < count; row += TILE_ROWS) {
             t.rows = windows + row;
             t.row_count = least(count - row, TILE_ROWS);
-            if (l->is_float) {
-                (l->is_depthwise ? multiply_lanes_f32 : multiply_f32_in_parts)(&t, &sums);
-                store_f32(l, &t, &sums, table, at, channels);
-            } else {
-                (l->is_depthwise ? multiply_lanes_s8 : multiply_s8)(&t, &sums);
-                store_s8(l, &t, &sums, table, at, channels);
-            }
+            d.at = (size_t)(start + row * l->steps.pixel + channel);
+            convolve_any_tile(l, &t, &d);
+            t.ahead += t.ahead_step * (t.column_bytes / VECTOR_BYTES);
         }
     }
 }
@@ -113,16 +221,20 @@ TARGET static void convolve_block(const layer *l, int32_t group, stretch pixels,
 /* Threads divide the pixels or the channels, whichever there are more of. */
 static void convolve(void *context, uint32_t index, uint32_t count) {
     const layer *l = context;
-    stretch pixels = {0, ns_pixel_count(&l->to)};
+    /* A block's outputs are evenly spaced, so in a transposed convolution it ends with its line. */
+    const bool by_lines = l->steps.line != l->to.width * l->to.channels ||
+                          l->steps.batch != l->to.height * l->steps.line;
+    stretch pixels = {l->band.first * l->to.width, l->band.end * l->to.width};
     stretch vectors = {0, l->group_vectors};
-    if (pixels.end >= l->group_outputs) {
-        pixels = share_of(pixels.end, TILE_ROWS, index, count);
+    if (pixels.end - pixels.first >= l->group_outputs) {
+        pixels = share_within(pixels, by_lines ? l->to.width : TILE_ROWS, index, count);
     } else {
         vectors = share_of(vectors.end, 1, index, count);
     }
     while (pixels.first < pixels.end) {
-        const stretch block = {pixels.first,
-                               pixels.first + least(pixels.end - pixels.first, BLOCK_PIXELS)};
+        const int32_t most = by_lines ? l->to.width - pixels.first % l->to.width : BLOCK_PIXELS;
+        const int32_t size = least(least(pixels.end - pixels.first, most), BLOCK_PIXELS);
+        const stretch block = {pixels.first, pixels.first + size};
         for (int32_t group = 0; group < l->params->groups; group++) {
             convolve_block(l, group, block, vectors);
         }
@@ -130,11 +242,56 @@ static void convolve(void *context, uint32_t index, uint32_t count) {
     }
 }
 
-static ns_status run_layer(const ns_call *call, bool is_float, bool is_depthwise) {
-    layer l = layer_of(call, is_float, is_depthwise);
-    prepare_layer(&l, call);
-    const int64_t each = l.segment_count * l.segment_words + MOVE_WORK;
-    share_out(call, each * ns_pixel_count(&l.to) * l.to.channels, convolve, &l);
+/* A small dense layer on one row would spend as long on a layer's geometry as on its sums. */
+TARGET static void run_one_row_s8(const ns_call *call) {
+    static const int32_t whole_row = 0;
+    const ns_vector_conv_params *params = call->params;
+    const int32_t depth = params->input_shape[3];
+    const int32_t units = params->output_shape[3];
+    const int32_t words = pieces(depth, 4 / sizeof(operand));
+    const int_bounds bounds = int_bounds_of(params->output);
+    const uint8_t *row = call->scratch;
+    const uint8_t *table = ns_input(call, 2).data;
+    int8_t *output = ns_output(call, 0).data;
+    tile t = {.rows = &row,
+              .row_count = 1,
+              .segments = &whole_row,
+              .segment_count = 1,
+              .words = words,
+              .columns = ns_input(call, 1).data,
+              .column_bytes = (size_t)words * VECTOR_BYTES};
+    memset((uint8_t *)call->scratch + 4 * (words - 1), 0, 4);
+    copy_operands(call->scratch, ns_input(call, 0).data, (size_t)depth, params->input_offset);
+    for (int32_t unit = 0; unit < units;) {
+        tile_sums sums;
+        t.column_count = tile_columns(pieces(units - unit, LANES));
+        multiply_s8(&t, &sums);
+        for (int32_t c = 0; c < t.column_count; c++, unit += LANES) {
+            const multipliers by = multipliers_in(table);
+            const vi sum = vi_wrapping_add(sums.at[c][0], bias_in(table));
+            vi_store_s8(output + unit, requantize(sum, &by, &bounds), units - unit);
+            table += NS_VECTOR_QUANTIZED_ROWS * VECTOR_BYTES;
+            t.columns += t.column_bytes;
+        }
+    }
+}
+
+static bool is_one_small_row(const ns_vector_conv_params *params) {
+    const ns_window *window = &params->window;
+    const ns_nhwc to = sizes_of(params->output_shape);
+    return ns_pixel_count(&to) == 1 && params->groups == 1 && window->height.size == 1 &&
+           window->width.size == 1 && window->height.padding == 0 && window->width.padding == 0 &&
+           (int64_t)params->input_shape[3] * to.channels / LANES < LEAST_SHARED_WORK;
+}
+
+static ns_status run_conv(const ns_call *call, bool is_float) {
+    if (!is_float && is_one_small_row(call->params)) {
+        run_one_row_s8(call);
+        return NS_OK;
+    }
+    layer l = layer_of(call->params, is_float, false);
+    find_operands(&l, call);
+    run_layer(&l, call, convolve);
     return NS_OK;
 }
 
@@ -143,7 +300,7 @@ static bool check_conv_s8(const ns_call *call) {
 }
 
 static ns_status run_conv_s8(const ns_call *call) {
-    return run_layer(call, false, false);
+    return run_conv(call, false);
 }
 
 static bool check_conv_f32(const ns_call *call) {
@@ -151,23 +308,7 @@ static bool check_conv_f32(const ns_call *call) {
 }
 
 static ns_status run_conv_f32(const ns_call *call) {
-    return run_layer(call, true, false);
-}
-
-static bool check_depthwise_s8(const ns_call *call) {
-    return check_layer(call, false, true);
-}
-
-static ns_status run_depthwise_s8(const ns_call *call) {
-    return run_layer(call, false, true);
-}
-
-static bool check_depthwise_f32(const ns_call *call) {
-    return check_layer(call, true, true);
-}
-
-static ns_status run_depthwise_f32(const ns_call *call) {
-    return run_layer(call, true, true);
+    return run_conv(call, true);
 }
 
 #endif

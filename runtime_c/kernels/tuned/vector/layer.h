@@ -7,6 +7,13 @@
 #include "reference/window.h"
 #include "tuned/vector/shares.h"
 
+/* In elements. */
+typedef struct {
+    int32_t batch;
+    int32_t line;
+    int32_t pixel;
+} output_steps;
+
 typedef struct {
     const ns_vector_conv_params *params;
     bool is_float;
@@ -26,12 +33,16 @@ typedef struct {
     int64_t segment_count;
     int64_t segment_words;
 
-    const uint8_t *input;
+    uint8_t *input; /* Never written. */
     const uint8_t *weights;
     const uint8_t *channels;
     uint8_t *output;
+    output_steps steps;
     int32_t *segments;
     uint8_t *padded;
+    /* Lines are counted through all batches. */
+    stretch band;         /* Of the output: those that are being worked out. */
+    stretch padded_lines; /* Those that they read, with which `padded` starts. */
 } layer;
 
 static int64_t reach_of(const ns_window_axis *axis, int32_t outputs) {
@@ -42,8 +53,11 @@ static ns_nhwc sizes_of(const int32_t shape[4]) {
     return (ns_nhwc){shape[0], shape[1], shape[2], shape[3]};
 }
 
-static layer layer_of(const ns_call *call, bool is_float, bool is_depthwise) {
-    const ns_vector_conv_params *params = call->params;
+static bool suits_strips(const ns_window_axis *axis) {
+    return (axis->size == 3 || axis->size == 5) && axis->stride <= 2 && axis->dilation == 1;
+}
+
+static layer layer_of(const ns_vector_conv_params *params, bool is_float, bool is_depthwise) {
     const ns_window *window = &params->window;
     layer l = {.params = params,
                .is_float = is_float,
@@ -63,9 +77,9 @@ static layer layer_of(const ns_call *call, bool is_float, bool is_depthwise) {
 
     l.padded_height = reach_of(&window->height, l.to.height);
     l.padded_width = reach_of(&window->width, l.to.width);
-    l.in_place = is_float && !is_depthwise && window->height.padding == 0 &&
-                 window->width.padding == 0 && l.padded_height <= l.from.height &&
-                 l.padded_width <= l.from.width;
+    const bool needs_padding = window->height.padding > 0 || window->width.padding > 0 ||
+                               l.padded_height > l.from.height || l.padded_width > l.from.width;
+    l.in_place = is_float && (is_depthwise ? suits_strips(&window->width) : !needs_padding);
     if (l.in_place) {
         l.padded_height = l.from.height;
         l.padded_width = l.from.width;
@@ -96,27 +110,51 @@ static bool view_as(ns_tensor *tensor, const int32_t shape[4]) {
     return count == tensor->count;
 }
 
+static ns_dtype dtype_of(bool is_float) {
+    return is_float ? NS_DTYPE_FLOAT32 : NS_DTYPE_INT8;
+}
+
+/* The checks that come before those of the window. */
+static bool view_layer(const ns_call *call, ns_tensor *input, ns_tensor *output, bool is_float) {
+    const ns_vector_conv_params *params = call->params;
+    *input = ns_input(call, 0);
+    *output = ns_output(call, 0);
+    return cpu_has_instructions() && ns_has_signature(call, 3, 1, sizeof *params) &&
+           view_as(input, params->input_shape) && view_as(output, params->output_shape) &&
+           (is_float || ns_output_fits_s8(&params->output));
+}
+
+/* A vector for each vector of output channels. */
+static int64_t row_bytes(const layer *l) {
+    return (int64_t)l->params->groups * l->group_vectors * VECTOR_BYTES;
+}
+
+static int64_t weight_bytes(const layer *l) {
+    return capped_product(row_bytes(l), capped_product(l->segment_count, l->segment_words));
+}
+
+static int64_t table_bytes(const layer *l) {
+    return row_bytes(l) * channel_rows(l->is_float);
+}
+
+static bool fits_scratch(const layer *l, const ns_call *call) {
+    const int64_t bytes = segment_table_bytes(l) + l->padded_bytes + VECTOR_BYTES;
+    return bytes <= call->scratch_bytes && bytes <= INT32_MAX;
+}
+
 static bool check_layer(const ns_call *call, bool is_float, bool is_depthwise) {
     const ns_vector_conv_params *params = call->params;
-    ns_tensor input = ns_input(call, 0);
-    ns_tensor output = ns_output(call, 0);
-    if (!cpu_has_instructions() || !ns_has_signature(call, 3, 1, sizeof *params) ||
-        !view_as(&input, params->input_shape) || !view_as(&output, params->output_shape) ||
-        !ns_window_is_valid(&params->window, &input, &output,
-                            is_float ? NS_DTYPE_FLOAT32 : NS_DTYPE_INT8) ||
+    ns_tensor input, output;
+    if (!view_layer(call, &input, &output, is_float) ||
+        !ns_window_is_valid(&params->window, &input, &output, dtype_of(is_float)) ||
         params->groups < 1 || input.shape[3] % params->groups != 0 ||
         output.shape[3] % params->groups != 0 ||
         (is_depthwise && (params->groups != 1 || input.shape[3] != output.shape[3]))) {
         return false;
     }
-    const layer l = layer_of(call, is_float, is_depthwise);
-    const int64_t row_bytes = (int64_t)params->groups * l.group_vectors * VECTOR_BYTES;
-    const int64_t words = capped_product(l.segment_count, l.segment_words);
-    const int64_t scratch_bytes = segment_table_bytes(&l) + l.padded_bytes + VECTOR_BYTES;
-    return ns_input(call, 1).bytes == capped_product(row_bytes, words) &&
-           ns_input(call, 2).bytes == row_bytes * channel_rows(is_float) &&
-           scratch_bytes <= call->scratch_bytes && scratch_bytes <= INT32_MAX &&
-           (is_float || ns_output_fits_s8(&params->output));
+    const layer l = layer_of(params, is_float, is_depthwise);
+    return ns_input(call, 1).bytes == weight_bytes(&l) &&
+           ns_input(call, 2).bytes == table_bytes(&l) && fits_scratch(&l, call);
 }
 
 TARGET static void copy_operands(uint8_t *to, const uint8_t *from, size_t count, int32_t offset) {
@@ -140,6 +178,11 @@ TARGET static void copy_operands(uint8_t *to, const uint8_t *from, size_t count,
     }
 }
 
+static stretch share_within(stretch all, int32_t grain, uint32_t index, uint32_t count) {
+    const stretch share = share_of(all.end - all.first, grain, index, count);
+    return (stretch){all.first + share.first, all.first + share.end};
+}
+
 TARGET static void pad_input(void *context, uint32_t index, uint32_t count) {
     const layer *l = context;
     const ns_window *window = &l->params->window;
@@ -153,9 +196,9 @@ TARGET static void pad_input(void *context, uint32_t index, uint32_t count) {
     const size_t left_bytes = (size_t)before * channels * value_bytes;
     const size_t right_bytes = line_bytes - left_bytes - values * value_bytes;
     const int padding = l->params->padding_byte;
-    const stretch lines = share_of(l->from.batches * height, 1, index, count);
+    const stretch lines = share_within(l->padded_lines, 1, index, count);
     for (int32_t line = lines.first; line < lines.end; line++) {
-        uint8_t *to = l->padded + (size_t)line * line_bytes;
+        uint8_t *to = l->padded + (size_t)(line - l->padded_lines.first) * line_bytes;
         const int32_t y = line % height - window->height.padding;
         if (y < 0 || y >= l->from.height) {
             memset(to, padding, line_bytes);
@@ -172,14 +215,17 @@ TARGET static void pad_input(void *context, uint32_t index, uint32_t count) {
     }
 }
 
-/* Finds the operands, and fills the scratch. */
-static void prepare_layer(layer *l, const ns_call *call) {
-    const ns_window *window = &l->params->window;
-    const ns_tensor input = ns_input(call, 0);
-    l->input = input.data;
+static void find_operands(layer *l, const ns_call *call) {
+    const int32_t line = l->to.width * l->to.channels;
+    l->input = ns_input(call, 0).data;
     l->weights = ns_input(call, 1).data;
     l->channels = ns_input(call, 2).data;
     l->output = ns_output(call, 0).data;
+    l->steps = (output_steps){l->to.height * line, line, l->to.channels};
+}
+
+static void fill_segments(layer *l, const ns_call *call) {
+    const ns_window *window = &l->params->window;
     l->segments = call->scratch;
     int32_t *segment = l->segments;
     for (int32_t row = 0; row < window->height.size; row++) {
@@ -189,14 +235,50 @@ static void prepare_layer(layer *l, const ns_call *call) {
             *segment++ = (int32_t)(pixels * l->from.channels * l->value_bytes);
         }
     }
-    if (l->in_place) {
-        l->padded = input.data;
-        return;
-    }
+}
+
+/* The line of the padded input at which the windows of a line of the output start. */
+static int32_t top_of(const layer *l, int32_t line) {
+    return (int32_t)(line / l->to.height * l->padded_height +
+                     line % l->to.height * l->params->window.height.stride);
+}
+
+static void pad_band(layer *l, const ns_call *call) {
+    const int32_t extent = (int32_t)reach_of(&l->params->window.height, 1);
+    l->padded_lines = (stretch){top_of(l, l->band.first), top_of(l, l->band.end - 1) + extent};
     l->padded = (uint8_t *)call->scratch + segment_table_bytes(l);
+    const int64_t bytes = (l->padded_lines.end - l->padded_lines.first) * l->padded_width *
+                          l->from.channels * l->value_bytes;
     /* A last word or vector may reach in here. No result depends on what it finds. */
-    memset(l->padded + l->padded_bytes, 0, VECTOR_BYTES);
-    share_out(call, l->padded_bytes / 4 * MOVE_WORK, pad_input, l);
+    memset(l->padded + bytes, 0, VECTOR_BYTES);
+    share_out(call, bytes / 4 * MOVE_WORK, pad_input, l);
+}
+
+/* A single thread pads a band at a time, which it then finds in its cache. A band is whole tiles,
+ * so that no sum's order depends on it. */
+static int32_t band_height(const layer *l, const ns_call *call) {
+    enum { BAND_BYTES = 128 << 10 };
+    const int32_t lines = l->to.batches * l->to.height;
+    if (l->padded_bytes <= 2 * BAND_BYTES || ns_thread_count(call) > 1) {
+        return lines;
+    }
+    return pieces(lines, TILE_ROWS * (int32_t)(l->padded_bytes / BAND_BYTES)) * TILE_ROWS;
+}
+
+/* `task` works out its share of the band. */
+static void run_layer(layer *l, const ns_call *call, task_function task) {
+    const int32_t lines = l->to.batches * l->to.height;
+    const int32_t height = band_height(l, call);
+    const int64_t each = l->segment_count * l->segment_words + MOVE_WORK;
+    fill_segments(l, call);
+    l->padded = l->input;
+    for (l->band.end = 0; l->band.end < lines;) {
+        l->band = (stretch){l->band.end, l->band.end + least(lines - l->band.end, height)};
+        if (!l->in_place) {
+            pad_band(l, call);
+        }
+        share_out(call, each * ns_pixel_count(&l->to) * l->to.channels, task, l);
+    }
 }
 
 #endif

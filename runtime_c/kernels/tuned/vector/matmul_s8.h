@@ -19,8 +19,8 @@ typedef struct {
     int32_t columns;
     int32_t vectors;
     int32_t pairs;
-    int16_t *a;
-    int16_t *b;
+    int32_t *a;
+    int32_t *b;
     int8_t *output;
 } int_product;
 
@@ -37,18 +37,77 @@ static int64_t copies_bytes(const int_product *p) {
     return capped_product(4 * (int64_t)p->pairs, (int64_t)p->vectors * LANES + p->rows);
 }
 
-/* Lays out `count` lines of the depth, `together` at a time, with their pairs interleaved. */
-static inline void copy_factor(int16_t *to, const int8_t *from, int32_t zero_point, size_t count,
-                               size_t depth, bool along_depth, size_t together) {
-    const size_t line_step = along_depth ? depth : 1;
-    const size_t depth_step = along_depth ? 1 : count;
-    const size_t even_depth = depth + depth % 2;
-    for (size_t line = 0; line < count; line++) {
-        int16_t *first = to + (line - line % together) * even_depth + line % together * 2;
-        for (size_t k = 0; k < depth; k++) {
-            const int8_t value = from[line * line_step + k * depth_step];
-            first[(k - k % 2) * together + k % 2] = (int16_t)(value - zero_point);
+/* A factor's lines are its rows or its columns, whichever run along the depth. */
+typedef struct {
+    const int8_t *values;
+    int32_t zero_point;
+    int32_t lines;
+    int32_t depth;
+} factor;
+
+/* Where a line's first pair goes, if `together` lines at a time have their pairs interleaved. */
+static inline int32_t *first_pair(int32_t *copy, const factor *f, int32_t line, int32_t together) {
+    return copy + (line - line % together) * pieces(f->depth, 2) + line % together;
+}
+
+/* Lanes from `count` on are zero. */
+INLINE vi load_centred(const factor *f, int32_t at, int32_t count) {
+    if (count <= 0) {
+        return (vi){0};
+    }
+    const vu values = (vu)vi_load_s8(f->values + at, count) - (uint32_t)f->zero_point;
+    return (vi)values & lanes_below(count);
+}
+
+INLINE void scatter(int32_t *to, vi words, int32_t count, int32_t step) {
+    if (step == 1 && count >= LANES) {
+        vi_store(to, words);
+        return;
+    }
+    for (int32_t lane = 0; lane < least(count, LANES); lane++) {
+        to[lane * step] = words[lane];
+    }
+}
+
+INLINE vi paired(vi low, vi high) {
+    return (vi)(((vu)low & 0xFFFF) | (vu)high << 16);
+}
+
+/* For a factor in which each line is contiguous. */
+INLINE void copy_lines(int32_t *copy, factor f, int32_t together) {
+    for (int32_t line = 0; line < f.lines; line++) {
+        int32_t *to = first_pair(copy, &f, line, together);
+        for (int32_t k = 0; k < f.depth; k += 2 * LANES) {
+            const int32_t at = line * f.depth + k;
+            const int32_t count = f.depth - k;
+            const vf low = (vf)load_centred(&f, at, count);
+            const vf high = (vf)load_centred(&f, at + LANES, count - LANES);
+            const vi pairs = paired((vi)vf_evens(low, high), (vi)vf_odds(low, high));
+            scatter(to + k / 2 * together, pairs, pieces(count, 2), together);
         }
+    }
+}
+
+/* For a factor in which the lines lie side by side. */
+INLINE void copy_across_lines(int32_t *copy, factor f, int32_t together) {
+    const int32_t line_step = together == 1 ? pieces(f.depth, 2) : 1;
+    for (int32_t line = 0; line < f.lines; line += LANES) {
+        int32_t *to = first_pair(copy, &f, line, together);
+        const int32_t count = f.lines - line;
+        for (int32_t k = 0; k < f.depth; k += 2) {
+            const int32_t at = k * f.lines + line;
+            const vi low = load_centred(&f, at, count);
+            const vi high = k + 1 < f.depth ? load_centred(&f, at + f.lines, count) : (vi){0};
+            scatter(to + k / 2 * together, paired(low, high), count, line_step);
+        }
+    }
+}
+
+TARGET static void copy_factor(int32_t *copy, factor f, bool along_depth, int32_t together) {
+    if (along_depth) {
+        copy_lines(copy, f, together);
+    } else {
+        copy_across_lines(copy, f, together);
     }
 }
 
@@ -71,7 +130,7 @@ TARGET static void multiply_copies(void *context, uint32_t index, uint32_t count
             tile_sums sums;
             t.row_count = least(mine.end - row, TILE_ROWS);
             for (int32_t r = 0; r < TILE_ROWS; r++) {
-                rows[r] = (const uint8_t *)(p.a + (row + least(r, t.row_count - 1)) * 2 * p.pairs);
+                rows[r] = (const uint8_t *)(p.a + (row + least(r, t.row_count - 1)) * p.pairs);
             }
             multiply_s16(&t, &sums);
             for (int32_t r = 0; r < t.row_count; r++) {
@@ -104,12 +163,14 @@ static ns_status run_matmul_s8(const ns_call *call) {
     const uint32_t size = shape->rows * shape->columns;
     int_product p = int_product_of(params);
     p.b = memset(call->scratch, 0, (size_t)copies_bytes(&p));
-    p.a = p.b + p.vectors * LANES * 2 * p.pairs;
+    p.a = p.b + p.vectors * LANES * p.pairs;
     for (uint32_t batch = 0; batch < output.count / size; batch++) {
-        copy_factor(p.a, a + ns_walk_offset(&shape->a_batches, batch), params->a_zero_point,
-                    shape->rows, shape->depth, !shape->transpose_a, 1);
-        copy_factor(p.b, b + ns_walk_offset(&shape->b_batches, batch), params->b_zero_point,
-                    shape->columns, shape->depth, shape->transpose_b, LANES);
+        const factor first = {a + ns_walk_offset(&shape->a_batches, batch), params->a_zero_point,
+                              p.rows, (int32_t)shape->depth};
+        const factor second = {b + ns_walk_offset(&shape->b_batches, batch), params->b_zero_point,
+                               p.columns, (int32_t)shape->depth};
+        copy_factor(p.a, first, !shape->transpose_a, 1);
+        copy_factor(p.b, second, shape->transpose_b, LANES);
         p.output = (int8_t *)output.data + batch * size;
         share_out(call, (int64_t)size * p.pairs, multiply_copies, &p);
     }

@@ -61,6 +61,24 @@ INLINE void vector_sum_add(vector_sum *sum, vf term) {
     }
 }
 
+/* A maximum needs no wider values, so it takes a channel in each byte. Returns how many it did. */
+INLINE int32_t pool_bytes(const pooling *p, const ns_patch *patch, int32_t at) {
+    const ns_int_range range = ((const ns_pool_quantized_params *)p->params)->range;
+    int32_t channel = 0;
+    for (; p->to.channels - channel >= VECTOR_BYTES; channel += VECTOR_BYTES) {
+        const int8_t *input = (const int8_t *)p->input + channel;
+        vb result = (vb){0} + (int8_t)range.min;
+        for (int32_t row = patch->rows.first; row < patch->rows.end; row++) {
+            for (int32_t column = patch->columns.first; column < patch->columns.end; column++) {
+                result = vb_max(result, (vb)vi_load(input + ns_patch_index(patch, row, column)));
+            }
+        }
+        vi_store((int8_t *)p->output + at + channel,
+                 (vi)vb_min(result, (vb){0} + (int8_t)range.max));
+    }
+    return channel;
+}
+
 INLINE void pool_patch_f32(const pooling *p, const ns_patch *patch, int32_t channel, int32_t at) {
     const ns_pool_float_params *params = p->params;
     const float_bounds bounds = float_bounds_of(params->range);
@@ -90,7 +108,9 @@ TARGET static void pool_pixels(void *context, uint32_t index, uint32_t count) {
     const int32_t vectors = pieces(p.to.channels, LANES);
     for (int32_t pixel = pixels.first; pixel < pixels.end; pixel++) {
         const ns_patch patch = ns_patch_of(p.window, &p.from, &p.to, pixel);
-        for (int32_t vector = 0; vector < vectors; vector++) {
+        const int32_t done =
+            p.is_float || p.averages ? 0 : pool_bytes(&p, &patch, pixel * p.to.channels);
+        for (int32_t vector = done / LANES; vector < vectors; vector++) {
             const int32_t channel = vector * LANES;
             if (p.is_float) {
                 pool_patch_f32(&p, &patch, channel, pixel * p.to.channels + channel);

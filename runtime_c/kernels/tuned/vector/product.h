@@ -37,8 +37,26 @@ typedef struct product {
     factors (*factors_of)(const struct product *p, int32_t index);
 } product;
 
-/* Few enough channels for the hardware to follow each one's addresses. */
+/* Few enough channels for what is fetched ahead of each to stay in the cache. */
 enum { CHANNELS_PACKED_TOGETHER = 16 };
+
+/* Copies one tap of `count` channels. Nearly always they can all be read as they lie. */
+INLINE void pack_tap(const planes *p, const tap_source *tap, int64_t plane, int32_t count,
+                     uint8_t *to) {
+    const int64_t step = p->channel_step;
+    const int64_t first = plane + tap->first;
+    if (tap->spacing == 1 && first >= 0 && first + (count - 1) * step + LANES <= p->count) {
+        for (int32_t i = 0; i < count; i++, to += VECTOR_BYTES) {
+            const float *from = p->data + first + i * step;
+            __builtin_prefetch((const void *)((uintptr_t)from + 3 * VECTOR_BYTES));
+            vi_store(to, vi_load(from) & tap->inside);
+        }
+        return;
+    }
+    for (int32_t i = 0; i < count; i++, to += VECTOR_BYTES) {
+        vi_store(to, (vi)load_tap(p, tap, plane + i * step));
+    }
+}
 
 /* Writes [vectors, taps, channels]. */
 TARGET static void pack_block(const planes *source, int64_t first_plane, int32_t channels,
@@ -54,10 +72,7 @@ TARGET static void pack_block(const planes *source, int64_t first_plane, int32_t
             for (int32_t row = 0; row < p.window.height.size; row++) {
                 for (int32_t column = 0; column < p.window.width.size; column++, at += tap_bytes) {
                     const tap_source tap = tap_of(&p, &corner, row, column);
-                    for (int32_t i = 0; i < count; i++) {
-                        const vf values = load_tap(&p, &tap, plane + (int64_t)i * p.channel_step);
-                        memcpy(block + at + (size_t)i * VECTOR_BYTES, &values, sizeof values);
-                    }
+                    pack_tap(&p, &tap, plane, count, block + at);
                 }
             }
         }

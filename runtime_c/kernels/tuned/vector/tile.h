@@ -38,6 +38,15 @@ typedef struct {
     vi ints[TILE_VECTORS][TILE_ROWS];
 } running_sums;
 
+INLINE void add_product(vf *real, vi *whole, vi word, vi vector, word_kind kind) {
+    if (kind == FLOATS) {
+        *real = vf_add_product(*real, (vf)word, (vf)vector);
+    } else {
+        *whole =
+            kind == HALVES ? vi_dot_halves(*whole, word, vector) : vi_dot(*whole, word, vector);
+    }
+}
+
 /* Adds the word `at` of each row, times a vector of each column. */
 INLINE void add_word(running_sums *s, size_t at, const uint8_t *column, size_t column_bytes,
                      word_kind kind, int rows, int columns) {
@@ -48,27 +57,17 @@ INLINE void add_word(running_sums *s, size_t at, const uint8_t *column, size_t c
     UNROLLED for (int r = 0; r < rows; r++) {
         const vi word = vi_load_splat(s->row[r] + at);
         UNROLLED for (int c = 0; c < columns; c++) {
-            if (kind == FLOATS) {
-                s->floats[c][r] = vf_add_product(s->floats[c][r], (vf)word, (vf)vectors[c]);
-            } else if (kind == HALVES) {
-                s->ints[c][r] = vi_dot_halves(s->ints[c][r], word, vectors[c]);
-            } else {
-                s->ints[c][r] = vi_dot(s->ints[c][r], word, vectors[c]);
-            }
+            add_product(&s->floats[c][r], &s->ints[c][r], word, vectors[c], kind);
         }
     }
 }
 
-/* The last three arguments are constants, so that the loops over the tile disappear. */
-INLINE void multiply_fixed(const tile *t, tile_sums *sums, word_kind kind, int rows, int columns) {
-    enum { ROUND = 4 }; /* Words. Fewer instructions count when a core is shared. */
-    running_sums s;
+/* Adds the tile's products to the sums. The last three arguments are constants, so that the loops
+ * over the tile disappear. */
+INLINE void add_tile(const tile *t, running_sums *s, word_kind kind, int rows, int columns) {
+    enum { ROUND = 2 }; /* Words. With more, the compiler runs out of registers. */
     UNROLLED for (int r = 0; r < rows; r++) {
-        s.row[r] = t->rows[r];
-        UNROLLED for (int c = 0; c < columns; c++) {
-            s.floats[c][r] = (vf){0};
-            s.ints[c][r] = (vi){0};
-        }
+        s->row[r] = t->rows[r];
     }
     const uint8_t *column = t->columns;
     uintptr_t ahead = t->ahead;
@@ -81,16 +80,65 @@ INLINE void multiply_fixed(const tile *t, tile_sums *sums, word_kind kind, int r
             __builtin_prefetch((const void *)ahead, 0, 2);
             ahead += ROUND * t->ahead_step;
             UNROLLED for (size_t word = 0; word < ROUND; word++) {
-                add_word(&s, at + 4 * word, column + word * VECTOR_BYTES, t->column_bytes, kind,
+                add_word(s, at + 4 * word, column + word * VECTOR_BYTES, t->column_bytes, kind,
                          rows, columns);
             }
             at += 4 * ROUND;
             column += ROUND * VECTOR_BYTES;
         }
         for (; at != end; at += 4, column += VECTOR_BYTES) {
-            add_word(&s, at, column, t->column_bytes, kind, rows, columns);
+            add_word(s, at, column, t->column_bytes, kind, rows, columns);
         }
     } while (++segment < t->segment_count);
+}
+
+enum { TURNS = 4 };
+
+INLINE void add_to_row(running_sums *s, int row, const uint8_t *word, const uint8_t *column,
+                       size_t column_bytes, word_kind kind, int columns) {
+    UNROLLED for (int c = 0; c < columns; c++) {
+        add_product(&s->floats[c][row], &s->ints[c][row], vi_load_splat(word),
+                    vi_load(column + (size_t)c * column_bytes), kind);
+    }
+}
+
+/* The words of a single row take turns among several sums, or each product would wait for the one
+ * before. The sums of the other rows serve for that. */
+INLINE void add_one_row(const tile *t, running_sums *s, word_kind kind, int columns) {
+    const uint8_t *column = t->columns;
+    for (int32_t segment = 0; segment < t->segment_count; segment++) {
+        const uint8_t *word = t->rows[0] + t->segments[segment];
+        int32_t left = t->words;
+        for (; left >= TURNS; left -= TURNS) {
+            UNROLLED for (int turn = 0; turn < TURNS; turn++, word += 4, column += VECTOR_BYTES) {
+                add_to_row(s, turn, word, column, t->column_bytes, kind, columns);
+            }
+        }
+        for (; left > 0; left--, word += 4, column += VECTOR_BYTES) {
+            add_to_row(s, 0, word, column, t->column_bytes, kind, columns);
+        }
+    }
+    UNROLLED for (int c = 0; c < columns; c++) {
+        UNROLLED for (int turn = 1; turn < TURNS; turn++) {
+            s->floats[c][0] += s->floats[c][turn];
+            s->ints[c][0] = vi_wrapping_add(s->ints[c][0], s->ints[c][turn]);
+        }
+    }
+}
+
+INLINE void multiply_fixed(const tile *t, tile_sums *sums, word_kind kind, int rows, int columns) {
+    running_sums s;
+    UNROLLED for (int r = 0; r < TILE_ROWS; r++) {
+        UNROLLED for (int c = 0; c < columns; c++) {
+            s.floats[c][r] = (vf){0};
+            s.ints[c][r] = (vi){0};
+        }
+    }
+    if (rows == 1) {
+        add_one_row(t, &s, kind, columns);
+    } else {
+        add_tile(t, &s, kind, rows, columns);
+    }
     UNROLLED for (int r = 0; r < rows; r++) {
         UNROLLED for (int c = 0; c < columns; c++) {
             sums->at[c][r] = kind == FLOATS ? (vi)s.floats[c][r] : s.ints[c][r];
@@ -111,6 +159,8 @@ INLINE void multiply_rows(const tile *t, tile_sums *sums, word_kind kind, int ro
 INLINE void multiply(const tile *t, tile_sums *sums, word_kind kind) {
     if (t->row_count == 1) {
         multiply_rows(t, sums, kind, 1);
+    } else if (t->row_count <= TILE_ROWS / 2) {
+        multiply_rows(t, sums, kind, TILE_ROWS / 2);
     } else {
         multiply_rows(t, sums, kind, TILE_ROWS);
     }
@@ -187,8 +237,10 @@ MICRO_KERNEL multiply_by_line(const tile *t, const float *line, float sums[TILE_
 }
 
 /* The rounding error of a running sum grows with its length, so a long one is made of parts. */
+enum { SHORT_SUM = 1024 };
+
 TARGET static void multiply_f32_in_parts(const tile *t, tile_sums *sums) {
-    enum { SHORT_SUM = 1024, PART = 256 };
+    enum { PART = 256 };
     if (t->segment_count * t->words <= SHORT_SUM) {
         multiply_f32(t, sums);
         return;
@@ -205,6 +257,7 @@ TARGET static void multiply_f32_in_parts(const tile *t, tile_sums *sums) {
             part.words = least(t->words - word, PART);
             multiply_f32(&part, &more);
             part.columns += part.words * VECTOR_BYTES;
+            part.ahead += (uintptr_t)part.words * part.ahead_step;
             for (int32_t c = 0; c < t->column_count; c++) {
                 for (int32_t r = 0; r < t->row_count; r++) {
                     sums->at[c][r] = (vi)((vf)sums->at[c][r] + (vf)more.at[c][r]);

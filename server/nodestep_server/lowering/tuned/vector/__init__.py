@@ -74,6 +74,7 @@ def _meets_input(binding: Binding, inputs: Sequence[int], outputs: Sequence[int]
 
 _TUNERS: list[tuple[str, _Tuner]] = [
     ("conv_s8 conv_f32 depthwise_s8 depthwise_f32", channels_last.tune_conv),
+    ("transpose_conv_s8 transpose_conv_f32", channels_last.tune_transpose_conv),
     ("dense_s8 dense_f32", channels_last.tune_dense),
     ("gemm_f32", channels_last.tune_gemm),
     ("matmul_f32 matmul_quantized", channels_last.tune_constant_matmul),

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from nodestep_server.c_runtime import lib
 from nodestep_server.lowering.binding import Binding, Params, Prepared, origin_of
 from nodestep_server.lowering.tuned.vector.unit import (
     CACHE_LINE,
@@ -53,7 +55,8 @@ class _Layer:
 
     @property
     def is_depthwise(self) -> bool:
-        return self.filters.shape[3] == 1 and self.input_shape[3] == len(self.filters)
+        one_to_one = self.filters.shape[3] == 1 and self.input_shape[3] == len(self.filters)
+        return one_to_one and self.name != "transpose_conv"
 
     @property
     def groups(self) -> int:
@@ -62,6 +65,42 @@ class _Layer:
 
 
 def tune_conv(unit: VectorUnit, node: Node, binding: Binding, machine: Machine) -> Binding | None:
+    layer = _conv_layer("conv", node, binding)
+    return None if layer is None else _bind(unit, layer)
+
+
+def tune_transpose_conv(
+    unit: VectorUnit, node: Node, binding: Binding, machine: Machine
+) -> Binding | None:
+    """As an ordinary convolution for each of the first stride by stride outputs."""
+    whole = _conv_layer("transpose_conv", node, binding)
+    if whole is None:
+        return None
+    batches, *sizes, channels = whole.output_shape
+    rows, columns = (_phases(*each) for each in zip(whole.axes, sizes, strict=True))
+    parts = []
+    for row, column in itertools.product(rows, columns):
+        phase = replace(
+            whole,
+            output_shape=(batches, row.outputs, column.outputs, channels),
+            filters=whole.filters[:, row.taps][:, :, column.taps],
+            fields={**whole.fields, "window": window_fields(row.window, column.window)},
+        )
+        if (part := _bind(unit, phase)) is None:
+            return None
+        parts.append(part)
+    if not parts:
+        return None
+    shapes = {"window": whole.fields["window"], "output_shape": whole.output_shape}
+    return replace(
+        parts[0],
+        inputs=[whole.x, *(_joined([part.inputs[i] for part in parts]) for i in (1, 2))],
+        params=Params("ns_vector_conv_params", {**fields_of(parts[0]), **shapes}),
+        scratch_bytes=max(part.scratch_bytes for part in parts),
+    )
+
+
+def _conv_layer(name: str, node: Node, binding: Binding) -> _Layer | None:
     filters = known_value(binding.inputs[1])
     if filters is None:
         return None
@@ -70,8 +109,33 @@ def tune_conv(unit: VectorUnit, node: Node, binding: Binding, machine: Machine) 
     x, output = tensor_at(binding, 0), node.outputs[0]
     multipliers = known_value(binding.inputs[3]) if len(binding.inputs) > 3 else None
     operands = origin_of(binding.inputs[1]), binding.inputs[2], multipliers
-    layer = _Layer("conv", x, x.shape, output.shape, filters, *operands, fields_of(binding))
-    return _bind(unit, layer)
+    return _Layer(name, x, x.shape, output.shape, filters, *operands, fields_of(binding))
+
+
+class _Phase(NamedTuple):
+    window: WindowAxis
+    taps: list[int]
+    outputs: int
+
+
+def _phases(axis: WindowAxis, outputs: int) -> list[_Phase]:
+    """Mirrors transpose_conv.h. There are none if it cannot take the window."""
+    if axis.stride > min(axis.size, outputs, lib.NS_VECTOR_MOST_TRANSPOSED_STRIDE):
+        return []
+    phases = []
+    for first in range(axis.stride):
+        skipped, tap = divmod(first + axis.padding, axis.stride)
+        taps = list(range(tap, axis.size, axis.stride))[::-1]
+        if skipped >= len(taps):
+            return []
+        window = WindowAxis(len(taps), stride=1, padding=len(taps) - 1 - skipped)
+        phases.append(_Phase(window, taps, len(range(first, outputs, axis.stride))))
+    return phases
+
+
+def _joined(operands: Sequence[Tensor | Prepared | None]) -> Prepared:
+    parts = [each for each in operands if isinstance(each, Prepared)]
+    return replace(parts[0], data=np.concatenate([each.data.ravel() for each in parts]))
 
 
 def tune_dense(unit: VectorUnit, node: Node, binding: Binding, machine: Machine) -> Binding | None:
@@ -181,7 +245,9 @@ def _padded_bytes(unit: VectorUnit, layer: _Layer) -> int | None:
         axis.padding == 0 and reach <= size
         for axis, reach, size in zip(layer.axes, reaches, sizes, strict=True)
     )
-    if inside and layer.is_float and not layer.is_depthwise:
+    columns = layer.axes[1]
+    in_strips = columns.size in (3, 5) and columns.stride <= 2 and columns.dilation == 1
+    if layer.is_float and (in_strips if layer.is_depthwise else inside):
         return 0
     values = batches * math.prod(reaches) * channels
     size = values * (4 if layer.is_float else unit.operand_bytes)
