@@ -49,6 +49,11 @@ def command(targets: _targets.Targets, save: Path, as_json: bool, **options: Any
     target = targets.target if targets.is_lab else targets.target[0]
     result = nodestep.sweep(target=target, scheduler=targets.scheduler, **options)
     click.echo(result.json() if as_json else result.table())
+    if result.not_swept and not result.failures:
+        raise nodestep.UsageError(
+            f"{', '.join(result.not_swept)} could not be swept, for the reason in the report. To "
+            "sweep only the others, name their operators with --op"
+        )
     if not result.failures:
         return 0
     result.save(save)

@@ -29,6 +29,7 @@ class Search:
         self._passed: dict[Case, str] = {}
         self._too_large: set[Case] = set()
         self._retried: set[Case] = set()
+        self._seen_failing: dict[Case, Evidence] = {}
 
     def run(
         self,
@@ -46,6 +47,10 @@ class Search:
                     queue += self._pin_down(trials, case, trial.failed[case])
             queue = list(filter(self._is_new, queue))
             on_progress(len(queue))
+        if self._seen_failing and not self.failures:  # None came back, but values were wrong.
+            case = min(self._seen_failing, key=self._size)
+            self.failures[case] = self._seen_failing[case]
+            self._passed.pop(case, None)
 
     def passes_all(self, trials: Trials, cases: list[Case]) -> bool:
         """Stops at the first failure, and does not note it."""
@@ -78,6 +83,7 @@ class Search:
     def _try(self, trials: Trials, cases: list[Case]) -> Trial:
         trial = trials.run(self.subject, cases)
         self._passed |= trial.passed
+        self._seen_failing |= trial.failed
         self._too_large.update(trial.too_large)
         return trial
 

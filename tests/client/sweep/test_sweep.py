@@ -9,7 +9,7 @@ import nodestep
 from nodestep.testing import assert_kernels_pass
 from support.boards import build_firmware, running_board
 from support.lab_results import anonymous
-from support.servers import ROOT
+from support.servers import ROOT, run_command
 
 DENSE = """#include "nodestep/user_kernel.h"
 static ns_status dense(const ns_call *call) {
@@ -102,6 +102,23 @@ def test_a_fault_is_reported_once_with_what_it_needs(trusting_server, dense, fau
     (failure,) = nodestep.sweep(dense(fault), trusting_server.url, cases=10).failures
     assert failure.needs == needs
     assert words in str(failure)
+
+
+@pytest.mark.slow
+def test_a_failure_that_does_not_come_back_is_still_one(trusting_server, dense):
+    second_node = """static const void *first, *second;
+        if (!first) first = w.data;
+        if (!second && w.data != first) second = w.data;
+        if (w.data == second) sum += 1 << 20"""
+    (failure,) = nodestep.sweep(dense(second_node), trusting_server.url, cases=0).failures
+    assert "fails only after other nodes" in str(failure)
+
+
+@pytest.mark.slow
+def test_the_command_does_not_pass_a_kernel_that_it_left_out(trusting_server, dense):
+    arguments = "--kernels", dense(more=CUSTOM), "--cases", 0, "-t", trusting_server.url
+    result = run_command("sweep", *arguments)
+    assert (result.returncode, "user/mine could not be swept" in result.stderr) == (2, True)
 
 
 @pytest.mark.slow
