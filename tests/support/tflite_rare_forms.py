@@ -116,6 +116,12 @@ def activated_integers(model):
     model.node("ADD", inputs, shape, {}, fused_activation_function=activation)
 
 
+def plain_integers(model):
+    shape, op = model.shape(2), model.pick("ADD", "MUL") if model.dtype == np.int16 else "MUL"
+    inputs = [model.input(shape, {}), model.input(model.pick(shape, shape[1:]), {})]
+    model.node(op, inputs, shape, {}, fused_activation_function="NONE")
+
+
 # For each form, the engine whose results it has, and the types to try.
 RARE_FORMS = {
     weights_with_a_zero_point: ("tflite-micro", "int8 int16"),
@@ -128,6 +134,7 @@ RARE_FORMS = {
     scales_by_channel: ("litert", "float32"),
     halves: ("litert", "float32"),
     activated_integers: ("litert", "int32"),
+    plain_integers: ("litert", "int16 uint32"),
 }
 
 

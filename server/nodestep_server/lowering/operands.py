@@ -9,6 +9,7 @@ import numpy as np
 
 from nodestep_server.lowering.binding import Unsupported
 from nodestep_server.model.graph import Node, Tensor, value_at_load
+from nodestep_server.model.relabelling import encodings_differ
 
 _KERNEL_SUFFIXES = {"float32": "f32", "int8": "s8", "int16": "s16"}
 
@@ -140,8 +141,7 @@ def expect_same_encoding(source: Tensor, output: Tensor) -> None:
         return
     scale, zero_point = scale_and_zero_point(source)
     output_scale, output_zero_point = scale_and_zero_point(output)
-    # Converters leave scales that differ in their last digits, far below a step of any value.
-    if zero_point != output_zero_point or not math.isclose(scale, output_scale, rel_tol=1e-5):
+    if encodings_differ(source, output):
         raise Unsupported(
             f"it cannot change quantization, but the input has scale {scale:g} and zero point "
             f"{zero_point}, and the output {output_scale:g} and {output_zero_point}"

@@ -62,17 +62,19 @@ _RELATIONS = {
 def lower_arithmetic(node: Node) -> Binding:
     a, b = required_inputs(node, 2)
     output = only_output(node)
-    dtype = shared_type(_ARITHMETIC_TYPES if node.op == "DIV" else _WITH_INT64, a, b, output)
+    types = {"DIV": _ARITHMETIC_TYPES, "MUL": f"{_WITH_INT64} uint32"}.get(node.op, _WITH_INT64)
+    dtype = shared_type(types, a, b, output)
     if dtype == "float32":
         if node.op == "SQUARED_DIFFERENCE":  # It has no activation to make an infinity finite.
             return bind_binary("squared_difference", a, b, output)
         limits = float_range(node)
         return bind_binary(node.op.lower(), a, b, output, (limits["min"], limits["max"]))
-    if dtype == "int64":
+    if dtype in ("int64", "uint32"):
         if activation_bounds(node) != (-np.inf, np.inf):
             expect_no_activation(node)
         return bind_binary(node.op.lower(), a, b, output)
-    if dtype == "int32":
+    is_plain = not any(each.quantization for each in (a, b, output))
+    if dtype == "int32" or (dtype == "int16" and is_plain and node.op in ("ADD", "MUL")):
         for operand in (a, b):
             expect_same_encoding(operand, output)
         low, high = activation_bounds(node)

@@ -179,3 +179,17 @@ def test_shapes_pass_through_branches(open_model, rows):
 def test_branches_that_give_different_shapes_are_refused(open_model):
     with pytest.raises(nodestep.ModelError, match=r"equal shapes, found float32\[2, ?3\] and"):
         open_model(branching(else_repeats=3))
+
+
+def test_one_branch_may_give_a_scalar_and_the_other_one_element(open_model):
+    model, indices = ModelBuilder(), []
+    for shape in ([], [1]):
+        branch = ModelBuilder()
+        y = branch.tensor("y", shape)
+        branch.node("NEG", [branch.constant("c", np.full(shape, len(shape), np.float32))], [y])
+        indices.append(model.subgraph(branch, [y]))
+    condition, y = model.input("c", [], bool), model.tensor("y", [])
+    model.node(
+        "IF", [condition], [y], then_subgraph_index=indices[0], else_subgraph_index=indices[1]
+    )
+    assert open_model(model.build([y])).run([np.array(False)]) == [-1]

@@ -31,10 +31,10 @@ def every_form(dtype, seed=0):
 
 @pytest.mark.parametrize("dtype", ["float32", "int8"])
 @pytest.mark.parametrize("target", ["local", pytest.param(M4, marks=pytest.mark.needs(M4))])
-def test_every_form_matches_litert(target, dtype):
+def test_every_form_matches_litert(server, target, dtype):
     model = every_form(dtype)
     data, input_sets = model.build(), model.input_sets()[:1] * 3
-    with nodestep.open(data, target) as session:
+    with nodestep.open(data, server.url if target == "local" else target) as session:
         assert_passes_match(session, input_sets, litert_passes(data, input_sets))
 
 

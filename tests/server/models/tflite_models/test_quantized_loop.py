@@ -78,9 +78,11 @@ def gated_loop():
 
 @pytest.mark.parametrize("kernels", ["tuned", "reference"])
 @pytest.mark.parametrize("target", ["local", pytest.param(M4, marks=pytest.mark.needs(M4))])
-def test_equals_tflite_micro(target, kernels):
+def test_equals_tflite_micro(server, target, kernels):
     data, rng = gated_loop(), np.random.default_rng(1)
-    with nodestep.open(data, target, kernels=kernels) as session:
+    with nodestep.open(
+        data, server.url if target == "local" else target, kernels=kernels
+    ) as session:
         for _ in range(3):
             inputs = [random_values(rng, each.shape, each.dtype) for each in session.inputs]
             Oracle(data).check(session, inputs)

@@ -29,9 +29,9 @@ def forms_of(engine):
     return [(form, dtype) for form, types in chosen.items() for dtype in types.split()]
 
 
-def assert_matches(target, engine, model):
+def assert_matches(server, target, engine, model):
     data, input_sets = model.build(), model.input_sets()
-    with nodestep.open(data, target) as session:
+    with nodestep.open(data, server.url if target == "local" else target) as session:
         found = assert_passes_match(session, input_sets, engine_passes(engine, data, input_sets))
     assert called_wrong(data, input_sets, found) == []
 
@@ -43,8 +43,8 @@ def assert_no_alarm(session, engine):
 
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("target", TARGETS)
-def test_forms_match_their_engine(target, engine):
-    assert_matches(target, engine, rare_model(forms_of(engine), 6))
+def test_forms_match_their_engine(server, target, engine):
+    assert_matches(server, target, engine, rare_model(forms_of(engine), 6))
 
 
 @pytest.mark.slow
@@ -95,8 +95,8 @@ def relabelling_model(engine):
 
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("target", TARGETS)
-def test_stored_values_pass_through_a_change_of_quantization(target, engine):
-    assert_matches(target, engine, relabelling_model(engine))
+def test_stored_values_pass_through_a_change_of_quantization(server, target, engine):
+    assert_matches(server, target, engine, relabelling_model(engine))
 
 
 @pytest.mark.slow

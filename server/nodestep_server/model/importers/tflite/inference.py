@@ -44,18 +44,24 @@ class Callees:
         # A branch is read again for each level of control flow around it.
         require_bounded(self._depth, self._branches_read // MAX_DEPTH)
         try:
-            if_true, if_false = (
-                self.read(node.attrs[f"{branch}_subgraph_index"], node.inputs[1:]).outputs
+            first, second = (
+                self.read(node.attrs[f"{branch}_subgraph_index"], node.inputs[1:])
                 for branch in ("then", "else")
             )
         finally:
             self._depth -= 1
-        if any(each.known_shape is None for each in (*if_true, *if_false)):
-            node.problem = "the shapes that its branches give are not known at load"
-        elif [each.shape for each in if_true] != [each.shape for each in if_false]:
-            first, second = (", ".join(map(str, each)) for each in (if_true, if_false))
-            node.problem = f"expected its branches to give equal shapes, found {first} and {second}"
-        return None if node.problem else [each.shape for each in if_true]
+        if any(each.known_shape is None for each in (*first.outputs, *second.outputs)):
+            inner = (each for each in (*first.nodes, *second.nodes) if each.unknown_operand)
+            causes = (f" ({each.op}: {each.problem or 'no shape follows'})" for each in inner)
+            node.problem = f"the shapes that its branches give are unknown{next(causes, '')}"
+            return None
+        shapes = []
+        for stored, a, b in zip(node.outputs, first.outputs, second.outputs, strict=False):
+            if a.shape != b.shape and not a.size == b.size == stored.size:
+                node.problem = f"expected its branches to give equal shapes, found {a} and {b}"
+                return None
+            shapes.append(a.shape if a.shape == b.shape else stored.shape)
+        return shapes
 
 
 def settle_entry(
