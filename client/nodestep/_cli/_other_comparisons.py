@@ -1,4 +1,4 @@
-"""The forms of `nodestep compare` that judge no session: a firmware's log, and a float model."""
+"""`compare --log`, and the options that the forms of `compare` without a judged session refuse."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nodestep._cli import _options, _own_inputs
+from nodestep._cli import _options
 from nodestep._cli._files import write_text
 from nodestep_proto.errors import UsageError
-from nodestep_proto.support.text import printable
 
 if TYPE_CHECKING:
     from nodestep._compare.compare import Plan
@@ -68,31 +67,3 @@ def compare_log(
     if result.comparison.unchecked and not differs:
         raise UsageError(how_to_check(result.comparison))
     return differs
-
-
-def rank_against_float(
-    session: Session,
-    against: str,
-    inputs: _options.InputOptions,
-    count: int | None,
-    html: str | None,
-    as_json: bool,
-) -> None:
-    from nodestep._ranking import report
-    from nodestep._ranking.float_model import open_float_model
-    from nodestep._ranking.ranking import rank_samples
-
-    inputs = _own_inputs.for_session(inputs, session, count)
-    samples = inputs.samples(session.model, count)
-    with open_float_model(session, against) as real:
-        ranking = rank_samples(session, real, samples, are_random=not inputs.files)
-    if as_json:
-        setup = {"engine": session.model.engine or None, "inputs": inputs.as_json()}
-        _options.echo_json({**report.as_json(ranking), **setup})
-    else:
-        described = f"Inputs: {printable(inputs.describe())}"
-        if session.model.engine:
-            described += f"\nEngine: {printable(session.model.engine)}"
-        click.echo(f"{report.headline(ranking)}\n{described}\n\n{report.as_text(ranking)}")
-    if html:
-        write_text(html, report.as_page(ranking, session.model, inputs.describe()))

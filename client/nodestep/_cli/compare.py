@@ -147,13 +147,8 @@ def command(
             **vars(plan.rules),
         )
         with nodestep.open(model, target, **opening.keywords()) as session:
-            versions_differ = _two_models.compare_if_versions(
-                session, against, inputs, samples, html, as_json
-            )
-            if versions_differ is not None:
-                return EXIT_FOUND_DIFFERENCE if versions_differ else 0
-            _other_comparisons.rank_against_float(session, against, inputs, samples, html, as_json)
-        return 0
+            differs = _two_models.compare(session, against, inputs, samples, html, as_json)
+        return EXIT_FOUND_DIFFERENCE if differs else 0
 
     recorded = is_recording(against) and inputs == _options.InputOptions((), 0) and not samples
     with targets.open(model, opening) as subject:

@@ -7,7 +7,7 @@ import functools
 import itertools
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -87,6 +87,7 @@ def compare(
     steps: int | None = None,
     check_memory: bool = False,
     stream: bool = False,
+    carry: Mapping[int | str, int | str] | None = None,
     quick: bool = False,
     thorough: bool = False,
     accept_unchecked: Iterable[int | str] = (),
@@ -113,6 +114,8 @@ def compare(
         steps: For integer operators to which the tie rule does not apply.
         check_memory: Checks the use of memory in every sample, and not only in the first.
         stream: The samples are frames in order, and state carries over from each to the next.
+        carry: Makes a stream, in which each of these outputs becomes that input of the next frame.
+            The samples leave those inputs out.
         quick: Makes no further passes.
         thorough: Makes them all, even on a slow link or in an attached program.
         accept_unchecked: Nodes to leave out of the result's `unchecked`: indices, names or
@@ -128,16 +131,18 @@ def compare(
     if isinstance(accept_unchecked, int | str):
         accept_unchecked = [accept_unchecked]
     rules, accepted = Rules(exact, tolerance, steps), tuple(accept_unchecked)
-    carry = Carry(session.model) if stream else None
-    plan = Plan(
-        rules, stress, first, check_memory, seed, accepted, carry, effort=effort_of(quick, thorough)
-    )
+    if carry and (not isinstance(carry, Mapping) or (inputs is None and samples is None)):
+        raise UsageError("carry is a dict from outputs to inputs, and needs the frames as samples")
+    carried = Carry(session.model, (carry or {}).items())
+    frames, effort = carried if stream or carry else None, effort_of(quick, thorough)
+    plan = Plan(rules, stress, first, check_memory, seed, accepted, frames, effort=effort)
     data: Iterable[Sample]
     if isinstance(samples, int | np.integer):
-        data = data_sets.random_samples(session.model, int(samples), seed)
+        data = data_sets.random_samples(carried.fed_model, int(samples), seed)
     else:
         samples = samples if inputs is None else [inputs]
-        data = [] if samples is None else data_sets.given_samples(host_of(session), samples)
+        host = host_of(session)
+        data = [] if samples is None else data_sets.given_samples(host, samples, carried.sources)
     return compare_session(session, against, data, plan, operator.length_hint(samples))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from nodestep._inputs.random_values import random_inputs
 from nodestep._inputs.samples import Sample
@@ -12,11 +12,17 @@ from nodestep._session import Inputs, Session
 from nodestep_proto.errors import UsageError
 
 
-def given_samples(session: Session, samples: Iterable[Inputs]) -> Iterator[Sample]:
-    """Each is copied before the next is asked for, since a generator may refill one buffer."""
+def given_samples(
+    session: Session, samples: Iterable[Inputs], carried: Collection[int] = ()
+) -> Iterator[Sample]:
+    """Each is copied before the next is asked for, since a generator may refill one buffer.
+
+    The samples leave out the inputs that are `carried`.
+    """
+    fed = [k for k in range(len(session.inputs)) if k not in carried]
     index = None
     for index, inputs in enumerate(samples):
-        yield Sample(f"sample {index}", _arrays(session, inputs).copy)
+        yield Sample(f"sample {index}", _arrays(session, inputs, fed).copy)
     if index is None:
         raise UsageError("samples is empty")
 
@@ -34,9 +40,12 @@ def recorded_sample(name: str, inputs: Sequence[Array]) -> list[Sample]:
     return [Sample(name, lambda: list(inputs))]
 
 
-def _arrays(session: Session, inputs: Inputs) -> list[Array]:
+def _arrays(session: Session, inputs: Inputs, fed: Sequence[int]) -> list[Array]:
+    if len(fed) < len(session.inputs) and not isinstance(inputs, Mapping):
+        values = inputs if isinstance(inputs, list | tuple) else [inputs]
+        inputs = dict(zip(fed, values, strict=True)) if len(values) == len(fed) else {}
     given = session.checked_inputs(inputs)
-    if len(given) != len(session.inputs):
-        names = ", ".join(map(repr, session.model.input_names.keys))
+    if sorted(given) != fed:
+        names = ", ".join(repr(session.model.input_names.keys[k]) for k in fed)
         raise UsageError(f"a sample needs each input once: {names}")
-    return [given[index].astype(info.dtype) for index, info in enumerate(session.inputs)]
+    return [given[k].astype(session.inputs[k].dtype) for k in fed]

@@ -184,7 +184,7 @@ def as_page(ranking: Results, model: Model, inputs: str) -> str:
     view = model_view(headline(ranking), model)
     view.verdict = _conclusion(ranking)
     for number, advice in enumerate(ranking.advice, 1):
-        view.notes.append("\n".join([_advice_line(number, advice), *advice.code.splitlines()]))
+        view.advice.append([_advice_line(number, advice), *advice.code.splitlines()])
     view.notes += [*ranking.notes, f"Inputs: {inputs}", *_notes(ranking), _LEGEND]
     view.flag([ranking.layers[0].pair.node.index], _flag(ranking))
     # Of a node's several outputs, the worst is shown.

@@ -1,12 +1,15 @@
 """Advice for TFLite's converter, with a min-max quantizer in its place and LiteRT as the judge."""
 
 import ast
+import json
 
 import numpy as np
 import pytest
 
 import nodestep
+from support.browser import running_browser
 from support.litert_outputs import litert_outputs
+from support.servers import run_command
 from support.tflite_builder import ModelBuilder
 
 WIDTH = 16
@@ -99,8 +102,21 @@ def test_integer_ends_become_16_bits_too(advise):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("float_ends", [False, True])
-def test_the_deny_list_keeps_the_type_of_the_ends(advise, float_ends):
-    advice, _ = advise(weights(outlier=40), draw(200, seed=1), draw(8, seed=2), float_ends)
-    assert f"fully_quantize={not float_ends}" in advice["float"].code
+def test_the_deny_list_keeps_integer_ends(advise):
+    advice, _ = advise(weights(outlier=40), draw(200, seed=1), draw(8, seed=2), float_ends=False)
+    assert "fully_quantize=True" in advice["float"].code
     assert "t2" in advice["float"].nodes
+
+
+@pytest.mark.slow
+def test_the_page_shows_the_code_as_it_is_printed(server, tmp_path):
+    (tmp_path / "float.tflite").write_bytes(convert(weights(outlier=40)))
+    (tmp_path / "int8.tflite").write_bytes(convert(weights(outlier=40), draw(200, seed=1), True))
+    np.save(tmp_path / "samples.npy", draw(8, seed=2))
+    options = "--against", "float.tflite", "-i", "samples.npy", "--json", "--html", "page.html"
+    done = run_command("compare", "int8.tflite", "-t", server.url, *options, cwd=tmp_path)
+    code = [each["code"] for each in json.loads(done.stdout)["advice"]]
+    assert "fully_quantize=False)\n" in code[0]
+    with running_browser() as browser:
+        browser.open(tmp_path / "page.html")
+        assert browser.texts("pre") == code

@@ -47,6 +47,18 @@ def test_a_fault_is_found_in_state_that_is_carried_outside(handing_on, command, 
     assert (result["first_wrong_frame"], result["first_wrong"]) == (40, 0)
 
 
+def test_state_is_carried_outside_from_python_too(handing_on, open_with):
+    session, frames = open_with(handing_on, SATURATING_ADD), np.full((6, 1, 4), 10, np.float32)
+    result = nodestep.compare(session, samples=frames, carry={"after": "before"})
+    assert (result.first_wrong_frame, result.first_wrong.index) == (4, 0)
+    assert nodestep.compare(session, samples=2, carry={0: 0}).samples == 2
+    for whole in ([frames[0]] * 2, {"before": frames[0], "x": frames[0]}):
+        with pytest.raises(nodestep.UsageError, match=r"needs each input once: 'x'$"):
+            nodestep.compare(session, samples=[whole], carry={0: 0})
+    with pytest.raises(nodestep.UsageError, match="needs the frames"):
+        nodestep.compare(session, carry={0: 0})
+
+
 def test_a_data_set_for_a_model_with_state_is_ambiguous(total, command):
     assert "--no-stream" in command("compare", total, *FRAMES, status=2).stderr
 

@@ -17,6 +17,9 @@ class Report {
       {},
       html("h1", {}, view.title),
       view.verdict && html("p", { class: view.is_bad ? "verdict bad" : "verdict" }, view.verdict),
+      view.advice.map(([text, ...code]) =>
+        html("section", {}, html("h2", {}, text), code.length && html("pre", {}, code.join("\n"))),
+      ),
       definitions(Object.entries(view.figures), "figures"),
       this.table && html("div", { class: "columns" }, charts, this.details),
       view.notes.length && html("ul", {}, view.notes.map((note) => html("li", {}, note))),

@@ -71,6 +71,8 @@ class View:
     verdict: str = ""
     is_bad: bool = False
     figures: dict[str, str] = field(default_factory=dict)
+    advice: list[list[str]] = field(default_factory=list)
+    """Each is a sentence, and then the lines of its code."""
     notes: list[str] = field(default_factory=list)
     charts: list[Bars | ArenaMap] = field(default_factory=list)
     nodes: list[dict[str, str]] = field(default_factory=list)
