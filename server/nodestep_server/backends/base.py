@@ -211,7 +211,7 @@ class Execution(ABC):
         return None
 
     def run_samples(self, samples: Samples, timed: bool, done: list[SampleResult]) -> bool:
-        """Runs a pass from the first state for each sample, or returns False and does nothing.
+        """Runs a pass from the first state for each sample, or returns False if it cannot.
 
         It fills the empty list `done`, so that the results before a failure are kept. It ends in
         the pass of the last sample that it began.

@@ -70,9 +70,7 @@ class NativeExecution(Runner):
         return timing.execute_timed(self)
 
     def run_samples(self, samples: Samples, timed: bool, done: list[SampleResult]) -> bool:
-        if can_loop := self.has_command("run_samples"):
-            run_samples(self, samples, timed, done)
-        return can_loop
+        return self.has_command("run_samples") and run_samples(self, samples, timed, done)
 
     def time_node(self, node: int, options: types.TimingOptions) -> types.Timing:
         return timing.time_node(self, node, options)

@@ -10,7 +10,8 @@ from nodestep_server.backends.native.timing import clock_of
 from nodestep_server.c_runtime import lib
 
 
-def run_samples(runner: Runner, samples: Samples, timed: bool, done: list[SampleResult]) -> None:
+def run_samples(runner: Runner, samples: Samples, timed: bool, done: list[SampleResult]) -> bool:
+    """Returns False, with no results, if the clock is too coarse for a single pass."""
     clock = clock_of(runner.hold.info) if timed else None
     arguments = lib.NS_COMMAND_RUN_SAMPLES, samples.size, clock is not None
     for attempt in runner.attempts():
@@ -29,3 +30,6 @@ def run_samples(runner: Runner, samples: Samples, timed: bool, done: list[Sample
             finally:
                 # The target stands in the sample that stopped it, or else in the last one.
                 runner.note_fresh_pass(samples.at(min(len(done), samples.size - 1)))
+    if any(each.seconds == 0 for each in done) and any(runner.plan.kernels.values()):
+        done.clear()
+    return bool(done)
