@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from click.core import ParameterSource
 
 from nodestep._cli._files import write_text
-from nodestep._cli._options import InputOptions, echo_json
+from nodestep._cli._options import InputOptions, echo_json, other_given_option
 from nodestep_proto.errors import UsageError
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
 from nodestep_proto.support.text import printable
@@ -28,14 +27,11 @@ def in_place_of_model(model: str | None, *options: str) -> Dump | None:
     """`options` names those of the command's parameters that apply to a dump."""
     if not model or not model.lower().endswith(".npz"):
         return None
-    context = click.get_current_context()
-    for parameter in context.command.params:
-        is_given = context.get_parameter_source(parameter.name or "") == ParameterSource.COMMANDLINE
-        if is_given and parameter.name not in ("model", *options):
-            raise click.UsageError(
-                f"{parameter.opts[-1]} does not apply to a dump, which is only read. To run its "
-                f"pass, give the model and -i {printable(model)}."
-            )
+    if option := other_given_option("model", *options):
+        raise click.UsageError(
+            f"{option} does not apply to a dump, which is only read. To run its pass, give the "
+            f"model and -i {printable(model)}."
+        )
     from nodestep._recordings.loading import load
 
     return load(model)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from nodestep._inputs.conversion import (
     AUDIO_RANGES,
@@ -50,6 +51,11 @@ class InputOptions:
     rgb565: str | None = None
     frame: tuple[int, int] | None = None
     audio: str | None = None
+
+    @property
+    def are_given(self) -> bool:
+        """Whether any option asks for inputs, so that a recording's or a program's give way."""
+        return self != InputOptions((), 0)
 
     def load(self, model: Model) -> list[Array]:
         """One value for each input."""
@@ -208,6 +214,22 @@ def require_model(model: str | None, target: str) -> None:
             "give a MODEL. It can be left out only if the target is a server, or with --elf and a "
             "gdb:// or qemu: target."
         )
+
+
+def refuse(why: str, **given: object) -> None:
+    for name, value in given.items():
+        if value is not None and value is not False:
+            raise click.UsageError(f"--{name.replace('_', '-')} does not apply {why}.")
+
+
+def other_given_option(*allowed: str) -> str | None:
+    """The first one on the command line whose parameter is not among those allowed."""
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        source = context.get_parameter_source(parameter.name or "")
+        if source == ParameterSource.COMMANDLINE and parameter.name not in allowed:
+            return parameter.opts[-1]
+    return None
 
 
 def echo_json(result: dict[str, Any]) -> None:

@@ -20,12 +20,6 @@ def is_model(against: str) -> bool:
     return Path(against).suffix.lower() in (".tflite", ".onnx")
 
 
-def refuse(why: str, **given: object) -> None:
-    for name, value in given.items():
-        if value is not None and value is not False:
-            raise click.UsageError(f"--{name.replace('_', '-')} does not apply {why}.")
-
-
 def compare_log(
     session: Session,
     source: str,
@@ -45,7 +39,7 @@ def compare_log(
     from nodestep._recordings.tap_logs import read_log
 
     model = session.model
-    samples = inputs.samples(model) if inputs != _options.InputOptions((), 0) else []
+    samples = inputs.samples(model) if inputs.are_given else []
     with open_other(session, against) as other:
         if not samples and other.own_inputs is not None:
             samples = recorded_sample(other.name, other.own_inputs)

@@ -54,7 +54,7 @@ def for_session(inputs: InputOptions, session: Session, count: int | None = None
     """
     if not session.target.has_own_inputs:
         return inputs
-    if inputs == InputOptions((), 0) and not count:
+    if not inputs.are_given and not count:
         held = session.remote.get_inputs()
         return OwnInputs(
             (), 0, values={each.index: held[n] for n, each in enumerate(session.inputs)}

@@ -16,7 +16,7 @@ from nodestep._inputs.data_set import Sample
 from nodestep._model import Array
 from nodestep._reports import cells, summary
 from nodestep._reports.table import paragraph
-from nodestep._reports.values import values_as_json
+from nodestep._reports.values import real_outputs, values_as_json
 from nodestep._session import Session
 from nodestep._validate.running import Runner, batches
 
@@ -51,8 +51,7 @@ def run_frames(
     click.echo(summary.headline(model, target))
     click.echo(paragraph(f"Inputs: {inputs.describe()}"))
     for index, info in enumerate(model.outputs):
-        line = summary.dequantized_line if dequantize and info.quantization else summary.tensor_line
-        click.echo(line("Output", index, info))
+        click.echo(summary.tensor_line("Output", index, info, dequantize))
     click.echo()
     word, digits = "frame" if streaming.is_on else "sample", len(str(len(samples) - 1))
     for index, outputs in enumerate(frames):
@@ -64,10 +63,7 @@ def _outputs(
 ) -> Iterator[list[Array]]:
     run = Runner(session, carry=carry if is_stream else None)
     for outputs, _ in (each for batch in batches(session.model, samples) for each in run(batch)):
-        yield [
-            info.quantization.dequantize(array) if dequantize and info.quantization else array
-            for info, array in zip(session.outputs, outputs, strict=True)
-        ]
+        yield real_outputs(session.model, outputs) if dequantize else outputs
 
 
 def _in_brief(array: Array) -> str:

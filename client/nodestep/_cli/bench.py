@@ -8,7 +8,6 @@ import re
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
 from nodestep._cli import _configurations, _files, _options
 from nodestep._file_kinds import BENCHMARK
@@ -185,8 +184,8 @@ def command(
         raise click.UsageError("--fail-over needs a --baseline to compare with.")
     if renamed and baseline is None:
         raise click.UsageError("--renamed needs a --baseline to compare with.")
-    if load:
-        _refuse_measuring_options()
+    if load and (option := _options.other_given_option(*_APPLY_TO_SAVED)):
+        raise click.UsageError(f"--load measures nothing, so it takes no {option}.")
     configured = (key for each in configurations.values() for key in each.get("engine_options", ()))
     for key in (*(opening.engine_options or ()), *configured):
         if (engine := key.rpartition(":")[0]) and engine not in set(engines) - {OUR_RUNTIME}:
@@ -258,14 +257,6 @@ def command(
     if report.regressed:
         return EXIT_FOUND_DIFFERENCE
     return EXIT_TROUBLE if problems or not report.passed else 0
-
-
-def _refuse_measuring_options() -> None:
-    context = click.get_current_context()
-    for parameter in context.command.params:
-        is_given = context.get_parameter_source(parameter.name or "") == ParameterSource.COMMANDLINE
-        if is_given and parameter.name not in _APPLY_TO_SAVED:
-            raise click.UsageError(f"--load measures nothing, so it takes no {parameter.opts[-1]}.")
 
 
 def _is_same(path: str, other: str) -> bool:

@@ -127,11 +127,11 @@ def command(
     if dump := _dumps.in_place_of_model(model, *judging, "html", "as_json"):
         return _dumps.compare(dump, Path(str(model)), against, plan, html, as_json)
     if log is not None:
-        _other_comparisons.refuse(
+        _options.refuse(
             "to a log", **of_sessions, kernels=opening.kernels or None, engine=opening.engine
         )
         if not is_server(target):
-            _other_comparisons.refuse("to a log", target=target != "local")
+            _options.refuse("to a log", target=target != "local")
         # The firmware ran the model, so it does not matter which operators we lack.
         keywords = replace(opening, partial=True).keywords()
         with nodestep.open(model, target, **keywords) as session:
@@ -140,7 +140,7 @@ def command(
             )
         return EXIT_FOUND_DIFFERENCE if differs else 0
     if _other_comparisons.is_model(against):
-        _other_comparisons.refuse(
+        _options.refuse(
             "to two models",
             **of_sessions,
             accept_unchecked=accept_unchecked or None,
@@ -150,14 +150,12 @@ def command(
             differs = _two_models.compare(session, against, inputs, samples, html, as_json)
         return EXIT_FOUND_DIFFERENCE if differs else 0
 
-    recorded = is_recording(against) and inputs == _options.InputOptions((), 0) and not samples
+    recorded = is_recording(against) and not inputs.are_given and not samples
     with targets.open(model, opening) as subject:
         if reproduce and subject.model.engine:
-            _other_comparisons.refuse(
-                "to an engine, whose kernels are not ours", reproduce=reproduce
-            )
+            _options.refuse("to an engine, whose kernels are not ours", reproduce=reproduce)
         if reproduce and "export_node" not in subject.target.capabilities:
-            _other_comparisons.refuse("to a program's own kernels", reproduce=reproduce)
+            _options.refuse("to a program's own kernels", reproduce=reproduce)
         if not recorded and isinstance(subject, Session):
             inputs = _own_inputs.for_session(inputs, subject, samples)
         if save_input:  # First, since the input matters most if the comparison fails.

@@ -12,7 +12,6 @@ from nodestep._cli import (
     _dumps,
     _files,
     _options,
-    _other_comparisons,
     _own_inputs,
     _streaming,
 )
@@ -73,7 +72,7 @@ def command(
         raise click.UsageError("a dump has no weights, so it cannot run: give MODEL -i DUMP.")
     has_frames = streaming != _streaming.StreamOptions()
     if has_frames:
-        _other_comparisons.refuse(
+        _options.refuse(
             "to several frames: save one with --dump, and run that with -i",
             repeat=repeat,
             sort=sort,
@@ -110,13 +109,10 @@ def command(
 
     from nodestep._reports import cells, summary
     from nodestep._reports.table import paragraph
-    from nodestep._reports.values import values_as_json
+    from nodestep._reports.values import real_outputs, values_as_json
 
     if dequantize:
-        outputs = [
-            info.quantization.dequantize(array) if info.quantization else array
-            for info, array in zip(described.outputs, outputs, strict=True)
-        ]
+        outputs = real_outputs(described, outputs)
     if as_json:
         _options.echo_json(
             {
@@ -203,12 +199,11 @@ def _write_files(
 
 
 def _echo_outputs(model: Model, outputs: list[Array], dequantized: bool) -> None:
-    from nodestep._reports.summary import dequantized_line, tensor_line
+    from nodestep._reports.summary import tensor_line
     from nodestep._reports.values import format_values
 
     for index, (info, array) in enumerate(zip(model.outputs, outputs, strict=True)):
-        line = dequantized_line if dequantized and info.quantization else tensor_line
-        click.echo(line("Output", index, info))
+        click.echo(tensor_line("Output", index, info, dequantized))
         click.echo(format_values(array))
         # For a classifier's scores, this is the predicted class.
         if array.size > 1 and array.size in array.shape and (array == array.max()).sum() == 1:

@@ -143,7 +143,7 @@ def command(
         if other is not None:
             start = agree_on_start(other, start)
             wanted = expectation.of_side(other, followed)
-            if other.own_inputs and inputs == _options.InputOptions((), 0) and not samples:
+            if other.own_inputs and not inputs.are_given and not samples:
                 data = data_sets.recorded_sample(other.name, other.own_inputs)
                 source = f"those of {against}"
         header = {

@@ -342,7 +342,7 @@ def run_comparison(judge: Judge, samples: Iterable[Sample], count: int, plan: Pl
         ),
         further_passes=(*further.made, *layouts.made) if further else (),
         _own_inputs=other.own_inputs,
-        start=other.start,
+        _start=other.start,
         _first_wrong_frames=stream.first_wrong if stream else None,
     )
 

@@ -136,9 +136,8 @@ def _deviation_columns(label: str, deviations: Sequence[Deviation | None]) -> li
 
 def _panels(output: OutputComparison, suffix: str) -> Iterator[Histogram | HeatMap]:
     if output.mismatches is not None:
-        layout = output._layout  # noqa: SLF001
-        plane = layout.plane(output.mismatches)
-        channels = layout.by_channel(output.mismatches).sum(axis=0)
+        plane = output._layout.plane(output.mismatches)
+        channels = output._layout.by_channel(output.mismatches).sum(axis=0)
         caption = f"{output.where}; {plane.shape[0]:,} rows by {plane.shape[1]:,} columns"
         yield HeatMap(f"Mismatches{suffix}", caption, _shrunk(plane).tolist())
         if plane.shape != (1, len(channels)):

@@ -39,7 +39,7 @@ def reproduce_first_wrong(
     node = comparison.first_wrong
     if node is None:
         return ["No test was written, since no node is wrong."]
-    result, start, remarks = comparison.nodes[node.index], comparison.start, []
+    result, start, remarks = comparison.nodes[node.index], comparison._start, []
     if result.at_least_alignment:
         return ["No test was written, since it would have the plan that ships. Use nodestep sweep."]
     if start.state and state_of(node):

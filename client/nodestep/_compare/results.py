@@ -109,8 +109,7 @@ class Results:
     wrong_inputs: tuple[WrongInput, ...] = ()
     _own_inputs: Sequence[Array] | None = field(default=None, repr=False)
     """Those of the other side, if it is a recording."""
-    start: PassStart = field(default_factory=PassStart, repr=False)
-    """For nodestep's own modules."""
+    _start: PassStart = field(default_factory=PassStart, repr=False)
 
     @property
     def wrong(self) -> tuple[Node, ...]:

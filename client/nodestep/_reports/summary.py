@@ -42,13 +42,10 @@ def problem_list(model: Model) -> str:
     return "\n".join(lines)
 
 
-def tensor_line(role: str, index: int, tensor: TensorInfo) -> str:
-    details = ", ".join(filter(None, [str(tensor), cells.quantization(tensor)]))
-    return _labelled(f"{role} {index} {tensor.name!r}", details)
-
-
-def dequantized_line(role: str, index: int, tensor: TensorInfo) -> str:
-    return _labelled(f"{role} {index} {tensor.name!r}", f"{tensor}, shown as real values")
+def tensor_line(role: str, index: int, tensor: TensorInfo, as_real: bool = False) -> str:
+    scale = cells.quantization(tensor)
+    details = [str(tensor), "shown as real values" if scale and as_real else scale]
+    return _labelled(f"{role} {index} {tensor.name!r}", ", ".join(filter(None, details)))
 
 
 def _labelled(label: str, details: str) -> str:
