@@ -15,7 +15,9 @@ from nodestep._compare.data_sets import recorded_sample
 from nodestep._compare.logs import compare_log
 from nodestep._compare.two_dumps import compare_dumps
 from nodestep._recordings.tap_logs import read_log
+from nodestep._shell.dumps import DumpShell
 from support.graphs import chain
+from support.servers import ROOT
 from support.tap_logs import tap_log
 
 X = np.arange(8, dtype=np.float32).reshape(1, 8)
@@ -83,6 +85,12 @@ def test_an_output_that_was_overwritten_is_kept_as_the_pass_left_it(open_model, 
     assert_array_equal(dump.get_node_output(2), X + 3)
     assert nodestep.validate(session, [X], against=changed).agreeing == 0
     assert compare_dumps(session.model, healthy, changed, Plan()).unchecked == session.nodes[2:]
+
+
+def test_the_shell_says_that_a_dumps_state_is_not_that_at_the_end(capsys):
+    dump = nodestep.load(ROOT / "tests/formats/version_2/stateful_dump.npz")
+    DumpShell(dump).execute("print state0")
+    assert "the state that its pass began with" in capsys.readouterr().out
 
 
 def judged(session, against, text, folder, samples=()):
