@@ -55,6 +55,11 @@ def whole_ranges(model: RandomModel) -> None:
     masked = np.float32(model.rng.choice([0, 0, 0, -95, -1e9, -np.inf], (9, 37)))
     masked += model.rng.normal(0, 9, masked.shape)
     model.node("SOFTMAX", [model.builder.constant("masked", masked)], masked.shape, {}, beta=1.0)
+    ties = model.rng.choice(np.float32([-np.inf, -1, -0.0, 0, np.nan]), (200, 3))
+    for op, dtype in ("REDUCE_MAX", np.float32), ("ARG_MAX", np.int64), ("ARG_MIN", np.int64):
+        for values, axis in (ties, 1), (ties.T.copy(), 0):
+            inputs = [model.builder.constant("ties", values), model.integers([axis])]
+            model.node(op, inputs, [200], {"dtype": dtype})
     activations(model)  # The runner makes a pass for each set of inputs.
 
 
@@ -75,14 +80,23 @@ def sums(model: RandomModel) -> None:
     model.node(op, inputs, reduced, model.encoding(), keep_dims=False)
 
 
+def extremes(model: RandomModel) -> None:
+    shape = [model.pick(1, 2, 19), model.pick(1, 3, 6), model.pick(*WIDTHS, 300)]
+    axis, encoding = model.pick(0, 1, 2, 2), model.encoding()
+    inputs, kept = [model.input(shape, encoding), model.integers([axis])], np.delete(shape, axis)
+    model.node(model.pick("REDUCE_MAX", "REDUCE_MIN"), inputs, kept, encoding, keep_dims=False)
+    model.node(model.pick("ARG_MAX", "ARG_MIN"), inputs, kept, {"dtype": np.int32})
+
+
 def broadcasts(model: RandomModel) -> None:
     """Each input repeats along any of the axes."""
-    full = [model.between(1, 3), model.between(1, 3), model.between(1, 4), model.pick(*WIDTHS)]
+    full = [model.between(1, 3), model.between(1, 3), model.pick(1, 4, 70), model.pick(*WIDTHS)]
     shapes = [[model.pick(size, size, 1) for size in full][model.between(0, 1) :] for _ in range(3)]
     encoding = model.encoding()
     a, b = (model.input(shape, encoding) for shape in shapes[:2])
     op = model.pick("ADD", "SUB", "MUL")
     model.node(op, [a, b], np.broadcast_shapes(*shapes[:2]), model.encoding())
+    model.node(model.pick("MAXIMUM", "MINIMUM"), [a, b], np.broadcast_shapes(*shapes[:2]), encoding)
     condition = model.input(shapes[2], {"dtype": np.bool_})
     model.node("SELECT_V2", [condition, a, b], np.broadcast_shapes(*shapes), encoding)
 
@@ -153,6 +167,7 @@ def large_operators(model: RandomModel) -> None:
     model.node("MUL", [x, model.input([67, 1, 21], model.encoding())], image, model.encoding())
     for axes, shape in ([1, 2], [1, 21]), ([3], image[:3]):
         model.node("MEAN", [x, model.integers(axes)], shape, model.encoding(), keep_dims=False)
+    model.node("ARG_MAX", [x, model.integers(3)], image[:3], {"dtype": np.int32})
     for op in ("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"):
         _move(model, op, small, [image[1:3]], image, align_corners=True)
 
@@ -197,7 +212,8 @@ _NODES = {
     activations: 8,
     softmax: 40,
     sums: 40,
-    broadcasts: 30,
+    extremes: 30,
+    broadcasts: 40,
     pieces: 15,
     views: 25,
     pad: 15,

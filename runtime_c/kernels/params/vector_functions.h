@@ -11,8 +11,8 @@ enum {
         1 << NS_UNARY_TANH | 1 << NS_UNARY_LOGISTIC | 1 << NS_UNARY_ERF | 1 << NS_UNARY_GELU |
         1 << NS_UNARY_GELU_TANH | 1 << NS_UNARY_ELU | 1 << NS_UNARY_LEAKY_RELU |
         1 << NS_UNARY_HARD_SIGMOID | 1 << NS_UNARY_HARD_SWISH,
-    /* This many int8 values add up within an int32_t. */
-    NS_VECTOR_MOST_SUMMED = 1 << 24
+    /* This many int8 values add up within an int32_t, and a float holds their positions. */
+    NS_VECTOR_LARGEST_GROUP = 1 << 24
 };
 
 #endif

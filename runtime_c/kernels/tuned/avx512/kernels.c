@@ -6,6 +6,7 @@
 #include "tuned/vector/conv.h"
 #include "tuned/vector/depthwise.h"
 #include "tuned/vector/elementwise.h"
+#include "tuned/vector/extremes.h"
 #include "tuned/vector/lstm.h"
 #include "tuned/vector/matmul_s8.h"
 #include "tuned/vector/movement.h"
@@ -53,6 +54,9 @@ NS_KERNEL(avx512, quantize_linear, check_quantize_linear, run_quantize_linear);
 NS_KERNEL(avx512, dequantize_linear, check_dequantize_linear, run_dequantize_linear);
 NS_KERNEL(avx512, reduce_f32, check_reduce_f32, run_reduce_f32);
 NS_KERNEL(avx512, sum_s8, check_sum_s8, run_sum_s8);
+NS_KERNEL(avx512, reduce_extreme, check_reduce_extreme, run_reduce_extreme);
+NS_KERNEL(avx512, arg_extreme, check_arg_extreme, run_arg_extreme);
+NS_KERNEL(avx512, extreme_s8, check_extreme_s8, run_extreme_s8);
 NS_KERNEL(avx512, softmax_s8, check_softmax_s8, run_softmax_s8);
 NS_KERNEL(avx512, softmax_f32, check_softmax_f32, run_softmax_f32);
 NS_KERNEL(avx512, softmax_axis_f32, check_softmax_axis_f32, run_softmax_axis_f32);

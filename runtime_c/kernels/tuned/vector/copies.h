@@ -34,13 +34,14 @@ typedef struct {
 } runs;
 
 INLINE void copy_runs_by(uint8_t *to, const uint8_t *from, runs r, int32_t bytes, int32_t piece) {
-    for (int32_t i = 0; i < r.count; i++) {
-        const uint8_t *source = from + (r.positions ? r.positions[i] : i) * r.from_step;
-        if (piece == LONGEST_INLINE_COPY) {
-            memmove(to + i * r.to_step, source, (size_t)bytes);
-        } else {
-            copy_in_pieces(to + i * r.to_step, source, bytes, piece);
+    if (r.positions) {
+        for (int32_t i = 0; i < r.count; i++) {
+            copy_in_pieces(to + i * r.to_step, from + r.positions[i] * r.from_step, bytes, piece);
         }
+        return;
+    }
+    for (int32_t i = 0; i < r.count; i++) {
+        copy_in_pieces(to + i * r.to_step, from + i * r.from_step, bytes, piece);
     }
 }
 
@@ -48,7 +49,7 @@ INLINE void copy_runs_by(uint8_t *to, const uint8_t *from, runs r, int32_t bytes
 TARGET static void copy_runs(uint8_t *to, const uint8_t *from, const runs *r) {
     const int32_t bytes = r->bytes;
     if (bytes > LONGEST_INLINE_COPY) {
-        copy_runs_by(to, from, *r, bytes, LONGEST_INLINE_COPY);
+        copy_runs_by(to, from, *r, bytes, bytes);
     } else if (bytes >= VECTOR_BYTES) {
         copy_runs_by(to, from, *r, bytes, VECTOR_BYTES);
     } else if (bytes >= 16) {

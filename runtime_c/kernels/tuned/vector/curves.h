@@ -44,7 +44,7 @@ INLINE exponential exponential_of(vf x) {
                          (vi)((vu)rounded - (vu)vf_splat(ROUNDER))};
 }
 
-/* For powers from -126 to 127. */
+/* For powers from -126 to 128. */
 INLINE vf power_of_two(vi power) {
     return (vf)(((vu)power + 127) << 23);
 }
@@ -66,8 +66,11 @@ INLINE vf vf_expm1_of_negative(vf x) {
     return vf_add_product(factor - 1.0f, e.fraction, factor);
 }
 
+/* One factor is enough here. At a power of 128 it is infinite, which turns a result that would be
+ * subnormal into zero. */
 INLINE vf vf_logistic(vf x) {
-    return 1.0f / (1.0f + vf_exp(-x));
+    const exponential e = exponential_of(vf_min(vf_splat(89.0f), vf_max(vf_splat(-87.0f), -x)));
+    return 1.0f / vf_add_product(vf_splat(1.0f), 1.0f + e.fraction, power_of_two(e.power));
 }
 
 INLINE vf vf_tanh(vf x) {

@@ -138,9 +138,13 @@ static sum_estimate estimate_of(const ns_add_quantized_params *params, uint32_t 
 }
 
 typedef struct {
+    int32_t a_zero_point;
+    int32_t b_zero_point;
     multipliers a;
     multipliers b;
     multipliers output;
+    int_bounds bounds;
+    sum_estimate estimate;
 } int_scaling;
 
 INLINE vi combine_exactly(uint32_t operation, vi a, vi b, const int_scaling *by) {
@@ -153,8 +157,9 @@ INLINE vi combine_exactly(uint32_t operation, vi a, vi b, const int_scaling *by)
     return rescale((vi)(operation == NS_BINARY_SQUARED_DIFFERENCE ? sum * sum : sum), &by->output);
 }
 
-INLINE vi sum_of_ints(uint32_t operation, vi a, vi b, const int_scaling *by, sum_estimate e) {
+INLINE vi sum_of_ints(uint32_t operation, vi a, vi b, const int_scaling *by) {
     const int32_t one = 1 << ESTIMATE_BITS;
+    const sum_estimate e = by->estimate;
     const vi highest = a * e.a_factor + b * e.b_factor + (one / 2 + e.margin);
     if (__builtin_expect(vi_any((highest & (one - 1)) <= 2 * e.margin), 0)) {
         return combine_exactly(operation, a, b, by);
@@ -162,29 +167,38 @@ INLINE vi sum_of_ints(uint32_t operation, vi a, vi b, const int_scaling *by, sum
     return highest >> ESTIMATE_BITS;
 }
 
+INLINE vi combine_int_vectors(uint32_t operation, bool is_sum, vi a, vi b, const int_scaling *by) {
+    a -= by->a_zero_point;
+    b -= by->b_zero_point;
+    const vi steps =
+        is_sum ? sum_of_ints(operation, a, b, by) : combine_exactly(operation, a, b, by);
+    return clamp_int(vi_wrapping_add(steps, by->bounds.zero_point), &by->bounds);
+}
+
 INLINE void combine_int_area(area p, uint32_t operation, bool is_sum,
-                             ns_add_quantized_params params) {
-    const int_bounds bounds = int_bounds_of(params.output);
-    const int_scaling by = {to_common_scale(&params.a, params.left_shift),
-                            to_common_scale(&params.b, params.left_shift),
-                            multipliers_of(params.output_multiplier)};
-    const sum_estimate estimate = is_sum ? estimate_of(&params, operation) : (sum_estimate){0};
+                             const ns_add_quantized_params *params) {
+    const int_scaling by = {.a_zero_point = params->a.zero_point,
+                            .b_zero_point = params->b.zero_point,
+                            .a = to_common_scale(&params->a, params->left_shift),
+                            .b = to_common_scale(&params->b, params->left_shift),
+                            .output = multipliers_of(params->output_multiplier),
+                            .bounds = int_bounds_of(params->output),
+                            .estimate =
+                                is_sum ? estimate_of(params, operation) : (sum_estimate){0}};
     int8_t *y = (int8_t *)p.output;
     for (int32_t row = 0; row < p.rows; row++, y += p.columns) {
         for (int32_t left = p.columns; left > 0; left -= LANES) {
             const int32_t at = p.columns - left;
-            const vi a = ints_at(p.inputs[0], row, at, left) - params.a.zero_point;
-            const vi b = ints_at(p.inputs[1], row, at, left) - params.b.zero_point;
-            const vi steps = is_sum ? sum_of_ints(operation, a, b, &by, estimate)
-                                    : combine_exactly(operation, a, b, &by);
-            vi_store_s8(y + at, clamp_int(vi_wrapping_add(steps, bounds.zero_point), &bounds),
-                        left);
+            const vi result =
+                combine_int_vectors(operation, is_sum, ints_at(p.inputs[0], row, at, left),
+                                    ints_at(p.inputs[1], row, at, left), &by);
+            vi_store_s8(y + at, result, left);
         }
     }
 }
 
 TARGET static void add_ints(const area *p) {
-    combine_int_area(*p, NS_BINARY_ADD, true, *(const ns_add_quantized_params *)p->call->params);
+    combine_int_area(*p, NS_BINARY_ADD, true, p->call->params);
 }
 
 static bool check_add_s8(const ns_call *call) {
@@ -198,11 +212,11 @@ static ns_status run_add_s8(const ns_call *call) {
 TARGET static void combine_ints(const area *p) {
     const ns_arithmetic_quantized_params *params = p->call->params;
     if (params->operation == NS_BINARY_MUL) {
-        combine_int_area(*p, NS_BINARY_MUL, false, params->scaling);
+        combine_int_area(*p, NS_BINARY_MUL, false, &params->scaling);
     } else if (params->operation == NS_BINARY_SQUARED_DIFFERENCE) {
-        combine_int_area(*p, NS_BINARY_SQUARED_DIFFERENCE, false, params->scaling);
+        combine_int_area(*p, NS_BINARY_SQUARED_DIFFERENCE, false, &params->scaling);
     } else {
-        combine_int_area(*p, params->operation, true, params->scaling);
+        combine_int_area(*p, params->operation, true, &params->scaling);
     }
 }
 
@@ -218,6 +232,32 @@ static bool check_arithmetic_s8(const ns_call *call) {
 
 static ns_status run_arithmetic_s8(const ns_call *call) {
     return map(call, 2, combine_ints);
+}
+
+TARGET static void pick_extreme_ints(const area *whole) {
+    const area p = *whole;
+    const ns_arithmetic_int_params *params = p.call->params;
+    const bool is_maximum = params->operation == NS_BINARY_MAXIMUM;
+    int8_t *y = (int8_t *)p.output;
+    for (int32_t row = 0; row < p.rows; row++, y += p.columns) {
+        for (int32_t left = p.columns; left > 0; left -= LANES) {
+            const int32_t at = p.columns - left;
+            const vi a = ints_at(p.inputs[0], row, at, left);
+            const vi b = ints_at(p.inputs[1], row, at, left);
+            vi_store_s8(y + at, is_maximum ? vi_max(a, b) : vi_min(a, b), left);
+        }
+    }
+}
+
+static bool check_extreme_s8(const ns_call *call) {
+    const ns_arithmetic_int_params *params = call->params;
+    return runs_here(call, &ns_kernel_reference_arithmetic_int) &&
+           ns_output(call, 0).dtype == NS_DTYPE_INT8 && !params->clamps &&
+           (params->operation == NS_BINARY_MAXIMUM || params->operation == NS_BINARY_MINIMUM);
+}
+
+static ns_status run_extreme_s8(const ns_call *call) {
+    return map(call, 2, pick_extreme_ints);
 }
 
 /* Elements of four bytes move as floats, and those of one as int8 values. */

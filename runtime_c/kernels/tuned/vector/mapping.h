@@ -3,6 +3,7 @@
 #define NODESTEP_VECTOR_MAPPING_H
 
 #include "reference/broadcast.h"
+#include "tuned/vector/copies.h"
 #include "tuned/vector/shares.h"
 
 /* Threads then write to different cache lines. */
@@ -68,6 +69,39 @@ static int32_t join_axes(const mapping *m, uint32_t *axis, uint32_t *advancing) 
     return joined;
 }
 
+/* Rows such as an RGB pixel would leave most lanes idle, so LANES of them are joined into one. */
+enum { LONGEST_JOINED_ROW = 2 * LANES };
+
+static bool joins_rows(const mapping *m, const area *p) {
+    bool joins = p->rows >= 4 * LANES && p->columns < LONGEST_JOINED_ROW && p->columns != LANES;
+    for (uint32_t k = 0; k < m->input_count; k++) {
+        joins = joins && (p->inputs[k].step == 1 || p->inputs[k].row_bytes == 0);
+    }
+    return joins;
+}
+
+/* An input that repeats its row is replaced by LANES copies of it. */
+static void map_joined_rows(const mapping *m, area p) {
+    float copies[MOST_MAPPED_INPUTS][LANES * LONGEST_JOINED_ROW];
+    area joined = p;
+    joined.rows = p.rows / LANES;
+    joined.columns = p.columns * LANES;
+    for (uint32_t k = 0; k < m->input_count; k++) {
+        area_input *x = &joined.inputs[k];
+        if (x->step == 1 && x->row_bytes == 0) {
+            const int32_t bytes = p.columns * element_bytes(&m->inputs[k]);
+            copy_runs((uint8_t *)copies[k], x->data, &(runs){LANES, bytes, bytes, 0, NULL});
+            x->data = (const uint8_t *)copies[k];
+        }
+        x->row_bytes *= LANES;
+        p.inputs[k].data += joined.rows * x->row_bytes;
+    }
+    m->function(&joined);
+    p.output += joined.rows * joined.columns * element_bytes(&m->output);
+    p.rows %= LANES;
+    m->function(&p);
+}
+
 /* The area that starts at this element of the output. */
 static void map_from(const mapping *m, int32_t index, int32_t rows, int32_t columns) {
     area p = m->first;
@@ -80,7 +114,11 @@ static void map_from(const mapping *m, int32_t index, int32_t rows, int32_t colu
     p.output += index * element_bytes(&m->output);
     p.rows = rows;
     p.columns = columns;
-    m->function(&p);
+    if (joins_rows(m, &p)) {
+        map_joined_rows(m, p);
+    } else {
+        m->function(&p);
+    }
 }
 
 static void map_share(void *context, uint32_t index, uint32_t count) {
@@ -103,7 +141,8 @@ static void map_share(void *context, uint32_t index, uint32_t count) {
 }
 
 /* Covers the output with areas. Each of the first `input_count` inputs broadcasts to the output
- * or has as many elements. If all have as many, every area is a single row. */
+ * or has as many elements. If all have as many, every area is a single row. No element has more
+ * than four bytes. */
 static ns_status map(const ns_call *call, uint32_t input_count, area_function function) {
     mapping m;
     m.function = function;

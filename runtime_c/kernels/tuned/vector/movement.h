@@ -6,6 +6,7 @@
 #include "tuned/vector/copies.h"
 #include "tuned/vector/same_operands.h"
 #include "tuned/vector/shares.h"
+#include "tuned/vector/transpose.h"
 
 /* Pieces share cache lines of the whole, so all of them visit about this much of it in turn. */
 enum { BAND_BYTES = 16 << 10 };
@@ -124,20 +125,6 @@ typedef struct {
     ptrdiff_t to_step;
     ptrdiff_t from_step;
 } copy_loop;
-
-/* Each round moves one bit of an element's column into the number of its row. */
-INLINE void transpose_vectors(vf rows[LANES]) {
-    UNROLLED for (int32_t round = 1; round < LANES; round *= 2) {
-        vf next[LANES];
-        UNROLLED for (int32_t i = 0; i < LANES / 2; i++) {
-            next[i] = vf_evens(rows[2 * i], rows[2 * i + 1]);
-            next[LANES / 2 + i] = vf_odds(rows[2 * i], rows[2 * i + 1]);
-        }
-        UNROLLED for (int32_t i = 0; i < LANES; i++) {
-            rows[i] = next[i];
-        }
-    }
-}
 
 /* The output is contiguous along `row`, and the input along `column`. Both are at least a vector
  * long, so the last tile can overlap its neighbour. Elements have one byte or four. */

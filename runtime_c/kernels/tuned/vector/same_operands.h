@@ -7,7 +7,9 @@
 
 extern const ns_kernel ns_kernel_reference_add_f32;
 extern const ns_kernel ns_kernel_reference_add_s8;
+extern const ns_kernel ns_kernel_reference_arg_extreme;
 extern const ns_kernel ns_kernel_reference_arithmetic_f32;
+extern const ns_kernel ns_kernel_reference_arithmetic_int;
 extern const ns_kernel ns_kernel_reference_arithmetic_quantized;
 extern const ns_kernel ns_kernel_reference_avg_pool_f32;
 extern const ns_kernel ns_kernel_reference_avg_pool_nchw_f32;
@@ -31,6 +33,7 @@ extern const ns_kernel ns_kernel_reference_pad;
 extern const ns_kernel ns_kernel_reference_quantize;
 extern const ns_kernel ns_kernel_reference_quantize_linear;
 extern const ns_kernel ns_kernel_reference_reduce_f32;
+extern const ns_kernel ns_kernel_reference_reduce_int;
 extern const ns_kernel ns_kernel_reference_resize_linear_f32;
 extern const ns_kernel ns_kernel_reference_resize_linear_quantized;
 extern const ns_kernel ns_kernel_reference_resize_nearest;

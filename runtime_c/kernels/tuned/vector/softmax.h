@@ -12,6 +12,7 @@
 #include "tuned/vector/long_sum.h"
 #include "tuned/vector/same_operands.h"
 #include "tuned/vector/shares.h"
+#include "tuned/vector/transpose.h"
 
 /* The tensors are [outer, depth, inner]. */
 typedef struct {
@@ -146,6 +147,11 @@ INLINE vi exponentials_at(const softmax *s, const int8_t *x, int32_t available, 
     return vi_look_up(s->exponentials, (peak - vi_load_s8(x, available)) & (DISTANCES - 1));
 }
 
+/* From Q0.31 to Q12.19. */
+INLINE vi terms_of(vi exponentials) {
+    return (vi)(((vu)exponentials + 2048) >> 12);
+}
+
 /* In Q12.19, where it saturates. */
 INLINE int32_t sum_of_row(const softmax *s, const int8_t *x, int32_t available, int32_t peak) {
     int64_t total = 0;
@@ -154,8 +160,8 @@ INLINE int32_t sum_of_row(const softmax *s, const int8_t *x, int32_t available, 
         const int32_t count = least(left, SAFE_TERMS);
         vi sum = vi_splat(0);
         for (int32_t i = 0; i < count; i += LANES) {
-            const vu terms = (vu)exponentials_at(s, x + first + i, available - first - i, peak);
-            sum += (vi)((terms + 2048) >> 12) & lanes_below(count - i);
+            const vi found = exponentials_at(s, x + first + i, available - first - i, peak);
+            sum += terms_of(found) & lanes_below(count - i);
         }
         total += vi_total(sum);
     }
@@ -187,6 +193,55 @@ INLINE row_shares shares_of_sums(vi sums) {
     return (row_shares){mantissa & (right_shift < 32), vi_min(right_shift, vi_splat(31))};
 }
 
+INLINE vi probabilities_of(vi exponentials, row_shares shares) {
+    const vu doubled =
+        (vu)vi_high_multiply(exponentials, shares.mantissa) >> (vu)(shares.right_shift - 1);
+    return vi_min((vi)((doubled + 1) >> 1) + INT8_MIN, vi_splat(INT8_MAX));
+}
+
+TARGET static void transpose_square(vi rows[LANES]) {
+    vf square[LANES];
+    UNROLLED for (int32_t i = 0; i < LANES; i++) {
+        square[i] = (vf)rows[i];
+    }
+    transpose_vectors(square);
+    UNROLLED for (int32_t i = 0; i < LANES; i++) {
+        rows[i] = (vi)square[i];
+    }
+}
+
+/* LANES rows of at most two vectors, turned so that each has a lane. A whole vector must remain
+ * after them. */
+INLINE void softmax_short_rows(const softmax *s, const int8_t *x, int8_t *y) {
+    vi columns[2 * LANES];
+    for (int32_t first = 0; first < s->depth; first += LANES) {
+        for (int32_t row = 0; row < LANES; row++) {
+            columns[first + row] = vi_load_s8(x + row * s->depth + first, LANES);
+        }
+        transpose_square(columns + first);
+    }
+    vi peaks = vi_splat(INT8_MIN);
+    for (int32_t i = 0; i < s->depth; i++) {
+        peaks = vi_max(peaks, columns[i]);
+    }
+    vi sums = vi_splat(0);
+    for (int32_t i = 0; i < s->depth; i++) {
+        columns[i] = vi_look_up(s->exponentials, peaks - columns[i]);
+        sums += terms_of(columns[i]);
+    }
+    const row_shares shares = shares_of_sums(sums);
+    for (int32_t i = 0; i < s->depth; i++) {
+        columns[i] = probabilities_of(columns[i], shares);
+    }
+    /* The rows' ends go first, since their excess lands on the next rows' starts. */
+    for (int32_t first = s->depth > LANES ? LANES : 0; first >= 0; first -= LANES) {
+        transpose_square(columns + first);
+        for (int32_t row = 0; row < LANES; row++) {
+            vi_store_s8(y + row * s->depth + first, columns[first + row], LANES);
+        }
+    }
+}
+
 TARGET static void softmax_int_rows(void *context, uint32_t index, uint32_t count) {
     const softmax s = *(const softmax *)context;
     const stretch mine = share_of(s.outer, LANES, index, count);
@@ -196,6 +251,10 @@ TARGET static void softmax_int_rows(void *context, uint32_t index, uint32_t coun
     for (int32_t left = mine.end - mine.first; left > 0; left -= LANES) {
         const int32_t rows = least(left, LANES);
         const int32_t first = end - left * s.depth;
+        if (s.depth <= 2 * LANES && (left - rows) * s.depth >= LANES) {
+            softmax_short_rows(&s, x + first, y + first);
+            continue;
+        }
         int32_t peaks[LANES], sums[LANES] = {0};
         for (int32_t row = 0, at = first; row < rows; row++, at += s.depth) {
             peaks[row] = peak_of_row(x + at, s.depth, end - at);
@@ -205,13 +264,12 @@ TARGET static void softmax_int_rows(void *context, uint32_t index, uint32_t coun
         }
         const row_shares shares = shares_of_sums(vi_load(sums));
         for (int32_t row = 0; row < rows; row++) {
-            const vi mantissa = vi_splat(shares.mantissa[row]);
-            const vu shift = (vu)vi_splat(shares.right_shift[row] - 1);
+            const row_shares own = {vi_splat(shares.mantissa[row]),
+                                    vi_splat(shares.right_shift[row])};
             for (int32_t rest = s.depth; rest > 0; rest -= LANES) {
                 const int32_t at = first + (row + 1) * s.depth - rest;
                 const vi terms = exponentials_at(&s, x + at, end - at, peaks[row]);
-                const vi steps = (vi)((((vu)vi_high_multiply(terms, mantissa) >> shift) + 1) >> 1);
-                vi_store_s8(y + at, vi_min(steps + INT8_MIN, vi_splat(INT8_MAX)), end - at);
+                vi_store_s8(y + at, probabilities_of(terms, own), end - at);
             }
         }
     }

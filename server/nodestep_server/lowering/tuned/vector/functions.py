@@ -1,4 +1,4 @@
-"""Functions of one input, sums, softmax and the LSTM."""
+"""Functions of one input, reductions, softmax and the LSTM."""
 
 from __future__ import annotations
 
@@ -20,6 +20,17 @@ from nodestep_server.lowering.tuned.vector.unit import (
 from nodestep_server.lowering.tuning import Machine
 from nodestep_server.model.graph import Node, Tensor
 
+# By type and operation. A quantized sum or mean has no operation among its parameters.
+_REDUCTIONS = {
+    ("float32", lib.NS_REDUCE_SUM): "reduce_f32",
+    ("float32", lib.NS_REDUCE_MEAN): "reduce_f32",
+    ("float32", lib.NS_REDUCE_MAX): "reduce_extreme",
+    ("float32", lib.NS_REDUCE_MIN): "reduce_extreme",
+    ("int8", None): "sum_s8",
+    ("int8", lib.NS_REDUCE_MAX): "reduce_extreme",
+    ("int8", lib.NS_REDUCE_MIN): "reduce_extreme",
+}
+
 
 def tune_unary(unit: VectorUnit, node: Node, binding: Binding, machine: Machine) -> Binding | None:
     if not lib.NS_VECTOR_UNARY_FUNCTIONS >> fields_of(binding)["function"] & 1:
@@ -36,16 +47,35 @@ def tune_quantization(
     return same_operands(unit, node, binding, machine) if has_bytes and has_one_scale else None
 
 
-def tune_sum(unit: VectorUnit, node: Node, binding: Binding, machine: Machine) -> Binding | None:
+def tune_reduction(
+    unit: VectorUnit, node: Node, binding: Binding, machine: Machine
+) -> Binding | None:
     x, fields = tensor_at(binding, 0), fields_of(binding)
     (size, _), *further_loops = fields["groups"]["reduced"]["axes"]
-    if further_loops or not x.size:
+    name = _REDUCTIONS.get((x.dtype.name, fields.get("operation")))
+    if not name or further_loops or not x.size or size > lib.NS_VECTOR_LARGEST_GROUP:
         return None
-    if x.dtype == np.int8 and size <= lib.NS_VECTOR_MOST_SUMMED:
-        return replace(binding, kernel=f"{unit.isa}/sum_s8", alignment=CACHE_LINE)
-    if x.dtype == np.float32 and fields["operation"] in (lib.NS_REDUCE_SUM, lib.NS_REDUCE_MEAN):
-        return same_operands(unit, node, binding, machine)
-    return None
+    return replace(binding, kernel=f"{unit.isa}/{name}", alignment=CACHE_LINE)
+
+
+def tune_arg_extreme(
+    unit: VectorUnit, node: Node, binding: Binding, machine: Machine
+) -> Binding | None:
+    fields = fields_of(binding)
+    has_kernel = tensor_at(binding, 0).dtype.name in ("int8", "float32") and not fields["last"]
+    if not has_kernel or fields["along"]["size"] > lib.NS_VECTOR_LARGEST_GROUP:
+        return None
+    return same_operands(unit, node, binding, machine)
+
+
+def tune_integer_extreme(
+    unit: VectorUnit, node: Node, binding: Binding, machine: Machine
+) -> Binding | None:
+    fields = fields_of(binding)
+    is_extreme = fields["operation"] in (lib.NS_BINARY_MAXIMUM, lib.NS_BINARY_MINIMUM)
+    if not is_extreme or fields["clamps"] or node.outputs[0].dtype != np.int8:
+        return None
+    return replace(binding, kernel=f"{unit.isa}/extreme_s8", alignment=CACHE_LINE)
 
 
 def tune_softmax_axis(
