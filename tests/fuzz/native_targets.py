@@ -7,6 +7,7 @@ import struct
 import subprocess
 
 import numpy as np
+from onnx import TensorProto
 
 from nodestep_server.c_runtime import lib
 from nodestep_server.compiler import compile_model
@@ -18,6 +19,7 @@ from nodestep_server.model.options import ModelOptions
 from nodestep_server.runtime_files import runtime_folder
 from support import tflite_stateful_cases as stateful
 from support.graphs import chain
+from support.onnx_models import OnnxBuilder, ints
 from support.onnx_networks import one_node_per_kernel
 from support.servers import ROOT
 from support.tflite_cases import CASES, RandomModel
@@ -80,7 +82,7 @@ def run(folder, target, *options, **environment):
 
 
 def operator_models():
-    """One node each."""
+    """Most have one node."""
     for op in ALL_CASES:
         for dtype in listed_types(op):
             for seed in range(6 if op in CASES else 2):
@@ -101,6 +103,20 @@ def operator_models():
         yield model.build()
     yield from (make("float32") for make in (stateful.variables, stateful.branch, stateful.loop))
     yield from (model.build() for model in one_node_per_kernel())
+    yield quantized_detector()
+
+
+def quantized_detector():
+    """Scores of 4 bits, and nodes that hand on spare rows."""
+    model, scale = OnnxBuilder(opset=21), np.float32(0.1)
+    node, boxes = model.node, model.input([1, 5, 4])
+    steps = node("QuantizeLinear", model.input([1, 1, 5]), scale, output_dtype=TensorProto.INT4)
+    rows = node("NonMaxSuppression", boxes, node("DequantizeLinear", steps, scale), ints(5))
+    kept = node("Slice", node("Gather", rows, np.int64(2), axis=1), ints(0), ints(3))
+    shape = node("Concat", node("Shape", kept), ints(4), axis=0)
+    gathered = node("Reshape", node("Gather", boxes, kept, axis=1), shape)
+    node("ReduceMax", node("Transpose", node("Mul", gathered, scale), perm=[1, 0]), ints(0))
+    return model.build()
 
 
 def _image_seeds():

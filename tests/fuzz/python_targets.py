@@ -16,7 +16,7 @@ from onnx import helper
 from PIL import Image
 
 import nodestep
-from fuzz.native_targets import operator_models
+from fuzz.native_targets import operator_models, quantized_detector
 from nodestep._inputs.content import Wanted
 from nodestep._inputs.conversion import Conversion
 from nodestep._inputs.files import read_file
@@ -96,6 +96,7 @@ def import_model(name, data):
 def model_seeds(shared):
     seeds = [("model.tflite", model) for model in list(operator_models())[::5]]
     seeds += [("model.onnx", _onnx_model())] * (len(seeds) // 2)
+    seeds += [("model.onnx", quantized_detector())] * (len(seeds) // 6)
     for name in ("models/trained_lstm_int8.tflite", "tvm/reshaped/network-x86_64.so"):
         seeds += [(Path(name).name, (shared / name).read_bytes())] * 2
     return [*seeds, ("micro.tar", (shared / "tvm/branchy/micro.tar").read_bytes())]

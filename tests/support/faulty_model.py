@@ -30,3 +30,16 @@ def model():
 
 def inputs(fault, distance=0):
     return [X, np.int32([_FAULTS.index(fault), distance])]
+
+
+def unused_offset(session):
+    """A byte of `wide` that nothing holds while the faulty node runs."""
+    node = session.nodes[NODE]
+    used = [(node.scratch_offset, node.scratch_bytes)] + [
+        (tensor.arena_offset, tensor.nbytes)
+        for tensor in session.model.tensors
+        if tensor.arena_offset is not None and tensor.name != "wide"
+    ]
+    wide = session.nodes[1].outputs[0]
+    offsets = range(wide.arena_offset, wide.arena_offset + wide.nbytes)
+    return max(at for at in offsets if not any(0 <= at - start < size for start, size in used))

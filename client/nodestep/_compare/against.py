@@ -26,6 +26,7 @@ from nodestep._session import Session
 from nodestep_proto import ENGINES
 from nodestep_proto.errors import Error, UsageError
 from nodestep_proto.generated import types_pb2 as types
+from nodestep_proto.model_files.tvm import VM_FORMAT
 
 Against = str | os.PathLike[str] | Session
 
@@ -170,9 +171,12 @@ def _other_target(session: Session, target: str, resources: ExitStack) -> Live:
         other = Session(resources.enter_context(connect(target)), files, options)
     side = _other_session(session, resources.enter_context(other), target)
     if other.target == session.target:
+        advice = "Yours were also held against the referee. Compare against reference for the rest."
+        if session.model.format in ("tvm", VM_FORMAT):
+            advice = "TVM compiled them, so compare against a dump of another build."
         side.notes = (
             "Both sides run the same kernels on the same kind of target, so they share any fault. "
-            "Yours were also held against the referee. Compare against reference for the rest.",
+            + advice,
         )
     return side
 

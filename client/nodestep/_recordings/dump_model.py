@@ -36,6 +36,8 @@ def model_of(metadata: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model:
             first_node=-1,
             last_node=tensor.get("last_use", len(metadata["nodes"]) - 1),
         )
+        if tensor["quantization"] is not None:
+            _require_fitting_scales(info.tensors[-1])
     traits = types.Traits.DESCRIPTOR.fields_by_name
     for index, node in enumerate(metadata["nodes"]):
         info.nodes.add(
@@ -51,6 +53,13 @@ def model_of(metadata: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model:
     if "inputs" not in metadata:
         _find_roles(info, arrays)
     return Model(info)
+
+
+def _require_fitting_scales(tensor: types.TensorInfo) -> None:
+    given, count = tensor.quantization, len(tensor.quantization.scales)
+    fits = count == 1 or tensor.shape_unknown or count == tensor.shape[given.axis]
+    if not fits or len(given.zero_points) != count:
+        raise ValueError(f"the scales and zero points of {tensor.name!r} do not fit it")
 
 
 def _find_roles(info: types.ModelInfo, arrays: Mapping[str, Array]) -> None:

@@ -8,6 +8,8 @@ import pytest
 import nodestep
 from nodestep._recordings.input_mistakes import explain_input
 from nodestep._recordings.recording import Digest, digest
+from support import faulty_model
+from support.graphs import chain
 from support.servers import run_command
 
 KERNELS = {
@@ -34,6 +36,45 @@ def test_faults_from_public_bug_reports(name, shared):
     assert result.verdict == ("exact" if kind == "alignment" else "wrong")
     assert json.loads(found.json())["nodes"][node]["cause"]["kind"] == kind
     assert result.cause.description in result.findings[-1]
+
+
+def causes_by_node(session, inputs):
+    found = nodestep.compare(session, inputs=inputs)
+    return {each.index: found.nodes[each.index].cause.kind for each in found.wrong}
+
+
+@pytest.mark.slow
+def test_misuses_of_memory(trusting_server):
+    model, node = faulty_model.model(), faulty_model.NODE
+    with nodestep.open(model, trusting_server.url, kernels=faulty_model.KERNELS) as session:
+        unused = faulty_model.unused_offset(session) - session.nodes[node].outputs[0].arena_offset
+        for fault, kind in [
+            ("ACCUMULATES", "output_read_first"),
+            ("READS_UNUSED", "stray_read"),
+            ("KEEPS_COUNT", "drift"),
+            ("WRITES_WEIGHT", "stray_write"),
+            ("HEALTHY", "damaged_weight"),
+        ]:
+            assert causes_by_node(session, faulty_model.inputs(fault, unused)) == {node: kind}, (
+                fault
+            )
+
+
+@pytest.mark.slow
+def test_a_kernel_that_runs_out_of_stack(open_with):
+    source = """
+        static ns_status hog(const ns_call *call) {
+            volatile char frame[1100 << 10];
+            for (unsigned i = 0; i < sizeof frame; i++) frame[i] = 1;
+            const float *a = ns_input(call, 0).data, *b = ns_input(call, 1).data;
+            for (unsigned i = 0; i < 4; i++) {
+                ((float *)ns_output(call, 0).data)[i] = a[i] + b[i % ns_input(call, 1).count];
+            }
+            return NS_OK;
+        }
+        NS_USER_KERNEL(hog, .node = 1);"""
+    inputs = [np.ones((1, 4), np.float32)]
+    assert causes_by_node(open_with(chain(3), source), inputs) == {1: "stack_overflow"}
 
 
 @pytest.mark.slow
@@ -76,6 +117,7 @@ def test_each_mistake_in_an_input_is_told_from_its_digest(image):
     for kind, had in {
         "off_by_128": (right.astype(int) + 128).astype(np.uint8).view(np.int8),
         "not_scaled": np.rint(real).astype(np.int8),
+        "scaled_twice": tensor.quantization.quantize(real / np.float32(255), np.int8),
         "bgr": right[..., [2, 1, 0]],
         "planar": right.transpose(0, 3, 1, 2),
         "float_bytes": real.ravel().view(np.int8)[: right.size],

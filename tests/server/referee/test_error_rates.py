@@ -1,6 +1,6 @@
 """Both of the referee's error rates, over every operator. `pytest -s` prints the counts.
 
-NODESTEP_TEST_SEEDS=10 draws ten times as many cases. The allowances were set on seed 0.
+NODESTEP_TEST_SEEDS=10 draws ten times as many cases. Seeds up to 7 have shaped the allowances.
 """
 
 import multiprocessing
@@ -125,6 +125,10 @@ def faults(graph, node, values, output, right, without_term):
         if tensor.quantization or traits.quantizes:
             least = 4 if right.itemsize == 1 else 1024
     clear = ordinary & (np.abs(real) >= least)
+    if node.op == "LOG" and right.dtype == np.int16:
+        clear &= values[node.inputs[0]] >= 128  # Its table's first point is undefined.
+    if node.op == "NEG" and tensor.quantization:
+        clear &= right > np.iinfo(right.dtype).min  # The lowest value may wrap or saturate.
     if not clear.any():
         return []
 

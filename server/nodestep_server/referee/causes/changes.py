@@ -9,11 +9,12 @@ from typing import Any, Literal
 import numpy as np
 
 from nodestep_server.model.graph import Array
+from nodestep_server.referee.arithmetic import error_of
 from nodestep_server.referee.formulas import Call, Number, Result, encoding, is_quantized
 from nodestep_server.referee.onnx.weighted import padded_axes
 from nodestep_server.referee.recompute import formula_of
 from nodestep_server.referee.tflite.options import window
-from nodestep_server.referee.windows import Axis
+from nodestep_server.referee.windows import Axis, window_axes, windows
 
 Fills = tuple[float, float] | Literal["edge"]
 """The stored values that pad an image before and after it, or copies of its edge."""
@@ -36,7 +37,8 @@ class Experiment:
 
     def __init__(self, model_format: str, call: Call) -> None:
         self.format, self.call, self.output = model_format, call, call.output
-        self.channel_axis = 1 if model_format == "onnx" and len(self.output.shape) > 2 else -1
+        is_image = len(self.output.shape) > 2 and call.node.op != "MatMul"
+        self.channel_axis = 1 if model_format == "onnx" and is_image else -1
         """Of the input and the output."""
 
     def result(self) -> Result:
@@ -116,6 +118,19 @@ class Experiment:
         else:
             sizes = call.attrs["filter_height"], call.attrs["filter_width"]
         return window(call, sizes, call.raw(0).shape, self.output.shape)
+
+    def with_moved_windows(self, axes: Sequence[Axis]) -> Experiment | Result:
+        """What lies outside the image is treated as it should be."""
+        padded, call = self.with_windows(axes), self.call
+        if call.node.op not in ("AVERAGE_POOL_2D", "AveragePool") or call.attrs.get(
+            "count_include_pad"
+        ):
+            return padded
+        image = np.ones_like(np.moveaxis(call.raw(0), self.channel_axis, -1)[..., :1], float)
+        inside = np.moveaxis(windows(image, axes).mean(window_axes(axes)), -1, self.channel_axis)
+        result = padded.result()
+        error = error_of(result) / inside + np.zeros(self.output.shape)
+        return replace(result, value=result.value / inside, error=error)
 
     def with_windows(self, axes: Sequence[Axis], fills: Fills | None = None) -> Experiment:
         """Pads the input itself, so that the formula adds nothing.

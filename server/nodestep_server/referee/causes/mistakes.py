@@ -81,7 +81,7 @@ def padding_side(node: Experiment, found: Array) -> Forms:
         "it swaps the padding of rows and columns": [axis.before for axis in axes[::-1]],
     }.items():
         moved = [axis._replace(before=n) for axis, n in zip(axes, befores, strict=True)]
-        yield words, partial(Experiment.with_windows, axes=moved)
+        yield words, partial(Experiment.with_moved_windows, axes=moved)
 
 
 def _misread(axes: list[Axis], name: str) -> Forms:
@@ -96,7 +96,7 @@ def _misread(axes: list[Axis], name: str) -> Forms:
     }.items():
         if values != given:
             changed = [axis._replace(**{name: n}) for axis, n in zip(axes, values, strict=True)]
-            yield words, partial(Experiment.with_windows, axes=changed)
+            yield words, partial(Experiment.with_moved_windows, axes=changed)
 
 
 @mistake("Move the window by each axis's own stride.")
@@ -125,6 +125,11 @@ def dropped_terms(node: Experiment, found: Array) -> Forms:
         for count in _tails(length):
             words = f"it leaves out the last {count} of the {length:,} terms of each {what}"
             yield words, without(length, count)
+    if node.call.node.op == "Conv":  # Its input channels are not its weights' last axis.
+        depth, taps = filters.shape[1], filters[0, 0].size
+        for count in _tails(depth):
+            words = f"it leaves out the last {count} of the {depth:,} input channels of each sum"
+            yield words, without(depth * taps, count * taps)
 
 
 def _left_out(node: Experiment, places: Array, what: str) -> Forms:

@@ -149,7 +149,10 @@ def gelu(call: Call) -> Result:
     # The kernel interpolates between points that lie 128 steps apart. The curvature is below 1.
     spacing = 128 * scale_of(call.tensor(0))
     bend = np.where(np.abs(x) < 6 + spacing, min(spacing**2 / 8, spacing / 4), 0)
-    return Result(result.value, bend + np.abs(result.value) * 2.0**-14, 2)
+    # The next point may be saturated, which lowers the chord. The slope is below 1.2.
+    rise, limit = 1.2 * spacing, 32767 * scale_of(call.output)
+    cut = np.clip(np.abs(result.value) + rise - limit, 0, rise)
+    return Result(result.value, bend + cut + np.abs(result.value) * 2.0**-14, 2)
 
 
 @formula("tflite", "ABS CEIL COS EXP FLOOR HARD_SWISH LOG LOGISTIC NEG ROUND RSQRT SIN SQRT")

@@ -176,4 +176,7 @@ def resize(call: Call) -> Result:
             axes[axis] = resizing.Positions(centres - half, drift)
     if is_nearest:
         return resizing.nearest(x, axes, lambda at: np.floor(at + 0.5 if aligned else at))
-    return replace(resizing.interpolate(x, axes, resizing.linear_taps), steps=TIE)
+    # The drifts of the two axes also multiply each other, which shows in 16 bits.
+    drifts = math.prod(float(np.max(each.error)) for each in axes.values())
+    crossed = 2 * drifts * np.ptp(call.raw(0).astype(float)) if is_quantized(call.output) else 0
+    return replace(resizing.interpolate(x, axes, resizing.linear_taps), steps=TIE + crossed)

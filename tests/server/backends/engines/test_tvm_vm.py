@@ -67,6 +67,12 @@ def test_compare_names_a_planted_kernel(session, trusting_server, tmp_path):
             assert nodestep.compare(wrong, against).first_wrong.op == "relu"
 
 
+def test_against_itself_it_is_sent_to_a_dump_and_not_to_the_reference(dense):
+    with nodestep.open(dense, "local") as opened:
+        notes = " ".join(nodestep.compare(opened, "local", quick=True).notes)
+    assert "a dump of another build" in notes and "reference" not in notes
+
+
 def test_the_profile_has_each_call_and_the_overhead(session):
     session.set_input("x", batch(3))
     profile = session.profile()

@@ -40,19 +40,6 @@ def only_finding(result, kind):
     return result.findings[0]
 
 
-def unused_offset(session):
-    """A byte of `wide` that nothing holds while the faulty node runs."""
-    node = session.nodes[NODE]
-    used = [(node.scratch_offset, node.scratch_bytes)] + [
-        (tensor.arena_offset, tensor.nbytes)
-        for tensor in session.model.tensors
-        if tensor.arena_offset is not None and tensor.name != "wide"
-    ]
-    wide = session.nodes[1].outputs[0]
-    offsets = range(wide.arena_offset, wide.arena_offset + wide.nbytes)
-    return max(at for at in offsets if not any(0 <= at - start < size for start, size in used))
-
-
 def test_a_healthy_pass_ends_with_its_outputs(session):
     assert check(session, "HEALTHY").findings == ()
     assert session.cursor == 4
@@ -82,7 +69,7 @@ def test_a_stray_write_names_the_tensor(session):
 
 
 def test_unused_memory(session):
-    offset = unused_offset(session)
+    offset = faulty_model.unused_offset(session)
     finding = only_finding(check(session, "WRITES_UNUSED", offset), "stray_write")
     assert f"arena bytes {offset:,} to {offset:,}" in finding.message
     only_finding(check(session, "READS_UNUSED", offset), "stray_read")

@@ -112,6 +112,19 @@ def test_spare_rows_stay_marked_in_every_later_tensor(open_model, target, engine
         np.testing.assert_array_equal(found, np.pad(right, spare, constant_values=mark), info.name)
 
 
+@pytest.mark.slow
+def test_a_kernel_of_yours_cannot_unmark_spare_rows(open_with):
+    model, indices = detector(3)
+    model.node("Neg", indices)
+    source = """
+        static ns_status sevens(const ns_call *call) {
+            for (int i = 0; i < 3; i++) ((int64_t *)ns_output(call, 0).data)[i] = 7;
+            return NS_OK;
+        }
+        NS_USER_KERNEL(sevens, .op = "Neg");"""
+    assert open_with(model.build(), source).run([BOXES, SCORES])[0].tolist() == [7, 7, -1]
+
+
 def test_spare_rows_raise_no_alarm(open_model):
     data, inputs = gathering_detector()
     result = nodestep.compare(open_model(data), open_model(data, engine="onnxruntime"), inputs)

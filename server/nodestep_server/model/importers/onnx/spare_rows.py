@@ -161,7 +161,7 @@ def _reshaped(node: Node, axes: _RowAxes) -> int | None:
 
 def _transposed(node: Node, axes: _RowAxes) -> int | None:
     order = list(node.attrs.get("perm", reversed(range(len(_shape(node, 0))))))
-    return order.index(axes[node.inputs[0]])
+    return next((k for k, axis in enumerate(order) if axis == axes[node.inputs[0]]), None)
 
 
 def _joined_or_split(node: Node, axes: _RowAxes) -> int | None:
