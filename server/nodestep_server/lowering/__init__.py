@@ -9,6 +9,7 @@ import pkgutil
 from collections import defaultdict
 
 from nodestep_proto.errors import ModelError, UsageError
+from nodestep_proto.generated import types_pb2 as types
 from nodestep_server.lowering.binding import LOWERINGS, Binding, Unsupported
 from nodestep_server.lowering.tuning import Machine, tune
 from nodestep_server.lowering.user import bind_user_kernels
@@ -49,6 +50,8 @@ def bind(graph: Graph, options: ModelOptions, machine: Machine) -> list[Binding]
         if isa.isidentifier() and importlib.util.find_spec(f"{__name__}.tuned.{isa}"):
             load_lowerings(f"tuned.{isa}")
     taken = bind_user_kernels(graph, options, functools.partial(_bind_node, graph))
+    if taken and options.alignment == types.ALIGNMENT_LEAST:
+        machine = Machine()  # A tuned neighbour would align the tensors that they share.
     bindings = []
     for index, node in enumerate(graph.nodes):
         try:
