@@ -34,17 +34,25 @@ ns_status ns_abandon_node(ns_session *session, const char *message) {
 
 /* Checksums a fixed number of bytes before `end`, so that the cost per node does not grow with the
  * graph. */
-static uint32_t sum_before(const uint8_t *end, uint32_t bytes) {
+static size_t sum_before(const uint8_t *end, uint32_t bytes) {
     enum { MOST_BYTES = 256 };
-    uint32_t sum = 0;
-    for (const uint8_t *at = end - (bytes < MOST_BYTES ? bytes : MOST_BYTES); at != end; at++) {
-        sum = sum * 33 + *at;
+    size_t sum = 0;
+    for (size_t left = bytes < MOST_BYTES ? bytes : MOST_BYTES; left > 0;) {
+        size_t word = *(end - left);
+        /* By bytes alone, this would take longer than many a small node. */
+        if (left % sizeof word == 0) {
+            memcpy(&word, end - left, sizeof word);
+            left -= sizeof word;
+        } else {
+            left--;
+        }
+        sum = sum * 33 + word;
     }
     return sum;
 }
 
 /* What a write just before the first tensor would hit. */
-static uint32_t sum_of_own_data(const ns_session *session) {
+static size_t sum_of_own_data(const ns_session *session) {
     const ns_image_header *header = session->header;
     return sum_before(ns_arena_at(session, header->bookkeeping_bytes), header->bookkeeping_bytes) +
            sum_before(ns_starting_state(session) + header->state_bytes, header->state_bytes) * 31;
@@ -54,7 +62,7 @@ static ns_status run_kernel(ns_session *session, const ns_kernel *kernel, int32_
                             uint32_t times) {
     const ns_call call = ns_call_for(session, node);
     const ns_counter *counter = session->counter;
-    const uint32_t own_data = sum_of_own_data(session);
+    const size_t own_data = sum_of_own_data(session);
     ns_status status = NS_OK;
 
     session->fault.message = NULL;
