@@ -38,23 +38,49 @@ typedef struct product {
 } product;
 
 /* Few enough channels for what is fetched ahead of each to stay in the cache. */
-enum { CHANNELS_PACKED_TOGETHER = 16 };
+enum { CHANNELS_PACKED_TOGETHER = 48 };
 
-/* Copies one tap of `count` channels. Nearly always they can all be read as they lie. */
-INLINE void pack_tap(const planes *p, const tap_source *tap, int64_t plane, int32_t count,
-                     uint8_t *to) {
-    const int64_t step = p->channel_step;
-    const int64_t first = plane + tap->first;
-    if (tap->spacing == 1 && first >= 0 && first + (count - 1) * step + LANES <= p->count) {
-        for (int32_t i = 0; i < count; i++, to += VECTOR_BYTES) {
-            const float *from = p->data + first + i * step;
-            __builtin_prefetch((const void *)((uintptr_t)from + 3 * VECTOR_BYTES));
-            vi_store(to, vi_load(from) & tap->inside);
-        }
-        return;
-    }
+/* Copies the lanes of `mask`, which lie `spacing` apart, for `count` channels. */
+INLINE void pack_run(const float *from, int64_t step, int32_t count, vi mask, uint8_t *to,
+                     int32_t spacing, bool is_first) {
     for (int32_t i = 0; i < count; i++, to += VECTOR_BYTES) {
-        vi_store(to, (vi)load_tap(p, tap, plane + i * step));
+        const float *run = from + i * step;
+        vf values = (vf)vi_load(run);
+        __builtin_prefetch((const void *)((uintptr_t)run + 3 * VECTOR_BYTES));
+        if (spacing == 2) {
+            values = vf_evens(values, (vf)vi_load(run + LANES));
+            __builtin_prefetch((const void *)((uintptr_t)run + 4 * VECTOR_BYTES));
+        }
+        vi_store(to, ((vi)values & mask) | (is_first ? (vi){0} : vi_load(to)));
+    }
+}
+
+/* Copies one tap of `count` channels, for a vector whose pixels lie in `lines` of the output. A few
+ * loads for each line cost less than gathering. */
+INLINE void pack_tap(const planes *p, const tap_source *tap, int32_t lines, int64_t plane,
+                     int32_t count, uint8_t *to) {
+    enum { MOST_RUNS = LANES / 4 };
+    const int64_t step = p->channel_step;
+    const int32_t spacing = tap->spacing ? tap->spacing : p->window.width.stride;
+    const int32_t runs = tap->spacing ? 1 : lines;
+    const int64_t jump =
+        (int64_t)p->window.height.stride * p->from.width - (int64_t)p->to.width * spacing;
+    const int64_t first = plane + tap->first;
+    const int64_t last = first + (runs - 1) * jump;
+    if (runs > MOST_RUNS || spacing > 2 || p->pixel_step != 1 || first < 0 || last < 0 ||
+        (first > last ? first : last) + (count - 1) * step + spacing * LANES > p->count) {
+        for (int32_t i = 0; i < count; i++, to += VECTOR_BYTES) {
+            vi_store(to, (vi)load_tap(p, tap, plane + i * step));
+        }
+    } else if (runs == 1 && spacing == 1) {
+        pack_run(p->data + first, step, count, tap->inside, to, 1, true);
+    } else {
+        for (int32_t run = 0; run < runs; run++) {
+            const vi in_line = (vu)tap->y == (uint32_t)tap->y[0] +
+                                                 (uint32_t)run * (uint32_t)p->window.height.stride;
+            const vi mask = runs == 1 ? tap->inside : tap->inside & in_line;
+            pack_run(p->data + first + run * jump, step, count, mask, to, spacing, run == 0);
+        }
     }
 }
 
@@ -69,10 +95,11 @@ TARGET static void pack_block(const planes *source, int64_t first_plane, int32_t
         size_t at = (size_t)first * VECTOR_BYTES;
         for (int32_t vector = vectors.first; vector < vectors.end; vector++) {
             const corners corner = corners_of(&p, vector * LANES);
+            const int32_t lines = (vector * LANES % p.to.width + LANES - 1) / p.to.width + 1;
             for (int32_t row = 0; row < p.window.height.size; row++) {
                 for (int32_t column = 0; column < p.window.width.size; column++, at += tap_bytes) {
                     const tap_source tap = tap_of(&p, &corner, row, column);
-                    pack_tap(&p, &tap, plane, count, block + at);
+                    pack_tap(&p, &tap, lines, plane, count, block + at);
                 }
             }
         }
@@ -88,9 +115,17 @@ INLINE void store_sums(const product *p, const factors *f, const tile *t, const 
                        int32_t filter, int32_t pixel, bool is_first) {
     const int32_t pixels = p->pixels;
     const int32_t columns = t->column_count;
+    const bool is_whole = columns == TILE_VECTORS && pixels - pixel >= TILE_VECTORS * LANES;
     for (int32_t r = 0; r < t->row_count; r++) {
         float *to = f->output + (filter + r) * pixels + pixel;
         const vf bias = vf_splat(bias_of(f, filter + r));
+        if (is_whole) {
+            UNROLLED for (int c = 0; c < TILE_VECTORS; c++) {
+                const vf start = is_first ? bias : vf_load_part(to + c * LANES, LANES);
+                vf_store_part(to + c * LANES, start + (vf)sums->at[c][r], LANES);
+            }
+            continue;
+        }
         for (int32_t c = 0; c < columns; c++) {
             const int32_t count = pixels - pixel - c * LANES;
             const vf start = is_first ? bias : vf_load_part(to + c * LANES, count);
