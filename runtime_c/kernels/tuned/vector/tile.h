@@ -65,7 +65,8 @@ INLINE void add_word(running_sums *s, size_t at, const uint8_t *column, size_t c
 /* Adds the tile's products to the sums. The last three arguments are constants, so that the loops
  * over the tile disappear. */
 INLINE void add_tile(const tile *t, running_sums *s, word_kind kind, int rows, int columns) {
-    enum { ROUND = 2 }; /* Words. With more, the compiler runs out of registers. */
+    /* Words. With more, the compiler runs out of registers: sooner in a unit with narrow tiles. */
+    enum { ROUND = TILE_VECTORS > 2 ? 2 : 1 };
     UNROLLED for (int r = 0; r < rows; r++) {
         s->row[r] = t->rows[r];
     }
