@@ -89,6 +89,20 @@ def _depthwise(draft: Draft) -> Node:
     return draft.node([x, *_weights_and_bias(draft, shape, 3)], y, **options)
 
 
+@generates(
+    "TRANSPOSE_CONV", *_WINDOW, Choice("filters", SIZES, FEW), *_WEIGHTS, corners=_WINDOW_CORNERS
+)
+def _transposed_convolution(draft: Draft) -> Node:
+    """`height` and `width` are those of the output, over which the window slides."""
+    options = _window_options(draft, dilated=False)
+    x = draft.tensor("input", _windowed(draft, options, draft["channels"]))
+    y = draft.tensor("output", _image(draft, draft["filters"]))
+    shape = draft["filters"], draft["filter_h"], draft["filter_w"], draft["channels"]
+    weights, *bias = _weights_and_bias(draft, shape, 0)
+    sizes = constant("sizes", np.array(y.shape, np.int32))
+    return draft.node([sizes, weights, x, *bias], y, **options)
+
+
 @generates("AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D", *_WINDOW, corners=_WINDOW_CORNERS)
 def _pool(draft: Draft) -> Node:
     options = _window_options(draft, dilated=False)

@@ -62,23 +62,23 @@ INLINE void pack_tap(const planes *p, const tap_source *tap, int32_t lines, int6
     enum { MOST_RUNS = LANES / 4 };
     const int64_t step = p->channel_step;
     const int32_t spacing = tap->spacing ? tap->spacing : p->window.width.stride;
-    const int32_t runs = tap->spacing ? 1 : lines;
+    const int32_t run_count = tap->spacing ? 1 : lines;
     const int64_t jump =
         (int64_t)p->window.height.stride * p->from.width - (int64_t)p->to.width * spacing;
     const int64_t first = plane + tap->first;
-    const int64_t last = first + (runs - 1) * jump;
-    if (runs > MOST_RUNS || spacing > 2 || p->pixel_step != 1 || first < 0 || last < 0 ||
+    const int64_t last = first + (run_count - 1) * jump;
+    if (run_count > MOST_RUNS || spacing > 2 || p->pixel_step != 1 || first < 0 || last < 0 ||
         (first > last ? first : last) + (count - 1) * step + spacing * LANES > p->count) {
         for (int32_t i = 0; i < count; i++, to += VECTOR_BYTES) {
             vi_store(to, (vi)load_tap(p, tap, plane + i * step));
         }
-    } else if (runs == 1 && spacing == 1) {
+    } else if (run_count == 1 && spacing == 1) {
         pack_run(p->data + first, step, count, tap->inside, to, 1, true);
     } else {
-        for (int32_t run = 0; run < runs; run++) {
+        for (int32_t run = 0; run < run_count; run++) {
             const vi in_line = (vu)tap->y == (uint32_t)tap->y[0] +
                                                  (uint32_t)run * (uint32_t)p->window.height.stride;
-            const vi mask = runs == 1 ? tap->inside : tap->inside & in_line;
+            const vi mask = run_count == 1 ? tap->inside : tap->inside & in_line;
             pack_run(p->data + first + run * jump, step, count, mask, to, spacing, run == 0);
         }
     }
