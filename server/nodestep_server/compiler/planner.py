@@ -69,10 +69,10 @@ def plan_arena(
     base = state_offset + 2 * state_bytes
     arena_bytes = base + aligner.pack(planned)
 
+    for block in (*blocks.values(), *(outer for outer, _ in surrounded.values())):
+        block.offset += base
     for block, (outer, offset) in surrounded.items():
         block.offset = outer.offset + offset
-    for block in (*blocks.values(), *scratch[: len(graph.nodes)]):
-        block.offset += base
     for index in sorted(contents):
         for block in contents[index]:
             block.offset += scratch[index].offset
