@@ -19,7 +19,7 @@ from support.link_proxy import LinkProxy
 from support.servers import run_command
 
 MODEL = MODELS / "kws_ref_model.tflite"
-SAMPLES = 200
+SAMPLES = 300
 
 
 def seconds(*options: str) -> float:

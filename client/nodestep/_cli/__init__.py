@@ -11,6 +11,7 @@ from nodestep_proto.support.command_line import run_program
 def main() -> None:
     # gRPC would log its own account of failures that we report in one line.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    logging.getLogger("distributed.client").disabled = True  # And so would Dask.
     # Idle BLAS threads spin, which would slow the private server's start and disturb its timings.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)

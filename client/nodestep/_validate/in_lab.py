@@ -22,6 +22,8 @@ from nodestep._validate.running import Loaded, Runner, full_batch
 
 _TASK_SECONDS = 0.25
 """Long enough to be worth sending, and short enough that the targets end together."""
+_QUEUED_PER_TARGET = 4
+"""No task is sent while samples are being scored, and the targets must not run dry."""
 _SCORED_TOGETHER = 32
 """It is fixed, so that sums of floats do not depend on how the samples were shared."""
 
@@ -49,7 +51,7 @@ def _run(
             sent.append(batch)
             yield functools.partial(_infer, batch, start)
 
-    with closing(lab.map(tasks())) as results:
+    with closing(lab.map(tasks(), _QUEUED_PER_TARGET)) as results:
         for target, (found, seconds) in results:
             fitting = int(_TASK_SECONDS * len(found) / max(seconds, 1e-6))
             size = max(min(fitting, full_batch(lab.model)), 1)

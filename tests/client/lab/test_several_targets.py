@@ -80,14 +80,14 @@ def test_boards_that_differ_and_boards_that_die(digits, images, tmp_path, caplog
             yield from images[:10]
             board.process.kill()
             # Until the loss is seen, since the other board might do all that is left.
-            while not caplog.messages or "is lost" not in caplog.messages[-1]:
+            while "is lost" not in caplog.text:
                 yield images[0]
 
         with nodestep.open_lab(
             digits, [f"{each.url}?timeout=2" for each in (first, second)]
         ) as lab:
             assert nodestep.validate(lab, killing(first)).agreement == 1
-            assert caplog.messages[-1].startswith(f"{first.url}?timeout=2 is lost")
+            assert f"{first.url}?timeout=2 is lost" in caplog.text
             second.process.kill()
             with pytest.raises(nodestep.LinkError, match="no target is left"):
                 nodestep.validate(lab, images)

@@ -60,7 +60,7 @@ def test_a_right_kernel_passes_and_one_that_cannot_be_swept_does_not(trusting_se
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("fault", ["", DROPPED_TAIL], ids=["right", "wrong"])
+@pytest.mark.parametrize("fault", ["", "sum += 1 << 20"], ids=["right", "wrong"])
 def test_two_targets_find_what_one_finds(trusting_server, dense, fault):
     url = trusting_server.url
     alone, shared = (nodestep.sweep(dense(fault), to, cases=10) for to in (url, [url, url]))
