@@ -102,13 +102,16 @@ def broadcasts(model: RandomModel) -> None:
 
 
 def every_pair(model: RandomModel) -> None:
-    """All 65,536 sums of two int8 values, so that none of those next to a tie is missed."""
+    """All 65,536 sums and products of two int8 values, so that none of those next to a tie is missed."""
     column = np.arange(-128, 128, dtype=np.int8).reshape(256, 1)
     scales = model.scale() * np.array([1, model.pick(1, 0.5, model.rng.uniform(0.01, 3))])
     a = model.builder.constant("a", column, **model.encoding(scales[0]))
     b = model.builder.constant("b", column.T.copy(), **model.encoding(scales[1]))
     output = model.encoding(scales.max() * model.pick(2, 0.1, *model.rng.uniform(0.25, 2.5, 4)))
     model.node(model.pick("ADD", "SUB"), [a, b], [256, 256], output)
+    output = model.encoding(scales.prod() * model.pick(64, 0.7, *model.rng.uniform(1, 200, 3)))
+    activation = model.pick("NONE", "RELU")
+    model.node("MUL", [a, b], [256, 256], output, fused_activation_function=activation)
     if not model.builder.inputs:
         activations(model)  # The runner makes a pass for each set of inputs.
 
@@ -231,6 +234,6 @@ MODELS = {
     "conversions-float32": of_tflite(conversions, "float32", 20),
     "whole_ranges-float32": of_tflite(whole_ranges, "float32", 1),
     "lstm-float32": of_tflite(wide_lstm, "float32", 15),
-    "large_every_pair-int8": of_tflite(every_pair, "int8", 40),
+    "large_every_pair-int8": of_tflite(every_pair, "int8", 30),
     **{case.__name__: of_onnx(case, nodes) for case, nodes in _ONNX_NODES.items()},
 }

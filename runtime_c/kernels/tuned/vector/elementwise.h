@@ -5,8 +5,8 @@
 #include "params/binary.h"
 #include "params/unary.h"
 #include "reference/checks.h"
+#include "tuned/vector/byte_results.h"
 #include "tuned/vector/mapping.h"
-#include "tuned/vector/results.h"
 #include "tuned/vector/same_operands.h"
 
 INLINE vf combine(uint32_t operation, vf a, vf b) {
@@ -175,6 +175,26 @@ INLINE vi combine_int_vectors(uint32_t operation, bool is_sum, vi a, vi b, const
     return clamp_int(vi_wrapping_add(steps, by->bounds.zero_point), &by->bounds);
 }
 
+enum { PRODUCTS_AT_ONCE = 8 };
+
+/* The quicker way for the start of a row. Returns how many columns it has left. */
+INLINE int32_t multiply_whole_vectors(const area *p, int32_t row, int8_t *y, const int_scaling *by,
+                                      const byte_bounds *bounds) {
+    int32_t left = p->columns;
+    for (; left >= PRODUCTS_AT_ONCE * LANES; left -= PRODUCTS_AT_ONCE * LANES) {
+        const int32_t at = p->columns - left;
+        vi products[PRODUCTS_AT_ONCE];
+        UNROLLED for (int32_t i = 0; i < PRODUCTS_AT_ONCE; i++) {
+            const vi a = ints_at(p->inputs[0], row, at + i * LANES, LANES) - by->a_zero_point;
+            const vi b = ints_at(p->inputs[1], row, at + i * LANES, LANES) - by->b_zero_point;
+            products[i] = (vi)((vu)a * (vu)b);
+        }
+        store_doubled(y + at, LANES, LANES, products, PRODUCTS_AT_ONCE, PRODUCTS_AT_ONCE,
+                      &by->output, bounds);
+    }
+    return left;
+}
+
 INLINE void combine_int_area(area p, uint32_t operation, bool is_sum,
                              const ns_add_quantized_params *params) {
     const int_scaling by = {.a_zero_point = params->a.zero_point,
@@ -185,9 +205,13 @@ INLINE void combine_int_area(area p, uint32_t operation, bool is_sum,
                             .bounds = int_bounds_of(params->output),
                             .estimate =
                                 is_sum ? estimate_of(params, operation) : (sum_estimate){0}};
+    const bool can_double =
+        !is_sum && operation == NS_BINARY_MUL && !vi_any(cannot_double(&by.output));
+    const byte_bounds bounds = byte_bounds_of(params->output);
     int8_t *y = (int8_t *)p.output;
     for (int32_t row = 0; row < p.rows; row++, y += p.columns) {
-        for (int32_t left = p.columns; left > 0; left -= LANES) {
+        int32_t left = can_double ? multiply_whole_vectors(&p, row, y, &by, &bounds) : p.columns;
+        for (; left > 0; left -= LANES) {
             const int32_t at = p.columns - left;
             const vi result =
                 combine_int_vectors(operation, is_sum, ints_at(p.inputs[0], row, at, left),
