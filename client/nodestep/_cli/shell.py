@@ -11,6 +11,7 @@ import click
 import nodestep
 from nodestep._cli import _dumps, _options, _own_inputs
 from nodestep._open_options import OpenOptions
+from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
 
 if TYPE_CHECKING:
     from nodestep._shell.reader import Reader
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 @_options.open_options
 def command(
     model: str | None, inputs: _options.InputOptions, target: str, opening: OpenOptions
-) -> None:
+) -> int:
     """Step through a model as gdb steps through a program. Commands can be piped in."""
     _options.require_model(model, target)
     if dump := _dumps.in_place_of_model(model):
@@ -31,8 +32,7 @@ def command(
         from nodestep._shell.dumps import DumpShell
 
         click.echo(headline(dump.model, _dumps.origin(dump)))
-        _interact(DumpShell(dump))
-        return
+        return _interact(DumpShell(dump))
     with nodestep.open(model, target, **opening.keywords()) as session:
         from nodestep._reports.summary import headline
         from nodestep._reports.table import paragraph
@@ -42,18 +42,19 @@ def command(
         _dumps.begin_pass(session, inputs)
         click.echo(headline(session.model, target))
         click.echo(paragraph(f"Inputs: {inputs.describe()}"))
-        _interact(Shell(session))
+        return _interact(Shell(session))
 
 
-def _interact(shell: Reader) -> None:
+def _interact(shell: Reader) -> int:
     from nodestep._shell import converse, run_script
 
     if sys.stdin and sys.stdin.isatty():
         # Ctrl-C only cancels a command, so SIGTERM must not look like it.
         signal.signal(signal.SIGTERM, _abort)
         converse(shell)
-    else:
-        run_script(shell, sys.stdin.buffer if sys.stdin else [])
+        return 0
+    run_script(shell, sys.stdin.buffer if sys.stdin else [])
+    return EXIT_FOUND_DIFFERENCE if shell.has_findings else 0
 
 
 def _abort(*_: object) -> NoReturn:

@@ -159,7 +159,9 @@ class Shell(Reader):
     def do_check(self, argument: str) -> None:
         """check: Replay the whole pass, looking for kernels that misuse memory."""
         no_argument(argument)
-        click.echo(self._session.check_memory())
+        memory = self._session.check_memory()
+        self.has_findings |= bool(memory.findings)
+        click.echo(memory)
         self.show_position()
 
     def _cursor(self) -> int:

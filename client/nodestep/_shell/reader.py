@@ -56,6 +56,8 @@ class Reader(ABC):
         }
         self.repeatable = ""
         """What an empty line does at the prompt."""
+        self.has_findings = False
+        """Whether a check has found a fault, which a script's exit status must show."""
 
     @abstractmethod
     def show_position(self) -> None: ...

@@ -73,6 +73,17 @@ def test_print_set_and_save(shell, tmp_path):
     assert (tmp_path / "all.npz").exists()
 
 
+def test_a_script_whose_check_finds_a_fault_goes_on_and_exits_with_1(trusting_server, tmp_path):
+    model, inputs = tmp_path / "m.tflite", tmp_path / "x.npz"
+    model.write_bytes(faulty_model.model())
+    x, choice = faulty_model.inputs("UNWRITTEN_TAIL")
+    np.savez(inputs, x=x, choice=choice)
+    arguments = [model, "-i", inputs, "--kernels", faulty_model.KERNELS, "-t", trusting_server.url]
+    result = run_command("shell", *arguments, input="check\nuntil 0\nquit")
+    assert result.returncode == 1, result.stderr
+    assert result.stdout.splitlines()[-1].startswith("At node 0")
+
+
 def test_real_values(server, digits):
     arguments = ["shell", digits, "-i", digits.with_name("seven.npy"), "-t", server.url]
     result = run_command(*arguments, input="c\r\np out0[0,7]\r\np/f out0[0,7]\r\nset [0,7] = 128")
