@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import re
 from collections.abc import Iterator
@@ -21,6 +20,7 @@ from nodestep._recordings.dump_reader import read_dump
 from nodestep._recordings.pass_start import PassStart
 from nodestep._recordings.structure import description_of, mismatch, require_correspondence
 from nodestep._rpc.diagnosing import diagnosing
+from nodestep._rpc.events import each_notice_once
 from nodestep._rpc.url_token import hide_token
 from nodestep._session import Session
 from nodestep_proto import ENGINES
@@ -110,18 +110,12 @@ def _files(session: Session, name: str) -> dict[str, bytes]:
 
 @contextmanager
 def opening(session: Session, name: str) -> Iterator[None]:
-    def is_news(record: logging.LogRecord) -> bool:
-        return record.getMessage() not in session.model.notes
-
-    notices = logging.getLogger("nodestep")
-    notices.addFilter(is_news)
     try:
-        yield
+        with each_notice_once(session.model.notes):
+            yield
     except Error as error:
         message = f"cannot open the other side, {name}: {error}"
         raise type(error)(message, error.node, reason=error.reason) from error
-    finally:
-        notices.removeFilter(is_news)
 
 
 def _reference(session: Session, resources: ExitStack) -> Side:
