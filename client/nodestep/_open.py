@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from nodestep._open_options import FilePath, OpenOptions
-from nodestep._rpc.private_server import PrivateServer
+from nodestep._rpc.private_server import start_server
 from nodestep._rpc.url_token import hide_token
 from nodestep_proto.errors import UsageError
 
@@ -124,7 +124,7 @@ def connect(target: str, elf: FilePath | None = None) -> Iterator[Connection]:
     with ExitStack() as resources:
         server = None
         if not is_server(target):
-            server = PrivateServer(target, elf=elf and os.fspath(elf))
+            server = start_server(target, os.fspath(elf) if elf else None)
             resources.enter_context(closing(server))
             _import_while_waiting()
         elif elf:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,9 @@ import click
 
 import nodestep
 from nodestep._cli import _options
+from nodestep._open import is_server
 from nodestep._open_options import OpenOptions
+from nodestep._rpc.private_server import starting_early
 from nodestep._rpc.url_token import hide_token
 from nodestep_proto.support.option_groups import option_group
 
@@ -35,6 +38,12 @@ class Targets:
     def refuse_in_lab(self, what: str, is_given: object) -> None:
         if self.is_lab and is_given:
             raise click.UsageError(f"{what} cannot be shared: give one -t, and no --scheduler.")
+
+    def start_server(self, opening: OpenOptions) -> None:
+        """Call this before the command's own imports, so that the two overlap."""
+        if not self.is_lab and not is_server(self.target[0]):
+            elf = os.fspath(opening.elf) if opening.elf else None
+            click.get_current_context().with_resource(starting_early(self.target[0], elf))
 
     def open(self, model: str | None, opening: OpenOptions) -> Session | Lab:
         if self.is_lab and model is not None:

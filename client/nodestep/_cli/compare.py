@@ -103,6 +103,11 @@ def command(
     targets.refuse_in_lab("a log", log is not None)
     targets.refuse_in_lab("a comparison of two models", _other_comparisons.is_model(against))
     target = targets.target[0]
+    judging = "against", "quick", "first", "exact", "tolerance", "steps", "accept_unchecked"
+    dump = _dumps.in_place_of_model(model, *judging, "html", "as_json")
+    if not dump:
+        targets.start_server(opening)
+
     from nodestep._compare.against import is_recording
     from nodestep._compare.compare import Plan, compare_session, effort_of
     from nodestep._compare.report import how_to_check
@@ -123,8 +128,7 @@ def command(
         "save_input": save_input,
         "stream": streaming.is_on,
     }
-    judging = "against", "quick", "first", "exact", "tolerance", "steps", "accept_unchecked"
-    if dump := _dumps.in_place_of_model(model, *judging, "html", "as_json"):
+    if dump:
         return _dumps.compare(dump, Path(str(model)), against, plan, html, as_json)
     if log is not None:
         _options.refuse(

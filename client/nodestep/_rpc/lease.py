@@ -16,8 +16,9 @@ from nodestep._model import TensorInfo
 from nodestep._rpc.connection import Connection, with_bulk
 from nodestep._rpc.data_sets import SampleRun
 from nodestep._rpc.direct_calls import DirectCalls
-from nodestep._rpc.events import EventWatcher
+from nodestep._rpc.events import EventWatcher, notice
 from nodestep._rpc.guard import SessionGuard
+from nodestep._rpc.private_server import halts_a_program
 from nodestep._rpc.trace import Trace
 from nodestep_proto.errors import LinkError, UsageError
 from nodestep_proto.generated import data_sets_pb2, passes_pb2
@@ -33,7 +34,7 @@ _inherited: list[ExitStack] = []
 class Lease:
     """Closing or dropping it ends the session on the server."""
 
-    def __init__(self, connection: Connection, session_id: str) -> None:
+    def __init__(self, connection: Connection, session_id: str, target: str) -> None:
         self._connection, self.session_id = connection, session_id
         self._request_ids = itertools.count(1)
         self._restoring: passes_pb2.RestorePassRequest | None = None
@@ -48,7 +49,7 @@ class Lease:
         """Closed after the session."""
         watcher = EventWatcher(connection, session_id)
         self._close = weakref.finalize(
-            self, _end_dropped, os.getpid(), connection, session_id, watcher, self.resources
+            self, _end_dropped, os.getpid(), connection, session_id, target, watcher, self.resources
         )
 
     def close(self) -> None:
@@ -143,6 +144,7 @@ def _end(
     owner: int,
     connection: Connection,
     session_id: str,
+    target: str,
     watcher: EventWatcher,
     resources: ExitStack,
 ) -> None:
@@ -151,8 +153,26 @@ def _end(
         _inherited.append(resources)
         return
     with resources:
+        request = pb.CloseSessionRequest(session_id=session_id)
         # A server that cannot be reached frees the session itself, after its time-out.
         with suppress(LinkError):
-            request = pb.CloseSessionRequest(session_id=session_id)
-            connection.call(request, pb.CloseSessionResponse, _CLOSE_TIMEOUT_S)
+            if halts_a_program(target):
+                _wait_for_release(connection, request, target)
+            else:
+                connection.call(request, pb.CloseSessionResponse, _CLOSE_TIMEOUT_S)
         watcher.finish()
+
+
+def _wait_for_release(connection: Connection, request: pb.CloseSessionRequest, target: str) -> None:
+    """With no deadline, since a slow probe may need minutes and the server reports a failure last.
+
+    The server limits the wait for each of the stub's replies, and pings find a dead server.
+    """
+    try:
+        connection.call(request, pb.CloseSessionResponse)
+    except (LinkError, KeyboardInterrupt):
+        notice(
+            f"the server has not confirmed that the program on {target} was put back and let go. "
+            "If it does not run as before, reset it"
+        )
+        raise

@@ -87,7 +87,7 @@ class RemoteSession:
         for opened in connection.stream(request, pb.OpenSessionResponse):
             if opened.HasField("event"):
                 events.deliver(opened.event)
-        self._lease = Lease(connection, opened.session_id)
+        self._lease = Lease(connection, opened.session_id, opened.target.name)
         self._transfer = Transfer(connection, opened.session_id)
         self.model = Model(opened.model)
         self.target = messages.target_from_wire(opened.target)

@@ -28,3 +28,5 @@ def diagnose(call: Call, request: pb.DiagnoseRequest) -> Iterator[pb.DiagnoseRes
         for check in server.target_for(options).diagnose(bundle, options, caller):
             yield from (pb.DiagnoseResponse(event=event) for event in caller.events.take(0))
             yield pb.DiagnoseResponse(check=check)
+        # Such as that an attached program could not be let go.
+        yield from (pb.DiagnoseResponse(event=event) for event in caller.events.take(0))

@@ -3,11 +3,15 @@
 import signal
 import subprocess
 import sys
+import threading
+import time
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 
 import nodestep
+from nodestep._rpc import lease, private_server
 from support.micro_firmware import DIGITS, SEVEN, build_micro_firmware, running_micro_firmware
 from support.servers import eventually, run_command
 from support.stub_proxy import StubProxy
@@ -72,6 +76,28 @@ def test_a_command_that_is_interrupted_while_it_attaches(board, elf, name):
         assert client.wait(60) == 2
         proxy.wait_until_free()
     assert not proxy.placed
+
+
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_closing_waits_for_a_slow_probe(board, elf, monkeypatch, caplog, is_interrupted):
+    monkeypatch.setattr(lease, "_CLOSE_TIMEOUT_S", 0.01)
+    monkeypatch.setattr(private_server, "_STOP_TIMEOUT_S", 0.01)
+
+    def delay_the_first_write(request):
+        if request.startswith("M"):
+            proxy.answer = None
+            if is_interrupted:
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(3)
+
+    with StubProxy(board.url) as proxy:
+        session = nodestep.open(MODEL, proxy.url, elf=elf)
+        session.run([np.load(DIGITS / "three.npy")])
+        proxy.answer = delay_the_first_write
+        with pytest.raises(KeyboardInterrupt) if is_interrupted else nullcontext():
+            session.close()
+        assert proxy.requests[-1].startswith("D") and not proxy.placed
+    assert ("has not confirmed" in caplog.text) == is_interrupted
 
 
 def as_openocd(*, keeps_ram):
