@@ -15,7 +15,7 @@ from nodestep_proto.support.file_options import check_files
 
 
 @click.command("--config", add_help_option=False)
-@_options.open_options_but_engine
+@_options.bench_open_options
 def _parser(opening: OpenOptions) -> None:
     """Only its options are used."""
 

@@ -22,7 +22,9 @@ class ReportFiles:
     csv: str | None
 
 
-html_option = click.option("--html", type=Writes(PAGE), help="Write a page that works offline.")
+html_option = click.option(
+    "--html", type=Writes(PAGE), help="Write a report that opens in a browser."
+)
 
 report_file_options = option_group(
     "reports",

@@ -49,7 +49,7 @@ class InputOptions:
     background: str | None = None
     no_antialias: bool = False
     rgb565: str | None = None
-    frame: tuple[int, int] | None = None
+    resolution: tuple[int, int] | None = None
     audio: str | None = None
 
     @property
@@ -104,11 +104,11 @@ def without_token(_context: object, _option: object, given: str | None) -> str |
 
 
 TARGET_HELP = (
-    "local, grpc[s]://HOST:PORT, serial://DEVICE, rfc2217://HOST:PORT, tcp://HOST:PORT, "
-    "labgrid://PLACE, gdb://HOST:PORT or qemu:BOARD."
+    "local (the default), qemu:BOARD, serial://DEVICE, labgrid://PLACE, or HOST:PORT after gdb://, "
+    "grpc[s]://, tcp:// or rfc2217://."
 )
 target_option = click.option(
-    "-t", "--target", default="local", callback=without_token, show_default=True, help=TARGET_HELP
+    "-t", "--target", default="local", metavar="TARGET", callback=without_token, help=TARGET_HELP
 )
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -129,10 +129,15 @@ def _parse_engine_options(
 
 
 ENGINE_NAMES = click.Choice([OUR_RUNTIME, *ENGINES])
+ENGINE_HELP = f"What runs the model: {OUR_RUNTIME} (the default), {', '.join(ENGINES)}."
 
 RUNNING_OPTIONS = (
     click.option(
-        "--threads", default=1, type=click.IntRange(1), help="Threads per node, on Linux."
+        "--threads",
+        default=1,
+        type=click.IntRange(1),
+        metavar="N",
+        help="Threads per node, on Linux.",
     ),
     click.option("--wait", default=0.0, metavar="SECONDS", help="Wait for a board that is in use."),
     click.option("--node-timeout", type=float, metavar="SECONDS", help="A node's time limit."),
@@ -148,21 +153,20 @@ _OPEN_OPTIONS = (
         help="Such as xnnpack=off, delegate=LIBRARY or optimization=basic. Repeatable.",
     ),
     *RUNNING_OPTIONS,
-    click.option("--partial", is_flag=True, help="Open the model although some nodes cannot run."),
     click.option(
         "--elf",
         type=Reads(),
         metavar="FILE",
-        help="The board's firmware. With gdb:// or qemu:, its own TFLite Micro is debugged.",
+        help="The board's firmware. With gdb:// or qemu:, debug its TFLite Micro.",
     ),
 )
-open_options = option_group(
-    "opening",
-    OpenOptions,
-    click.option("--engine", type=ENGINE_NAMES, help="What runs the model.  [default: nodestep]"),
-    *_OPEN_OPTIONS,
+_engine = click.option("--engine", type=ENGINE_NAMES, metavar="NAME", help=ENGINE_HELP)
+_partial = click.option(
+    "--partial", is_flag=True, help="Open a model of which some nodes cannot run."
 )
-open_options_but_engine = option_group("opening", OpenOptions, *_OPEN_OPTIONS)
+open_options = option_group("opening", OpenOptions, _engine, _partial, *_OPEN_OPTIONS)
+open_options_but_partial = option_group("opening", OpenOptions, _engine, *_OPEN_OPTIONS)
+bench_open_options = option_group("opening", OpenOptions, *_OPEN_OPTIONS)
 
 
 def _input_paths(argument: str) -> list[str]:
@@ -171,7 +175,9 @@ def _input_paths(argument: str) -> list[str]:
     return [os.path.expanduser(argument[start:]) for start in starts if argument[start:]]
 
 
-def _frame_size(_context: object, _option: object, given: str | None) -> tuple[int, int] | None:
+def _parse_resolution(
+    _context: object, _option: object, given: str | None
+) -> tuple[int, int] | None:
     if given is None:
         return None
     if not (size := re.fullmatch(r"([1-9][0-9]{0,4})[xX]([1-9][0-9]{0,4})", given)):
@@ -189,11 +195,13 @@ input_options = option_group(
         type=Reads(paths=_input_paths),
         multiple=True,
         metavar="[NAME=]FILE",
-        help=".npy, .npz, .bin, .pb, CSV, a log, a C array, an image or WAV. Default: random.",
+        help=".npy, .npz, .bin, .pb, CSV, a log, a C array, an image or WAV.  [default: random]",
     ),
-    click.option("--seed", default=0, type=click.IntRange(0), help="The seed of random inputs."),
+    click.option(
+        "--seed", default=0, type=click.IntRange(0), metavar="N", help="The seed of random inputs."
+    ),
     click.option("--quantize", is_flag=True, help="The files hold real values: quantize them."),
-    click.option("--stored", is_flag=True, help="The files hold values of the input's own type."),
+    click.option("--stored", is_flag=True, help="The files hold the input's own type."),
     click.option("--clip", is_flag=True, help="Allow --quantize to clip many values."),
     click.option("--resize", type=click.Choice(RESIZE_MODES), help="How to fit an image."),
     click.option("--no-antialias", is_flag=True, help="Resize as TensorFlow and OpenCV do."),
@@ -202,7 +210,9 @@ input_options = option_group(
     click.option("--pixels", type=click.Choice(PIXEL_RANGES), help="What 0 to 255 should become."),
     click.option("--bgr", is_flag=True, help="Reverse an image's channels."),
     click.option("--rgb565", type=click.Choice(BYTE_ORDERS), help="RGB565 pixels' byte order."),
-    click.option("--frame", callback=_frame_size, metavar="WxH", help="The size of raw pixels."),
+    click.option(
+        "--resolution", callback=_parse_resolution, metavar="WxH", help="The size of raw pixels."
+    ),
     click.option("--audio", type=click.Choice(AUDIO_RANGES), help="The range of a WAV's samples."),
 )
 

@@ -25,7 +25,7 @@ save_option = click.option(
     "--save-input",
     type=Writes(_SAVED),
     metavar="FILE",
-    help="Save the input that an attached program produced, as .npy or .npz.",
+    help="Save an attached program's own input.",
 )
 
 

@@ -53,13 +53,13 @@ stream_options = option_group(
     click.option(
         "--stream/--no-stream",
         default=None,
-        help="The samples are frames in order, and state carries over; or each starts afresh.",
+        help="Whether state carries over between samples.",
     ),
     click.option(
         "--carry",
         multiple=True,
         metavar="OUTPUT=INPUT",
-        help="Stream, and give that output to the next frame as that input. Repeatable.",
+        help="Stream, and feed that output to the next frame's input. Repeatable.",
     ),
 )
 

@@ -61,8 +61,8 @@ target_options = option_group(
         multiple=True,
         default=["local"],
         callback=lambda _context, _option, given: tuple(map(hide_token, given)),
-        show_default=True,
-        help=f"{_options.TARGET_HELP} Repeat it to share the work among like targets.",
+        metavar="TARGET",
+        help=f"{_options.TARGET_HELP} Repeat it to share the work.",
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster's workers."),
 )

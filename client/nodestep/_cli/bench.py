@@ -16,6 +16,7 @@ from nodestep._rpc.url_token import hide_token
 from nodestep_proto.errors import UsageError
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE, EXIT_TROUBLE
 from nodestep_proto.support.file_options import Reads, Writes
+from nodestep_proto.support.help_pages import Subcommand
 from nodestep_proto.support.sizes import parse_size
 from nodestep_proto.support.text import printable_lines
 
@@ -89,7 +90,11 @@ def _finite(_context: object, _option: object, given: float | None) -> float | N
     return given
 
 
-@click.command("bench")
+@click.command(
+    "bench",
+    cls=Subcommand,
+    example="nodestep bench model.tflite --save baseline.json",
+)
 @click.argument("models", metavar="[MODEL]...", type=Reads(), nargs=-1)
 @click.option(
     "-t",
@@ -99,7 +104,7 @@ def _finite(_context: object, _option: object, given: float | None) -> float | N
     default=["local"],
     metavar="[NAME=]TARGET",
     callback=_parse_targets,
-    help="Repeatable. Baselines know a target by its name.  [default: local]",
+    help=f"{_options.TARGET_HELP} Repeatable. Baselines know it by NAME.",
 )
 @click.option(
     "--engine",
@@ -107,10 +112,11 @@ def _finite(_context: object, _option: object, given: float | None) -> float | N
     multiple=True,
     default=[OUR_RUNTIME],
     type=_options.ENGINE_NAMES,
-    help="Repeatable. --engine-option ENGINE:KEY=VALUE is for one of them.  [default: nodestep]",
+    metavar="NAME",
+    help=f"{_options.ENGINE_HELP} Repeatable; --engine-option NAME:KEY=VALUE is then for one.",
 )
 @_configurations.config_option
-@click.option("--in-turn", is_flag=True, help="One target at a time, for those that share a CPU.")
+@click.option("--in-turn", is_flag=True, help="One target at a time, if they share a CPU.")
 @click.option("--prepare", metavar="COMMAND", help="Run this first, for each target and model.")
 @click.option(
     "--save",
@@ -130,29 +136,41 @@ def _finite(_context: object, _option: object, given: float | None) -> float | N
     "--fail-over",
     metavar="5%",
     callback=_parse_limit,
-    help="Exit 1 if worse than the baseline by more than this.",
+    help="Exit 1 if this much worse than the baseline.",
 )
 @click.option(
     "--max-time",
     multiple=True,
     metavar="20ms",
     callback=_parse_times,
-    help="Exit 1 if a whole run takes longer. For an emulator, such as 2000000instr.",
+    help="Exit 1 if a whole run takes longer. On an emulator, such as 2000000instr.",
 )
 @click.option("--max-arena", type=parse_size, metavar="BYTES", help="Exit 1 if an arena is larger.")
 @click.option("--max-image", type=parse_size, metavar="BYTES", help="Exit 1 if an image is larger.")
-@click.option("--repeat", type=click.IntRange(1), help="Results per measurement.  [default: 10]")
 @click.option(
-    "--number", default=1, type=click.IntRange(1), help="The minimum number of calls per repeat."
+    "--repeat", type=click.IntRange(1), metavar="N", help="Repeats per measurement.  [default: 10]"
 )
 @click.option(
-    "--min-repeat-ms", type=float, callback=_finite, help="The shortest repeat.  [default: 1]"
+    "--number", default=1, type=click.IntRange(1), metavar="N", help="The fewest calls per repeat."
 )
-@click.option("--cooldown-ms", default=0.0, callback=_finite, help="The pause after each repeat.")
+@click.option(
+    "--min-repeat-ms",
+    type=float,
+    callback=_finite,
+    metavar="MS",
+    help="The shortest repeat.  [default: 1]",
+)
+@click.option(
+    "--cooldown-ms",
+    default=0.0,
+    callback=_finite,
+    metavar="MS",
+    help="The pause after each repeat.",
+)
 @click.option("--brief", is_flag=True, help="Leave out the tables of nodes.")
 @_files.report_file_options
 @_options.input_options
-@_options.open_options_but_engine
+@_options.bench_open_options
 @_options.json_option
 def command(
     models: tuple[str, ...],
@@ -179,7 +197,7 @@ def command(
     opening: OpenOptions,
     as_json: bool,
 ) -> int:
-    """Time models on one target or several, and check them against a baseline or budgets."""
+    """Time models, and check them against a baseline or budgets."""
     if fail_over is not None and baseline is None:
         raise click.UsageError("--fail-over needs a --baseline to compare with.")
     if renamed and baseline is None:

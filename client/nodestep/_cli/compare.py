@@ -25,29 +25,33 @@ from nodestep._open_options import OpenOptions
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
 from nodestep_proto.support.file_options import Reads, Writes
 from nodestep_proto.support.folders import NODE_TEST
+from nodestep_proto.support.help_pages import Subcommand
 from nodestep_proto.support.text import printable
 
 
-@click.command("compare")
+@click.command(
+    "compare",
+    cls=Subcommand,
+    example="nodestep compare model.tflite -i input.npy --kernels my_conv.c",
+)
 @_options.model_argument
 @click.option(
     "--against",
     callback=_options.without_token,
     type=_files.AGAINST,
     default="reference",
-    show_default=True,
     metavar="WHAT",
-    help=_comparing.AGAINST_HELP + " Or another version of the model, or its float form.",
+    help=f"{_comparing.AGAINST_HELP}, the float model or another version.",
 )
 @click.option(
-    "--log", type=Reads(), metavar="FILE|serial://..", help="Judge what the tap printed instead."
+    "--log", type=Reads(), metavar="SOURCE", help="Judge a tap's log: a file or serial://DEVICE."
 )
 @_options.input_options
 @_comparing.samples_option
 @_streaming.stream_options
 @_targets.target_options
 @_options.open_options
-@click.option("--quick", is_flag=True, help="Run each sample once, and make no further passes.")
+@click.option("--quick", is_flag=True, help="Run each sample once, with no further passes.")
 @click.option("--thorough", is_flag=True, help="Make the further passes even on a slow link.")
 @click.option("--stress", is_flag=True, help="Also feed each node random and extreme values.")
 @click.option("--first", is_flag=True, help="Stop at the first wrong node.")
@@ -56,13 +60,14 @@ from nodestep_proto.support.text import printable
 @click.option(
     "--steps",
     type=click.IntRange(0),
-    help="For integer operators that have no tie rule.  [default: 1; recurrent ones, 3]",
+    metavar="N",
+    help="How far integers may differ in operators with no tie rule.  [default: 1; recurrent, 3]",
 )
 @click.option(
     "--accept-unchecked",
     multiple=True,
     metavar="NODE",
-    help="An index, name or operator that may stay unchecked. Repeatable.",
+    help="A node or operator that may stay unchecked. Repeatable.",
 )
 @click.option("--check-memory", is_flag=True, help="Check memory in every sample, not just one.")
 @click.option(
@@ -97,7 +102,10 @@ def command(
     html: str | None,
     as_json: bool,
 ) -> int:
-    """Find the first wrong node, and say why it is wrong."""
+    """Find the first wrong node, and say why it is wrong.
+
+    The exit status is 1 if a node is wrong. MODEL may be a dump.
+    """
     targets.require_model(model)
     targets.refuse_in_lab("a stream", streaming.is_on)
     targets.refuse_in_lab("a log", log is not None)

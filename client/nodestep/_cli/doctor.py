@@ -13,18 +13,19 @@ from nodestep._cli import _options
 from nodestep._open import connect
 from nodestep._open_options import OpenOptions
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
+from nodestep_proto.support.help_pages import Subcommand
 from nodestep_proto.support.text import printable
 
 _INDENT = 21
 
 
-@click.command("doctor")
+@click.command("doctor", cls=Subcommand, example="nodestep doctor -t qemu:mps2-an386")
 @_options.model_argument
 @_options.target_option
-@_options.open_options
+@_options.open_options_but_partial
 @_options.json_option
 def command(model: str | None, target: str, opening: OpenOptions, as_json: bool) -> int:
-    """Check a board: its link, build, clock, memory, kernels and stack.
+    """Check a board's link, build, clock, memory, kernels and stack.
 
     The kernels are tested with MODEL, or with small built-in graphs. Firmware that has a model in
     its flash needs that MODEL. The exit status is 1 if a check fails.

@@ -7,18 +7,22 @@ import click
 from nodestep._cli import _dumps, _files, _options
 from nodestep._open import describe
 from nodestep._open_options import OpenOptions
+from nodestep_proto.support.help_pages import Subcommand
 
 
-@click.command("info")
+@click.command("info", cls=Subcommand, example="nodestep info model.tflite --html model.html")
 @_options.model_argument
 @_options.target_option
-@_options.open_options
+@_options.open_options_but_partial
 @_files.html_option
 @_options.json_option
 def command(
     model: str | None, target: str, opening: OpenOptions, html: str | None, as_json: bool
 ) -> None:
-    """Show a model's nodes, weights and memory plan, without running it. MODEL may be a dump."""
+    """Show a model's nodes, weights and memory plan.
+
+    Nothing is run. MODEL may be a dump.
+    """
     _options.require_model(model, target)
     dump = _dumps.in_place_of_model(model, "html", "as_json")
     described = dump.model if dump else describe(model, target, **opening.keywords())

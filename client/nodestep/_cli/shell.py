@@ -12,12 +12,13 @@ import nodestep
 from nodestep._cli import _dumps, _options, _own_inputs
 from nodestep._open_options import OpenOptions
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
+from nodestep_proto.support.help_pages import Subcommand
 
 if TYPE_CHECKING:
     from nodestep._shell.reader import Reader
 
 
-@click.command("shell")
+@click.command("shell", cls=Subcommand, example="nodestep shell model.tflite -i input.npy")
 @_options.model_argument
 @_options.input_options
 @_options.target_option
@@ -25,7 +26,10 @@ if TYPE_CHECKING:
 def command(
     model: str | None, inputs: _options.InputOptions, target: str, opening: OpenOptions
 ) -> int:
-    """Step through a model as gdb steps through a program. Commands can be piped in."""
+    """Step through a model as gdb steps through a program.
+
+    Type help for the commands, which can also be piped in. MODEL may be a dump.
+    """
     _options.require_model(model, target)
     if dump := _dumps.in_place_of_model(model):
         from nodestep._reports.summary import headline

@@ -14,11 +14,12 @@ from nodestep_proto.model_files.command_options import KERNEL_OPTIONS
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
 from nodestep_proto.support.file_options import Writes
 from nodestep_proto.support.folders import SWEEP_FAILURES
+from nodestep_proto.support.help_pages import Subcommand
 from nodestep_proto.support.option_groups import with_options
 from nodestep_proto.support.text import printable
 
 
-@click.command("sweep")
+@click.command("sweep", cls=Subcommand, example="nodestep sweep --kernels my_conv.c --cases 10")
 @_targets.target_options
 @with_options(*KERNEL_OPTIONS, *_options.RUNNING_OPTIONS)
 @click.option(
@@ -26,19 +27,29 @@ from nodestep_proto.support.text import printable
     "ops",
     multiple=True,
     metavar="OPERATOR",
-    help="Only this one, which kernels declared by .node are taken to be for. Repeatable.",
+    help="Sweep only this operator. Kernels declared by .node need it. Repeatable.",
 )
 @click.option(
-    "--cases", default=100, type=click.IntRange(0), show_default=True, help="Random cases a kernel."
+    "--cases",
+    default=100,
+    type=click.IntRange(0),
+    metavar="N",
+    help="Random cases per kernel.  [default: 100]",
 )
-@click.option("--seed", default=0, type=click.IntRange(0), help="For cases, weights and inputs.")
+@click.option(
+    "--seed",
+    default=0,
+    type=click.IntRange(0),
+    metavar="N",
+    help="The seed of cases, weights and inputs.",
+)
 @click.option(
     "--save",
     default="sweep-failures",
     type=Writes(SWEEP_FAILURES, Path),
     show_default=True,
     metavar="FOLDER",
-    help="Where each failure goes, as a model and a C test.",
+    help="Where each failure's model and C test go.",
 )
 @_options.json_option
 def command(targets: _targets.Targets, save: Path, as_json: bool, **options: Any) -> int:

@@ -24,15 +24,15 @@ class Conversion:
     background: str | None = None
     no_antialias: bool = False
     rgb565: str | None = None
-    frame: tuple[int, int] | None = None
+    resolution: tuple[int, int] | None = None
     """The width and height of pixels that come without a shape."""
     audio: str | None = None
     _said: set[str] = field(default_factory=set, compare=False)
 
     @property
     def concerns_images(self) -> bool:
-        options = self.resize, self.layout, self.pixels, self.background, self.rgb565, self.frame
-        return self.bgr or any(options)
+        options = self.resize, self.layout, self.pixels, self.background, self.rgb565
+        return self.bgr or any((*options, self.resolution))
 
     def say(self, where: str, what: str) -> None:
         """Tells the user about a conversion, once for a whole data set."""

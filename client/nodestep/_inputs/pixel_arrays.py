@@ -24,14 +24,14 @@ def are_pixels(content: Content, wanted: Wanted) -> bool:
 def read_pixel_array(content: Content, wanted: Wanted) -> Batch:
     conversion = wanted.conversion
     if not wanted.takes_image:
-        if conversion.resize or conversion.bgr or conversion.rgb565 or conversion.frame:
+        if conversion.resize or conversion.bgr or conversion.rgb565 or conversion.resolution:
             raise wanted.refuse("an image needs a height, a width, and 1, 3 or 4 channels")
         flat = _read_as(content, wanted, "uint8", wanted.info.shape)
         return Batch(flat.count, lambda at: scale_pixels(flat.read(at).values, wanted, [], None))
 
     layout, (height, width, channels) = geometry(wanted)
-    if conversion.frame:
-        width, height = conversion.frame
+    if conversion.resolution:
+        width, height = conversion.resolution
     unpack: Callable[[Array], Array]
     if conversion.rgb565:
         frames = _read_as(content, wanted, "uint16", (1, height, width))
@@ -45,18 +45,18 @@ def read_pixel_array(content: Content, wanted: Wanted) -> Batch:
         frames = _read_as(content, wanted, "uint8", shape)
         step, unpack = "an array of pixels", _from_planes if is_planar else _from_rows
     else:
-        if layout == "nchw" and channels > 1 and not conversion.frame:
+        if layout == "nchw" and channels > 1 and not conversion.resolution:
             raise wanted.refuse(
-                "the file's pixels could be interleaved or in planes. Add --frame "
+                "the file's pixels could be interleaved or in planes. Add --resolution "
                 f"{width}x{height} if they are interleaved, or save them as .npy with their shape"
             )
         frames = _read_as(content, wanted, "uint8", (1, height, width, channels))
         step, unpack = "a byte for each channel", _from_rows
     is_packed = unpack not in (_from_rows, _from_planes)
-    if is_packed and not conversion.frame and frames.count(2) > 1:
+    if is_packed and not conversion.resolution and frames.count(2) > 1:
         raise wanted.refuse(
             f"the file could be several frames of {width}x{height}, or a larger one. Give the "
-            "size of a frame with --frame WIDTHxHEIGHT"
+            "size of a frame with --resolution WIDTHxHEIGHT"
         )
 
     def read(index: int) -> Reading:

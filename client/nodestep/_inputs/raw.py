@@ -28,7 +28,7 @@ class Raw(Content):
             if is_frame:
                 advice = f". {_RGB565_ADVICE}"
             elif size % 2 == 0 and wanted.takes_image and len(wanted.info.shape) == 4:
-                advice = ". For a camera's frame, see --frame and --rgb565"
+                advice = ". For a camera's frame, see --resolution and --rgb565"
             raise wanted.refuse(
                 f"the file has {size:,} bytes where it takes {sample_bytes:,}{advice}"
             )

@@ -36,10 +36,10 @@ KERNEL_OPTIONS = (
         type=Reads(),
         multiple=True,
         metavar="SET|FILE.c",
-        help="tuned (the default), reference, or your own. Repeatable.",
+        help="tuned (the default), reference, or a C file of yours. Repeatable.",
     ),
-    click.option("--cflags", help="Compiler arguments for your kernels."),
-    click.option("--ldflags", help="Linker arguments for your kernels."),
+    click.option("--cflags", metavar="FLAGS", help="Compiler arguments for your kernels."),
+    click.option("--ldflags", metavar="FLAGS", help="Linker arguments for your kernels."),
 )
 BUILD_OPTIONS = (
     *KERNEL_OPTIONS,
@@ -51,8 +51,13 @@ BUILD_OPTIONS = (
         callback=_parse_shapes,
         help="Fix an input's dynamic dimensions.",
     ),
-    click.option("--signature", help="The TFLite signature to run."),
+    click.option("--signature", metavar="NAME", help="The TFLite signature to run."),
     params_option,
     lib_option,
-    click.option("--workspace-bytes", type=click.IntRange(0), help="Memory for each TVM operator."),
+    click.option(
+        "--workspace-bytes",
+        type=click.IntRange(0),
+        metavar="N",
+        help="Memory for each TVM operator.",
+    ),
 )

@@ -72,7 +72,10 @@ def _refuse_repeats(context: click.Context, arguments: list[str]) -> None:
 
 def run_program(name: str, package: str, summary: str) -> NoReturn:
     group = Subcommands(
-        name, help=summary, context_settings={"help_option_names": ["-h", "--help"]}
+        name,
+        help=summary,
+        epilog=f"`{name} COMMAND --help` has its options and an example.",
+        context_settings={"help_option_names": ["-h", "--help"]},
     )
     group.package = package
     click.version_option(VERSION, prog_name=name)(group)

@@ -10,6 +10,7 @@ from click.core import ParameterSource
 
 from nodestep_proto.support.file_options import Writes
 from nodestep_proto.support.folders import RUNTIME_EXPORT, TAP_EXPORT, FolderKind
+from nodestep_proto.support.help_pages import Subcommand
 from nodestep_proto.support.text import printable
 from nodestep_server.cli._contents import ContentOptions, content_options, report
 from nodestep_server.firmware.boards import CPUS
@@ -18,11 +19,22 @@ from nodestep_server.runtime_files import runtime_folder
 _FOLDER = Writes(lambda given: TAP_EXPORT if given["tap"] else RUNTIME_EXPORT, Path)
 
 
-@click.command("export")
-@click.option("--cpu", type=click.Choice(list(CPUS)), help="Selects the tuned kernels.")
-@click.option("--tap", is_flag=True, help="Write only the tap, for another runtime's firmware.")
+@click.command(
+    "export",
+    cls=Subcommand,
+    example="nodestep-server export --cpu cortex-m4 --model model.tflite -o runtime",
+)
+@click.option(
+    "--cpu",
+    type=click.Choice(list(CPUS)),
+    metavar="CPU",
+    help=f"Selects the tuned kernels: {', '.join(CPUS)}.",
+)
+@click.option("--tap", is_flag=True, help="Write only the tap, for another runtime.")
 @content_options
-@click.option("-o", "--output", required=True, type=_FOLDER, metavar="FOLDER")
+@click.option(
+    "-o", "--output", required=True, type=_FOLDER, metavar="FOLDER", help="Where the sources go."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def command(
     cpu: str | None, tap: bool, chosen: ContentOptions, output: Path, as_json: bool

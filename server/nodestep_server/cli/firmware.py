@@ -11,6 +11,7 @@ import click
 
 from nodestep_proto.support.file_options import Writes
 from nodestep_proto.support.files import FileKind, write_file
+from nodestep_proto.support.help_pages import Subcommand
 from nodestep_proto.support.text import printable
 from nodestep_server.cli._contents import ContentOptions, content_options, report
 from nodestep_server.firmware.boards import BOARDS
@@ -27,17 +28,34 @@ def _is_our_firmware(data: mmap.mmap) -> bool:
 _FIRMWARE = FileKind("firmware that nodestep built", _is_our_firmware, executable=True)
 
 
-@click.command("firmware")
-@click.option("--board", required=True, type=click.Choice(list(BOARDS)))
+@click.command(
+    "firmware",
+    cls=Subcommand,
+    example="nodestep-server firmware --board mps2-an386 -o firmware.elf",
+)
+@click.option(
+    "--board",
+    required=True,
+    type=click.Choice(list(BOARDS)),
+    metavar="BOARD",
+    help=f"{', '.join(BOARDS)}.",
+)
 @content_options
 @click.option(
     "--frame-bytes",
     default=512,
-    show_default=True,
     type=click.IntRange(64, 16384),
-    help="The longest frame on the link.",
+    metavar="N",
+    help="The link's longest frame, from 64 to 16384.  [default: 512]",
 )
-@click.option("-o", "--output", required=True, type=Writes(_FIRMWARE, Path), metavar="FILE.elf")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=Writes(_FIRMWARE, Path),
+    metavar="FILE.elf",
+    help="The file to write.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def command(
     board: str, chosen: ContentOptions, frame_bytes: int, output: Path, as_json: bool

@@ -16,6 +16,7 @@ import click
 from nodestep_proto.errors import Error, UsageError
 from nodestep_proto.model_files.command_options import lib_option, params_option
 from nodestep_proto.support.file_options import Reads
+from nodestep_proto.support.help_pages import Subcommand
 from nodestep_proto.support.sizes import parse_size
 
 _PATH = Reads(Path)
@@ -31,24 +32,47 @@ def _parse_limits(_context: object, _option: object, given: tuple[str, ...]) -> 
     return limits
 
 
-@click.command("serve", context_settings={"show_default": True})
+@click.command("serve", cls=Subcommand, example="nodestep-server serve model.tflite")
 @click.argument("model", required=False, type=_PATH)
 @params_option
 @lib_option
-@click.option("--listen", default="127.0.0.1:50151", metavar="HOST:PORT", help="Port 0 picks one.")
-@click.option("-t", "--target", default="local", help="Where models run.")
+@click.option(
+    "--listen",
+    default="127.0.0.1:50151",
+    show_default=True,
+    metavar="HOST:PORT",
+    help="The address. Port 0 picks a free one.",
+)
+@click.option(
+    "-t",
+    "--target",
+    default="local",
+    metavar="TARGET",
+    help="Where models run: local (the default), or a board as for `nodestep run`.",
+)
 @click.option("--arena", type=parse_size, metavar="BYTES", help="The most memory for a model.")
-@click.option("--node-timeout", default=60.0, type=_SECONDS, help="Seconds that a node may run.")
+@click.option(
+    "--node-timeout",
+    default=60.0,
+    type=_SECONDS,
+    metavar="SECONDS",
+    help="A node's time limit.  [default: 60]",
+)
 @click.option(
     "--session-timeout",
     default=60.0,
     type=_SECONDS,
-    help="Seconds to keep an unused session.",
+    metavar="SECONDS",
+    help="How long to keep an unused session.  [default: 60]",
 )
 @click.option("--elf", metavar="FILE", help="The board's firmware. gdb:// and qemu: attach to it.")
 @click.option("--allow-native-code", is_flag=True, help="Run clients' kernels and libraries.")
 @click.option(
-    "--limit", multiple=True, metavar="NAME=N", callback=_parse_limits, help="Change a limit."
+    "--limit",
+    multiple=True,
+    metavar="NAME=N",
+    callback=_parse_limits,
+    help="Change a limit, such as sessions=4. Repeatable.",
 )
 @click.option("--tls-cert", metavar="FILE", help="The server's certificate chain, as PEM.")
 @click.option("--tls-key", metavar="FILE", help="Its private key, as PEM.")

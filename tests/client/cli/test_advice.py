@@ -201,7 +201,7 @@ def test_images_and_frames(model_of, follow):
             (
                 {"a.bin": PIXELS.tobytes()},
                 f"-i a.bin {bytes_}",
-                r"Add (--frame \S+)",
+                r"Add (--resolution \S+)",
                 "{} {advice}",
                 planes,
             ),
@@ -222,8 +222,8 @@ def test_images_and_frames(model_of, follow):
             (
                 {"a.bin": b"\xff" * 80},
                 "-i a.bin",
-                "--frame and --rgb565",
-                f"{{}} --frame 10x4 --rgb565 big {smaller}",
+                "--resolution and --rgb565",
+                f"{{}} --resolution 10x4 --rgb565 big {smaller}",
                 planes | 255,
             ),
         ],
