@@ -126,13 +126,57 @@ def train(images: Array, labels: Array, rng: np.random.Generator) -> Arrays:
     return parameters
 
 
-class Int8Writer:
-    """Writes layers, taking each activation's range from the training images."""
+class FloatWriter:
+    """Writes layers. Their activations on `images` give their shapes."""
 
     def __init__(self, parameters: Arrays, images: Array) -> None:
         self.model = ModelBuilder()
         self._parameters = parameters
         self._activations = forward(parameters, images)
+
+    def input(self, name: str) -> int:
+        return self.model.input(name, (1, 8, 8, 1))
+
+    def output(self, name: str) -> int:
+        return self.activation(name)
+
+    def activation(self, name: str, quantized_like: int | None = None) -> int:
+        return self.model.tensor(name, (1, *self._activations[name].shape[1:]))
+
+    def constants(self, op: str, name: str, x: int) -> list[int]:
+        names = f"{name}/weights", f"{name}/bias"
+        return [self.model.constant(each, np.float32(self._parameters[each])) for each in names]
+
+    def weighted(self, op: str, name: str, x: int, **options: Any) -> int:
+        constants, y = self.constants(op, name, x), self.activation(name)
+        self.model.node(op, [x, *constants], [y], **options)
+        return y
+
+    def pool(self, op: str, name: str, x: int) -> int:
+        y = self.activation(name, quantized_like=x)
+        self.model.node(
+            op, [x], [y], padding="VALID", filter_height=2, filter_width=2, stride_h=2, stride_w=2
+        )
+        return y
+
+    def add_and_relu(self, name: str, a: int, b: int) -> int:
+        """The ReLU is a node of its own, for the guide's kernel to replace."""
+        total, y = self.model.tensor("sum", self.model.tensors[a].shape), self.activation(name)
+        self.model.node("ADD", [a, b], [total])
+        self.model.node("RELU", [total], [y])
+        return y
+
+
+class Int8Writer(FloatWriter):
+    """Takes each activation's range from `images`."""
+
+    def input(self, name: str) -> int:
+        return self.model.input(
+            name, (1, 8, 8, 1), np.int8, scale=INPUT_SCALE, zero_point=INPUT_ZERO_POINT
+        )
+
+    def output(self, name: str) -> int:
+        return self.model.tensor(name, (1, 10), np.int8, scale=1 / 256, zero_point=-128)
 
     def activation(self, name: str, quantized_like: int | None = None) -> int:
         values = self._activations[name]
@@ -146,7 +190,7 @@ class Int8Writer:
         shape = (1, *values.shape[1:])
         return self.model.tensor(name, shape, np.int8, scale=scale, zero_point=zero_point)
 
-    def weighted(self, op: str, name: str, x: int, **options: Any) -> int:
+    def constants(self, op: str, name: str, x: int) -> list[int]:
         axis = 3 if op == "DEPTHWISE_CONV_2D" else 0
         weights = self._parameters[f"{name}/weights"]
         others = tuple(other for other in range(weights.ndim) if other != axis)
@@ -156,36 +200,38 @@ class Int8Writer:
         stored_bias = np.round(self._parameters[f"{name}/bias"] / bias_scales).astype(np.int32)
         w = self.model.constant(f"{name}/weights", stored_weights, scale=scales, axis=axis)
         b = self.model.constant(f"{name}/bias", stored_bias, scale=bias_scales)
+        return [w, b]
+
+    def add_and_relu(self, name: str, a: int, b: int) -> int:
         y = self.activation(name)
-        self.model.node(op, [x, w, b], [y], **options)
-        return y
-
-    def pool(self, op: str, name: str, x: int) -> int:
-        y = self.activation(name, quantized_like=x)
-        self.model.node(
-            op, [x], [y], padding="VALID", filter_height=2, filter_width=2, stride_h=2, stride_w=2
-        )
+        self.model.node("ADD", [a, b], [y], fused_activation_function="RELU")
         return y
 
 
-def to_tflite(parameters: Arrays, images: Array) -> bytes:
-    writer = Int8Writer(parameters, images)
+class MiscalibratedWriter(Int8Writer):
+    """As if calibration had met an outlier in one layer."""
+
+    def __init__(self, parameters: Arrays, images: Array) -> None:
+        super().__init__(parameters, images)
+        self._activations["depthwise"] *= 100
+
+
+def to_tflite(writer: FloatWriter) -> bytes:
     model = writer.model
     same: dict[str, Any] = {"padding": "SAME", "stride_h": 1, "stride_w": 1}
     relu: dict[str, Any] = {"fused_activation_function": "RELU"}
 
-    x = model.input("image", (1, 8, 8, 1), np.int8, scale=INPUT_SCALE, zero_point=INPUT_ZERO_POINT)
+    x = writer.input("image")
     x = writer.weighted("CONV_2D", "conv", x, **same, **relu)
     skip = writer.pool("MAX_POOL_2D", "max_pool", x)
     x = writer.weighted("DEPTHWISE_CONV_2D", "depthwise", skip, depth_multiplier=1, **same, **relu)
     x = writer.weighted("CONV_2D", "pointwise", x, **same)
-    residual = writer.activation("residual")
-    model.node("ADD", [skip, x], [residual], **relu)
+    residual = writer.add_and_relu("residual", skip, x)
     x = writer.pool("AVERAGE_POOL_2D", "average_pool", residual)
     flat = writer.activation("flatten", quantized_like=x)
     model.node("RESHAPE", [x], [flat], new_shape=[1, 4 * CHANNELS])
     x = writer.weighted("FULLY_CONNECTED", "logits", flat, fused_activation_function="NONE")
-    output = model.tensor("probabilities", (1, 10), np.int8, scale=1 / 256, zero_point=-128)
+    output = writer.output("probabilities")
     model.node("SOFTMAX", [x], [output], beta=1.0)
     return model.build([output])
 
@@ -200,7 +246,12 @@ def main() -> None:
     guesses = forward(parameters, images[held_out])["logits"].argmax(axis=1)
     print(f"before quantization: {np.sum(guesses == labels[held_out])} of {HELD_OUT} held out")
 
-    (HERE / "digits.tflite").write_bytes(to_tflite(parameters, images[training]))
+    for name, writer in {
+        "digits": Int8Writer(parameters, images[training]),
+        "float": FloatWriter(parameters, images[training]),
+        "miscalibrated": MiscalibratedWriter(parameters, images[training]),
+    }.items():
+        (HERE / f"{name}.tflite").write_bytes(to_tflite(writer))
     samples = (np.round(images[held_out] / INPUT_SCALE) + INPUT_ZERO_POINT).astype(np.int8)
     np.savez_compressed(HERE / "samples.npz", image=samples)
     np.save(HERE / "labels.npy", labels[held_out].astype(np.uint8))

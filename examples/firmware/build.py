@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from nodestep_server.firmware.boards import emulated_board
+from nodestep_server.runtime_files import runtime_folder
 
 FOLDER = Path(__file__).resolve().parent
 DIGITS = FOLDER.parent / "digits"
-RUNTIME = FOLDER.parents[1] / "runtime_c"
+RUNTIME = runtime_folder()
 CONVOLUTIONS = 0, 2, 3
 BUGS = {
     "wrong_kernel": "uses one scale for all channels",
