@@ -1,4 +1,4 @@
-# `make demo` and `make test` need only Python 3.10 or later and a C compiler.
+# `make demo` and `make test` set up .venv, and say what the system lacks for that.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -10,14 +10,17 @@ RUNTIME_FILES := $(filter runtime_c/%,$(C_FILES))
 STRICT := -std=c99 -pedantic -O2 -Wall -Wextra -Wconversion -Wcast-qual -Wshadow \
 	-Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
 
-.PHONY: demo test test-slow build lint format strict-c stubs check-stubs check-packages clean
+.PHONY: demo demo-tools test test-slow build lint format strict-c stubs check-stubs check-packages clean
 
-# compare exits with 1 when it finds the planted bug. Without the emulator, build.py says what to install.
-demo: build
-	$(BIN)/nodestep run examples/digits/digits.tflite -i examples/digits/seven.npy
-	$(BIN)/python examples/step_through.py
-	if $(BIN)/python examples/firmware/build.py build/firmware.elf --wrong-kernel 2; then \
-		$(BIN)/nodestep compare -t qemu:mps2-an386 --elf build/firmware.elf; test $$? = 1; fi
+# Builds firmware with a wrong kernel, boots it in QEMU, and attaches as through a debug probe.
+# The last line fails unless nodestep found that kernel.
+demo: demo-tools build
+	$(BIN)/python examples/firmware/build.py build/firmware.elf --wrong-kernel 2
+	$(BIN)/nodestep compare -t qemu:mps2-an386 --elf build/firmware.elf | tee build/demo.txt
+	@grep -q '^First wrong: node 2 ' build/demo.txt
+
+demo-tools:
+	@$(PYTHON) tools/check_tools.py --emulator
 
 test: build $(VENV)/.has-test
 	$(BIN)/python -m pytest -n auto -m "not slow" $(PYTEST_ARGS)
@@ -61,14 +64,14 @@ check-stubs: $(STUBS_ENV)/.ready
 	$(STUBS_ENV)/bin/python tools/generate_stubs.py --check
 
 # Give the oldest Python first, as in: make check-packages PYTHONS="python3.10 python3.13"
-check-packages: $(VENV)/.has-lint
+check-packages: build $(VENV)/.has-lint $(VENV)/.has-test
 	$(BIN)/python tools/check_packages.py $(PYTHONS)
 
 clean:
 	rm -rf build $(VENV) server/nodestep_server/*.so *.egg-info
 
 $(VENV)/.has-nodestep: pyproject.toml setup.py
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	test -x $(BIN)/python || { $(PYTHON) tools/check_tools.py && $(PYTHON) -m venv $(VENV); }
 	$(PIP) install 'setuptools>=77' --editable .
 	touch $@
 

@@ -4,6 +4,8 @@ import base64
 import json
 import os
 import re
+import runpy
+import shutil
 import subprocess
 import sys
 
@@ -13,7 +15,6 @@ import pytest
 import nodestep
 from support.manual import code_blocks
 from support.servers import ROOT, run_command, running_server
-from support.tools import M4
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*/*.md"))]
 
@@ -67,11 +68,30 @@ def test_every_command_is_in_the_reference(module):
     ] == []
 
 
-@pytest.mark.needs(M4)
-def test_the_commands_on_the_first_page():
-    folder, *commands = code_blocks("README.md", "sh")[1].splitlines()
-    statuses = [
-        run_command(*line.partition("#")[0].split()[1:], cwd=ROOT / folder.split()[1]).returncode
-        for line in commands
-    ]
-    assert statuses == [0, 0, 1]
+def test_the_table_of_what_works_where_is_current():
+    tool = runpy.run_path(str(ROOT / "tools" / "generate_capabilities.py"))
+    page = tool["current_page"]()
+    assert tool["PAGE"].read_text() == page, "run python tools/generate_capabilities.py"
+
+
+def without_tools(*command, cwd):
+    environment = {**os.environ, "PATH": "", "CC": "cc", "MAKEFLAGS": "", "MAKELEVEL": "0"}
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.needs("make")
+def test_without_its_tools_the_demo_fails_and_names_packages_that_the_readme_lists():
+    result = without_tools(shutil.which("make"), "demo", f"PYTHON={sys.executable}", cwd=ROOT)
+    assert (result.returncode, result.stdout) == (2, "")
+    named, listed = (
+        set(re.search("sudo apt-get install (.*)", text)[1].split())
+        for text in (result.stderr, (ROOT / "README.md").read_text())
+    )
+    assert {"gcc", "qemu-system-arm", "gcc-arm-none-eabi"} <= named <= listed
+
+
+def test_without_its_tools_the_example_firmware_says_what_to_install(tmp_path):
+    build = ROOT / "examples/firmware/build.py"
+    result = without_tools(sys.executable, build, "firmware.elf", cwd=tmp_path)
+    assert result.returncode == 1
+    assert "install gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm" in result.stderr

@@ -1,13 +1,16 @@
 """Installs nodestep in the ways that users do, and uses each installation outside the checkout.
 
-Usage: python tools/check_packages.py [PYTHON ...]
+Usage: python tools/check_packages.py [--guide-only] [PYTHON ...]
 
-With each interpreter it tries a wheel built from the sdist, and a git URL. With the first it also
-tries the oldest dependencies that pyproject.toml allows, and a machine without a C compiler.
-With the last, which must be 3.11 or later, it runs the extras' tests on their oldest versions.
-It checks what is committed, and needs the cross compiler and QEMU for the Cortex-M4.
+With each interpreter it installs a wheel built from the sdist, and a git URL, and has each run the
+commands of the README and the guide. Unless --guide-only is given, it goes on: with the first
+interpreter it tries the oldest dependencies that pyproject.toml allows, and a machine without a C
+compiler. With the last, which must be 3.11 or later, it runs the extras' tests on their oldest
+versions. It checks what is committed, and needs the test extra, CMake, and the cross compiler and
+QEMU for the Cortex-M4.
 """
 
+import argparse
 import os
 import shutil
 import subprocess
@@ -45,14 +48,11 @@ class Installation:
         if "largest at index 7" not in output:
             sys.exit(f"the example gave a wrong result:\n{output}")
 
-    def does_everything(self) -> None:
-        self.classifies()
-        self.classifies("-t", "qemu:mps2-an386")
-        folder = tempfile.mkdtemp(dir=self._work)
-        export = ["export", "--cpu", "cortex-m4", "--model", EXAMPLE[0], "-o", folder]
-        run(self._work, self.bin / "nodestep-server", *export)
-        if not list(Path(folder).rglob("CMakeLists.txt")):
-            sys.exit("export wrote no CMakeLists.txt")
+    def follows_the_guide(self) -> None:
+        """The tests are the checkout's, and run this installation in a folder of their own."""
+        pytest = [sys.executable, "-m", "pytest", "-q", "tests/test_guide.py"]
+        # In CI a skip fails, so a missing tool cannot pass for a working guide.
+        print(run(ROOT, *pytest, NODESTEP_TEST_BIN=str(self.bin), CI="true"), flush=True)
 
 
 def run(folder: Path, *command: str | Path, **environment: str) -> str:
@@ -93,7 +93,11 @@ def check_oldest_extras(work: Path, python: str, wheel: Path) -> None:
 
 
 def main() -> None:
-    pythons = sys.argv[1:] or [sys.executable]
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--guide-only", action="store_true")
+    parser.add_argument("pythons", nargs="*", default=[sys.executable])
+    options = parser.parse_args()
+    pythons = options.pythons
     # Nothing may lead back to the checkout.
     for name in [name for name in os.environ if name.startswith(("PYTHON", "NODESTEP"))]:
         del os.environ[name]
@@ -117,12 +121,15 @@ def main() -> None:
         (sdist,), (wheel,) = work.glob("dist/*.tar.gz"), work.glob("dist/*.whl")
 
         for python in pythons:
-            Installation(work, "wheel", python, str(wheel)).does_everything()
+            Installation(work, "wheel", python, str(wheel)).follows_the_guide()
             from_git = Installation(work, "git", python, f"git+{(work / 'source').as_uri()}")
-            from_git.does_everything()
-        Installation(work, "oldest", pythons[0], *OLDEST, str(wheel)).does_everything()
-        check_oldest_extras(work, pythons[-1], wheel)
-        check_client_alone(work, pythons[0], sdist, from_git)
+            from_git.follows_the_guide()
+        if not options.guide_only:
+            oldest = Installation(work, "oldest", pythons[0], *OLDEST, str(wheel))
+            oldest.classifies()
+            oldest.classifies("-t", "qemu:mps2-an386")
+            check_oldest_extras(work, pythons[-1], wheel)
+            check_client_alone(work, pythons[0], sdist, from_git)
     print("Every installation works.")
 
 

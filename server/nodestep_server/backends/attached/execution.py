@@ -20,6 +20,26 @@ _TIMING = ("time_node", "time_pass", "count_nodes")
 _NEED_WRITES = ("replace", "state", "check_memory", *_TIMING)
 
 
+def capabilities_of(
+    *,
+    finds_state: bool = True,
+    can_replay: bool = True,
+    has_arena: bool = True,
+    counter_hz: float | None = None,
+) -> list[str]:
+    """`counter_hz` is None without a cycle counter, and 0 if its rate is unknown."""
+    capabilities = ["own_inputs", "damaged_weights", MPEG2_DIGESTS]
+    if finds_state:
+        capabilities.append("state")
+    if can_replay:
+        capabilities.append("replace")
+        if has_arena:
+            capabilities.append("check_memory")
+        if counter_hz is not None:
+            capabilities.extend(_TIMING if counter_hz else ["count_nodes"])
+    return capabilities
+
+
 class AttachedExecution(SteppedExecution):
     driver: MicroDriver
 
@@ -84,22 +104,17 @@ class AttachedExecution(SteppedExecution):
 
     def _describe(self, driver: MicroDriver, graph: Graph) -> types.TargetInfo:
         connection, counter = driver.connection, driver.counter.description
-        info = types.TargetInfo(
+        return types.TargetInfo(
             name=connection.address.name,
             facts={"runtime": "TFLite Micro", "cpu": connection.program.cpu.name},
-            capabilities=["own_inputs", "damaged_weights", MPEG2_DIGESTS],
+            counters=[] if counter is None or self._replay_problem else [counter],
+            capabilities=capabilities_of(
+                finds_state=all(each in driver.places for each in graph.states),
+                can_replay=not self._replay_problem,
+                has_arena=bool(driver.arena.head),
+                counter_hz=None if counter is None else counter.frequency_hz,
+            ),
         )
-        if all(each in driver.places for each in graph.states):
-            info.capabilities.append("state")
-        if self._replay_problem:
-            return info
-        info.capabilities.append("replace")
-        if driver.arena.head:
-            info.capabilities.append("check_memory")
-        if counter is not None:
-            info.counters.append(counter)
-            info.capabilities.extend(_TIMING if counter.frequency_hz else ["count_nodes"])
-        return info
 
 
 def _plan(driver: MicroDriver, graph: Graph) -> Plan:

@@ -30,6 +30,8 @@ from nodestep_server.model.graph import Graph
 from nodestep_server.model.importers import import_model
 from nodestep_server.model.options import ModelOptions
 
+ENGINE_CAPABILITIES = ("time_node", "time_pass")
+
 
 class EngineTarget(Target):
     def __init__(self, name: str, settings: TargetSettings) -> None:
@@ -42,7 +44,7 @@ class EngineTarget(Target):
             name=self._engine.name,
             facts={"cpu": platform.machine(), "engine": self._title(ModelOptions())},
             counters=[CLOCK],
-            capabilities=["time_node", "time_pass"],
+            capabilities=ENGINE_CAPABILITIES,
         )
 
     def loads_native_code(self, options: ModelOptions) -> bool:
