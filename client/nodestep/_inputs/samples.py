@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 
 from nodestep._inputs.content import Batch, Content, Reading, Wanted
@@ -103,15 +104,18 @@ def _labelled_files(model: Model, given: _Argument, conversion: Conversion) -> O
 
 
 def _class_folders(model: Model, root: Path) -> list[LabelledFile] | None:
-    """Subfolders are classes if any has more files than one sample needs."""
+    """Subfolders are classes if any has more files than one sample needs.
+
+    The classes take turns, so that the first samples stand for them all.
+    """
     folders = [name for name in _entries(root) if os.path.isdir(root / name)]
     if len(model.inputs) != 1:
         return None
-    files = [
-        LabelledFile(f"{folder}/{name}", folder)
+    classes = [
+        [LabelledFile(f"{folder}/{name}", folder) for name in _entries(root / folder)]
         for folder in folders
-        for name in _entries(root / folder)
     ]
+    files = [file for turn in zip_longest(*classes) for file in turn if file]
     if len(files) == len(folders):
         return None
     # Notes and lists may lie beside the classes, but a sample there would be left out.

@@ -297,7 +297,7 @@ def test_data_sets_and_their_labels(open_model, follow, tmp_path):
     follow(
         labels,
         [
-            (files, "-i all", "such as (.*)", "-i {advice}", [0, 0, 1, 1]),
+            (files, "-i all", "such as (.*)", "-i {advice}", [0, 1, 0, 1]),
             (
                 {"a.csv": listed, "all/test/a.csv": listed},
                 "-i a.csv",

@@ -40,26 +40,34 @@ def test_a_folder_per_class(open_model, tmp_path):
     model, root, names = open_model(identity(3)).model, tmp_path / "set", tmp_path / "names.txt"
     save_classes(root, ["Zebra", "cat", "dog"], 3)
     (root / "README.txt").write_text("Pets")
-    assert labelled(model, root) == ([0, 0, 1, 1, 2, 2],) * 2
+    assert labelled(model, root) == ([0, 1, 2, 0, 1, 2],) * 2
     names.write_text("0 dog\r\n1 Zebra\r\n2 cat\r\n")
-    assert labelled(model, root, names)[1] == [1, 1, 2, 2, 0, 0]
+    assert labelled(model, root, names)[1] == [1, 2, 0, 1, 2, 0]
 
     wider = open_model(identity(4)).model
     save_classes(tmp_path / "some", ["cat", "dog"], 4)
     with pytest.raises(nodestep.UsageError, match=r"2 names of classes.* Add --labels"):
         labelled(wider, tmp_path / "some")
     names.write_text("cat\ndog\neel\nfox\n")
-    assert labelled(wider, tmp_path / "some", names) == ([0, 0, 1, 1],) * 2
+    assert labelled(wider, tmp_path / "some", names) == ([0, 1, 0, 1],) * 2
 
     np.save(root / "loose.npy", np.zeros(3))
     with pytest.raises(nodestep.UsageError, match=r"loose\.npy is in none"):
         labelled(model, root)
 
 
+def test_the_first_samples_come_from_every_class(open_model, tmp_path):
+    model = open_model(identity(3)).model
+    save_classes(tmp_path, "abc", 3)
+    (tmp_path / "a/2.npy").unlink()
+    names = [each.name for each in load_samples(model, [str(tmp_path)], limit=4)]
+    assert names == ["a/1.npy", "b/1.npy", "c/1.npy", "b/2.npy"]
+
+
 def test_an_accent_may_be_spelled_in_either_way(open_model, tmp_path):
     save_classes(tmp_path / "set", ["cafe\u0301", "the\u0301"], 2)
     (names := tmp_path / "names.txt").write_text("th\xe9\ncaf\xe9\n", "utf-8")
-    assert labelled(open_model(identity(2)).model, tmp_path / "set", names)[1] == [1, 1, 0, 0]
+    assert labelled(open_model(identity(2)).model, tmp_path / "set", names)[1] == [1, 0, 1, 0]
 
 
 def test_numbered_class_folders_need_an_order_past_ten(open_model, tmp_path):
@@ -69,7 +77,7 @@ def test_numbered_class_folders_need_an_order_past_ten(open_model, tmp_path):
         labelled(model, tmp_path)
     truth, classes = labelled(model, tmp_path, order="numeric")
     assert classes == truth
-    assert labelled(model, tmp_path, order="text")[1][::2] == [0, 1, *range(3, 11), 2]
+    assert labelled(model, tmp_path, order="text")[1][:11] == [0, 1, *range(3, 11), 2]
 
 
 def test_a_list_of_files_and_labels(open_model, tmp_path):
