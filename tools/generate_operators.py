@@ -1,4 +1,4 @@
-"""Writes the table in docs/reference/operators.md from what the lowerings state."""
+"""Writes the tables in docs/reference/operators.md from what the lowerings state."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -9,7 +9,7 @@ from nodestep_server.model.graph import COPY
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/reference/operators.md"
 FORMATS = {"tflite": "TFLite", "onnx": "ONNX"}
-HEADER = "| format | operators | types | notes |\n|---|---|---|---|\n"
+HEADER = "| operators | types | notes |\n|---|---|---|\n"
 
 
 def sentence(note: str) -> str:
@@ -24,16 +24,16 @@ def rows(model_format: str) -> list[str]:
         if owner == model_format and op != COPY:
             groups[support].append(f"`{op}`")
     return [
-        f"| {FORMATS[model_format]} | {', '.join(ops)} | {', '.join(support.types)} "
-        f"| {sentence(support.note)} |\n"
+        f"| {', '.join(ops)} | {', '.join(support.types)} | {sentence(support.note)} |\n"
         for support, ops in groups.items()
     ]
 
 
 def current_page() -> str:
-    """The page's own text, then the table."""
-    text, _, _ = PAGE.read_text().partition(HEADER)
-    return "".join([text, HEADER, *(row for name in FORMATS for row in rows(name))])
+    """The page's own text, then a table for each format."""
+    text, _, _ = PAGE.read_text().partition("\n## ")
+    tables = (f"\n## {title}\n\n{HEADER}{''.join(rows(name))}" for name, title in FORMATS.items())
+    return text + "".join(tables)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,3 @@
 """Binds TFLite operators to reference kernels, one module per family."""
 
-LITERT_NOTE = "As in LiteRT. TFLite Micro lacks it."
+LITERT_NOTE = "Not in TFLite Micro."
