@@ -102,7 +102,7 @@ def broadcasts(model: RandomModel) -> None:
 
 
 def every_pair(model: RandomModel) -> None:
-    """All 65,536 sums and products of two int8 values, so that none of those next to a tie is missed."""
+    """All 65,536 sums and products of two int8 values, so that none next to a tie is missed."""
     column = np.arange(-128, 128, dtype=np.int8).reshape(256, 1)
     scales = model.scale() * np.array([1, model.pick(1, 0.5, model.rng.uniform(0.01, 3))])
     a = model.builder.constant("a", column, **model.encoding(scales[0]))
