@@ -38,9 +38,11 @@ def report_as_page(report: Report, inputs: str) -> str:
         summary.notes += [f"Failed: {each.job}: {each.message}" for each in report.failures]
         summary.notes += text.all_findings(report)
         views.insert(0, summary)
-    views[0].notes.insert(0, f"Inputs: {inputs}")
-    views[0].verdict = text.conclusion(report)
-    views[0].is_bad = not report.passed
+    for view in views:
+        view.setup["inputs"] = inputs
+    if conclusion := text.conclusion(report):
+        views[0].verdict = [("", conclusion)]
+    views[0].tone = "good" if report.passed else "bad"
     return render_page("bench", views)
 
 
@@ -51,9 +53,11 @@ def _title(result: Result) -> str:
 def _view(result: Result, has_regressed: bool) -> View:
     clock, check = result.clock, result.check
     view = model_view(_title(result), result.model)
-    view.facts |= {**result.target.facts, "threads": str(result.threads), "clock": str(clock)}
+    view.add_target(result.target.name, result.target.facts)
+    view.facts |= {"threads": str(result.threads), "clock": str(clock)}
     view.notes += text.findings_of(result)
     add_costs(view, result.costs, result.whole.median, "alone")
+    view.figures["spread of the whole run"] = text.spread(result.whole)
 
     def series(label: str, seconds: list[float]) -> Series:
         return Series(label, seconds, [format_cost(each, clock) for each in seconds])
@@ -71,6 +75,6 @@ def _view(result: Result, has_regressed: bool) -> View:
         growths = [each.growth for each in check.nodes]
         view.columns.insert(1, Series("change", growths, [*map(text.change, check.nodes)]))
         view.flag(check.slower_nodes, "slower")
-    view.is_bad = has_regressed
+    view.tone = "bad" if has_regressed else "plain"
     view.charts.insert(0, time_chart(bars, clock, text.describe_method(result)))
     return view

@@ -104,15 +104,24 @@ def command(
             session.dump(dump)
         outputs = session.run()
         needs_times = any((repeat, sort, costs, collectors, reports.csv, reports.chrome_trace))
-        profile = _take_profile(session, collectors, repeat, needs_times)
-        _write_files(reports, session, profile, target, inputs.describe())
+        profile, untimed = _take_profile(session, collectors, repeat, needs_times)
 
-    from nodestep._reports import cells, summary
-    from nodestep._reports.table import paragraph
-    from nodestep._reports.values import real_outputs, values_as_json
+        from nodestep._reports import cells, summary
+        from nodestep._reports.table import paragraph
+        from nodestep._reports.values import real_outputs, values_as_json
 
-    if dequantize:
-        outputs = real_outputs(described, outputs)
+        if dequantize:
+            outputs = real_outputs(described, outputs)
+        listings = _list_outputs(described, outputs, dequantize)
+        title = summary.title(described, target)
+        if profile:
+            _write_times(reports, profile, title)
+        if reports.html:
+            from nodestep._cli._run_page import run_page
+
+            page = run_page(title, session, inputs.describe(), listings, profile or untimed)
+            _files.write_text(reports.html, page)
+
     if as_json:
         _options.echo_json(
             {
@@ -130,7 +139,8 @@ def command(
         return 0
     click.echo(summary.headline(described, target))
     click.echo(paragraph(f"Inputs: {inputs.describe()}") + "\n")
-    _echo_outputs(described, outputs, dequantize)
+    for lines in listings:
+        click.echo("\n".join(lines) + "\n")
     if profile:
         click.echo(profile.table(sort=sort, costs=costs))
     if memory:
@@ -140,19 +150,23 @@ def command(
 
 def _take_profile(
     session: Session, collectors: tuple[str, ...], repeat: int | None, is_needed: bool
-) -> Profile | None:
-    """A program that we attach to may have no clock, and its outputs are worth having even so."""
+) -> tuple[Profile | None, str]:
+    """A program that we attach to may have no clock, and its outputs are worth having even so.
+
+    Returns the profile, or else why there is none.
+    """
     from nodestep._rpc.events import notice
 
     # An emulator counts the same instructions every time.
     target, clock = session.target, session.target.clock
     try:
-        return session.profile(collectors, repeat=repeat or (1 if clock and clock.virtual else 10))
+        repeat = repeat or (1 if clock and clock.virtual else 10)
+        return session.profile(collectors, repeat=repeat), ""
     except nodestep.UsageError as refusal:
         if is_needed or "time_node" in target.capabilities or not target.has_own_inputs:
             raise
         notice(f"the nodes were not timed: {refusal.reason}")
-        return None
+        return None, refusal.reason
 
 
 def _echo_findings(
@@ -168,44 +182,28 @@ def _echo_findings(
         click.echo(f"{memory}\nStopped after the memory check: no outputs, times or files.")
 
 
-def _write_files(
-    files: _files.ReportFiles, session: Session, profile: Profile | None, target: str, inputs: str
-) -> None:
-    from nodestep._reports import summary
-
-    title = summary.title(session.model, target)
-    if files.csv and profile:
+def _write_times(files: _files.ReportFiles, profile: Profile, title: str) -> None:
+    if files.csv:
         _files.write_csv(files.csv, profile.csv())
-    if files.chrome_trace and profile:
+    if files.chrome_trace:
         from nodestep._reports.chrome_trace import Process, render_trace
 
         tracks = {"each node alone, medians": [each.median for each in profile.timings]}
-        process = Process(title, session.model, profile.whole.clock, tracks)
+        process = Process(title, profile.model, profile.whole.clock, tracks)
         _files.write_text(files.chrome_trace, render_trace([process]))
-    if files.html:
-        from nodestep._measure.page import add_profile
-        from nodestep._reports.page import render_page, values
-        from nodestep._reports.page.view import model_view
-        from nodestep._rpc.events import report_progress
-
-        view = model_view(title, session.model)
-        view.notes.insert(0, f"Inputs: {inputs}")
-        if profile:
-            add_profile(view, profile)
-        for node, outputs in session.trace():
-            values.add_histograms(view, node, outputs)
-            report_progress("reading tensors", node.index + 1, len(session.nodes))
-        _files.write_text(files.html, render_page("run", [view]))
 
 
-def _echo_outputs(model: Model, outputs: list[Array], dequantized: bool) -> None:
+def _list_outputs(model: Model, outputs: list[Array], dequantized: bool) -> list[list[str]]:
+    """For each output, a heading and the lines below it."""
     from nodestep._reports.summary import tensor_line
     from nodestep._reports.values import format_values
 
+    listings = []
     for index, (info, array) in enumerate(zip(model.outputs, outputs, strict=True)):
-        click.echo(tensor_line("Output", index, info, dequantized))
-        click.echo(format_values(array))
+        lines = [tensor_line("Output", index, info, dequantized)]
+        lines += format_values(array).splitlines()
         # For a classifier's scores, this is the predicted class.
         if array.size > 1 and array.size in array.shape and (array == array.max()).sum() == 1:
-            click.echo(f"  largest at index {array.argmax()}")
-        click.echo()
+            lines.append(f"  largest at index {array.argmax()}")
+        listings.append(lines)
+    return listings

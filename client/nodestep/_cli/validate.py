@@ -167,7 +167,8 @@ def command(
             else:
                 click.echo(f"{headline}\n\n{result.table(worst)}")
             if html:
-                page = report.validation_as_page(result, headline.splitlines()[0], source)
+                heading = headline.splitlines()[0]
+                page = report.validation_as_page(result, heading, source, min_accuracy)
                 _files.write_text(html, page)
             accuracy = result.accuracy or 0
             differs = result.agreeing not in (None, len(data))

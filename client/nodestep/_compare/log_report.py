@@ -10,13 +10,13 @@ from nodestep._compare.logs import LogComparison
 from nodestep._compare.page import add_comparison
 from nodestep._model import Model
 from nodestep._reports.page import render_page
-from nodestep._reports.page.view import Series, model_view
+from nodestep._reports.page.view import Series, Statement, model_view
 from nodestep._reports.table import Column, render_table
 from nodestep._timing import format_seconds
 
 
-def conclusion(result: LogComparison) -> str:
-    said = report.conclusion(result.comparison)
+def _with_undecided(result: LogComparison, said: list[Statement]) -> list[Statement]:
+    """Adds the first node that differs, if any does, to what the comparison concluded."""
     if not result.differing:
         return said
     node = result.differing[0]
@@ -26,16 +26,14 @@ def conclusion(result: LogComparison) -> str:
         if result.print_next
         else "Compare against reference, which can carry on from the firmware's tensors."
     )
-    lines = report.wrapped(
-        f"First that differs, with no verdict yet: node {node.index} ({node.op}). {advice}"
-    )
-    before = [said] if result.comparison.wrong else report.wrong_input_lines(result.comparison)
-    return "\n".join([*before, *lines])
+    before = said if result.comparison.wrong else report.wrong_inputs(result.comparison)
+    first = f"node {node.index} ({node.op}). {advice}"
+    return [*before, ("First that differs, with no verdict yet", first)]
 
 
 def as_text(result: LogComparison) -> str:
     comparison = result.comparison
-    body = comparison.table().removesuffix(report.conclusion(comparison))
+    body = f"{report.body_as_text(comparison)}\n\n"
     if result.ticks:
         total = sum(result.ticks.values())
         columns = [Column("#", right=True), Column("operator", min_width=8)]
@@ -45,7 +43,7 @@ def as_text(result: LogComparison) -> str:
             for node, ticks in result.ticks.items()
         ]
         body += f"As the firmware timed them:\n{render_table(columns, rows)}\n\n"
-    return body + conclusion(result)
+    return body + report.statements_as_text(_with_undecided(result, report.conclusion(comparison)))
 
 
 def as_json(result: LogComparison) -> dict[str, Any]:
@@ -66,9 +64,12 @@ def as_page(result: LogComparison, model: Model) -> str:
     for node in view.nodes:
         node["kernel"] = "(firmware)"
     add_comparison(view, result.comparison)
-    view.verdict = " ".join(conclusion(result).split())
-    if result.differing and not view.is_bad:
-        view.is_bad = True
+    view.verdict = _with_undecided(result, view.verdict)
+    if result.gaps and not result.differing and view.tone != "bad":
+        view.verdict.append(("Not judged", f"In {result.gaps[0]}"))
+        view.tone = "unsure"
+    if result.differing and view.tone != "bad":
+        view.tone = "bad"
         view.flag([node.index for node in result.differing], "first that differs")
     if result.ticks:
         nodes = range(len(model.nodes))

@@ -9,7 +9,7 @@ import numpy as np
 
 from nodestep._compare import report
 from nodestep._compare.comparison import Comparison
-from nodestep._compare.results import Deviation, OutputComparison
+from nodestep._compare.results import Deviation, NodeComparison, OutputComparison
 from nodestep._measure.page import add_profile
 from nodestep._model import Array
 from nodestep._reports.page import render_page
@@ -27,7 +27,8 @@ def comparison_page(
 ) -> str:
     """Also times the nodes, on `inputs` or else on those of the recording that was compared."""
     view = model_view("", session.model)
-    view.notes.insert(0, f"Inputs: {described}")
+    view.add_target(session.target.name, session.target.facts, session.remote.options.elf)
+    view.setup["inputs"] = described
     if session.target.has_own_inputs and not (inputs or comparison._own_inputs):
         view.notes.append("The nodes were not timed, which would have rewound the program.")
     else:
@@ -47,32 +48,61 @@ def _add_times(view: View, session: Session, inputs: list[Array]) -> None:
 
 def add_comparison(view: View, comparison: Comparison) -> None:
     view.title = report.headline(comparison)
-    view.verdict = " ".join(report.conclusion(comparison).split())
-    view.is_bad = bool(comparison.wrong or comparison.wrong_inputs)
+    _add_verdict(view, comparison)
+    if comparison.further_passes:
+        view.notes.append(f"Also run: {', '.join(comparison.further_passes)}.")
     view.notes += comparison.notes
-    view.flag([node.index for node in comparison.wrong], "first wrong")
 
-    outputs = [each.worst_output for each in comparison.nodes]
+    outputs = [*map(_output_with_figures, comparison.nodes)]
     own = [each.own if each else None for each in outputs]
     accumulated = [each.accumulated if each else None for each in outputs]
+    quantized = [each if each and each.tensor.quantization else None for each in outputs]
     view.charts.insert(0, error_chart({"own": own, "accumulated": accumulated}))
     view.columns[:0] = [
-        Series("verdict", None, [report.verdict_cell(each).lower() for each in comparison.nodes]),
+        Series("verdict", None, [_verdict_cell(each) for each in comparison.nodes]),
         _share("differ", outputs, lambda output: output.differing),
         *_deviation_columns("own", own),
         *_deviation_columns("acc.", accumulated),
-        _share("saturated", outputs, lambda output: output.saturated),
+        _share("saturated", quantized, lambda output: output.saturated),
     ]
     for each in comparison.nodes:
-        index = each.node.index
+        index, shown = each.node.index, each.at_least_alignment or each
         view.findings[index] = list(each.findings)
         if each.cause:
-            view.findings[index].append(f"Next step: {each.cause.next_step}")
-        if each.sample and any(output.found is not None for output in each.outputs):
-            view.findings[index].append(f"Sample shown: {each.sample}")
-        for position, output in enumerate(each.outputs):
-            suffix = f" of output {position}" if len(each.outputs) > 1 else ""
-            view.panels.setdefault(index, []).extend(_panels(output, suffix))
+            view.findings[index].append(f"next step: {each.cause.next_step}")
+        for position, output in enumerate(shown.outputs):
+            suffix = f" of output {position}" if len(shown.outputs) > 1 else ""
+            view.panels.setdefault(index, []).extend(_panels(output, suffix, shown.sample))
+
+
+def _add_verdict(view: View, comparison: Comparison) -> None:
+    view.verdict = report.conclusion(
+        comparison, "See where its values differ, in its details below."
+    )
+    if first := comparison.first_wrong:
+        others = [node.index for node in comparison.wrong if node != first]
+        view.flag([first.index, *others], "first wrong")
+    if comparison.wrong or comparison.wrong_inputs:
+        view.tone = "bad"
+    elif comparison.unchecked:
+        view.verdict.append(("Not judged", f"{report.how_to_check(comparison)}."))
+        view.tone = "unsure"
+    else:
+        view.tone = "unsure" if comparison.other_wrong else "good"
+
+
+def _output_with_figures(result: NodeComparison) -> OutputComparison | None:
+    """The figures leave out what could not be measured, so zeros would clear a suspect node."""
+    output = result.worst_output
+    if output and result.verdict in ("wrong", "unchecked") and not output.differing:
+        return output if output.accumulated and output.accumulated.max else None
+    return output
+
+
+def _verdict_cell(result: NodeComparison) -> str:
+    if result.at_least_alignment:
+        return "wrong at the least alignment"
+    return report.verdict_cell(result).lower()
 
 
 def error_chart(deviations: dict[str, list[Deviation | None]]) -> Bars:
@@ -84,13 +114,15 @@ def error_chart(deviations: dict[str, list[Deviation | None]]) -> Bars:
     finite = [x for each in exponents.values() for x in each if x is not None and math.isfinite(x)]
     top = math.ceil(max(finite, default=0))
     bottom = max(min(math.floor(min(finite, default=0) - 0.3), top - 3), top - _MAX_DECADES)
+
+    def height(deviation: Deviation | None, exponent: float | None) -> float | None:
+        if exponent is None:
+            return bottom if deviation else None  # No error gets no bar, but it was measured.
+        return None if math.isnan(exponent) else min(max(exponent, bottom + 0.1), top)
+
     series = [
-        Series(
-            label,
-            [None if x is None or math.isnan(x) else min(max(x, bottom + 0.1), top) for x in each],
-            [_spell_relative(deviation) for deviation in deviations[label]],
-        )
-        for label, each in exponents.items()
+        Series(label, [*map(height, nodes, exponents[label])], [*map(_spell_relative, nodes)])
+        for label, nodes in deviations.items()
     ]
     step = 1 if top - bottom <= 5 else 2
     powers = [*range(bottom, top - step + 1, step), top]
@@ -104,10 +136,10 @@ def error_chart(deviations: dict[str, list[Deviation | None]]) -> Bars:
 
 def _spell_relative(deviation: Deviation | None) -> str:
     if deviation is None:
-        return "not measured"
+        return "no figure"
     if not deviation.max:
         return "0"
-    return f"{100 * 10 ** min(-deviation.sqnr_db / 20, 300):.3g}%"
+    return f"{100 * report.relative_error(deviation):.3g}%"
 
 
 def _share(
@@ -134,7 +166,9 @@ def _deviation_columns(label: str, deviations: Sequence[Deviation | None]) -> li
     ]
 
 
-def _panels(output: OutputComparison, suffix: str) -> Iterator[Histogram | HeatMap]:
+def _panels(
+    output: OutputComparison, suffix: str, sample: str | None
+) -> Iterator[Histogram | HeatMap]:
     if output.mismatches is not None:
         plane = output._layout.plane(output.mismatches)
         channels = output._layout.by_channel(output.mismatches).sum(axis=0)
@@ -144,11 +178,13 @@ def _panels(output: OutputComparison, suffix: str) -> Iterator[Histogram | HeatM
             caption = f"channels 0 to {len(channels) - 1:,}"
             yield HeatMap("Mismatches by channel", caption, _shrunk(channels[None]).tolist())
     if output.found is not None and output.expected is not None:
-        caption = ""
+        remarks = [f"Sample: {sample}."] if sample else []
+        if output.own and output.differing:
+            remarks.append(f"Own error over all samples: {report.spell_deviation(output.own)}.")
         if output.nans or output.infinities:
-            caption = f"{output.nans:,} NaN, {output.infinities:,} infinite"
+            remarks.append(f"{output.nans:,} NaN, {output.infinities:,} infinite.")
         both = {"target": output.found, "expected": output.expected}
-        yield histogram(f"Values{suffix}", caption, both)
+        yield histogram(f"Values{suffix}", " ".join(remarks), both)
 
 
 def _shrunk(plane: Array) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from nodestep._compare import report
-from nodestep._compare.results import Deviation, NodeComparison, Results
+from nodestep._compare.results import NodeComparison, Results
 from nodestep._reports import cells
 from nodestep._reports.notebook import Table, render_cell
 
@@ -36,17 +36,12 @@ def _record(each: NodeComparison) -> dict[str, Any]:
 
 def comparison_as_cell(results: Results) -> str:
     outputs = [each.worst_output for each in results.nodes]
-    errors = [_relative(each.own if each else None) for each in outputs]
+    errors = [report.relative_error(each.own) if each and each.own else None for each in outputs]
     rows = [
         [*cells.identity(each.node), report.verdict_cell(each), "" if e is None else f"{e:.3%}"]
         for each, e in zip(results.nodes, errors, strict=True)
     ]
     header = ["#", "node", "operator", "kernel", "verdict", "own error"]
-    lines = [" ".join(report.conclusion(results).splitlines()), *results.notes]
+    lines = [*map(report.sentence, report.conclusion(results)), *results.notes]
     lines += [f"{each.node}: {text}" for each in results.nodes for text in each.findings]
     return render_cell(report.headline(results), lines, [Table("Nodes", header, rows, 5, errors)])
-
-
-def _relative(deviation: Deviation | None) -> float | None:
-    """RMS error over RMS value."""
-    return None if deviation is None else float(10 ** min(-deviation.sqnr_db / 20, 300))

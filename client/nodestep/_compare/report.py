@@ -6,8 +6,9 @@ import math
 import shutil
 import textwrap
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nodestep._causes import Cause
 from nodestep._compare.location import spell_indices
@@ -17,6 +18,9 @@ from nodestep._reports import cells
 from nodestep._reports.table import Column, render_table
 from nodestep_proto.names import node_label
 from nodestep_proto.support.text import counted, printable
+
+if TYPE_CHECKING:
+    from nodestep._reports.page.view import Statement
 
 _COLUMNS = (
     Column("#", right=True),
@@ -32,6 +36,7 @@ _COLUMNS = (
 _MAX_NODES_DETAILED = 8
 _MAX_INPUTS_DETAILED = 3
 _MAX_NAME = 36
+_SEE_THE_PAGE = "See where its values differ, in the page that --html FILE writes."
 
 
 def share(part: int, whole: int) -> str:
@@ -61,48 +66,56 @@ def _label(node: Node) -> str:
     return printable(node_label(node.index, node.op, name))
 
 
-def conclusion(comparison: Results) -> str:
+def conclusion(comparison: Results, last_resort: str = _SEE_THE_PAGE) -> list[Statement]:
+    """`last_resort` is the next step for a wrong node if no better one is known."""
     tally = Counter(each.verdict for each in comparison.nodes)
     verdicts = ("exact", "rounding", "wrong", "unchecked")
     counts = ", ".join(f"{tally[each]:,} {each}" for each in verdicts if tally[each])  # type: ignore[index]
-    lines = []
+    said = []
     if others := [node.index for node in comparison.other_wrong]:
         nodes = spell_indices("node", others)
-        lines.append(printable(f"The other side, {comparison.against}, is wrong at {nodes}."))
+        said.append(("", f"The other side, {comparison.against}, is wrong at {nodes}."))
     if first := comparison.first_wrong:
         result, frame = comparison.nodes[first.index], comparison.first_wrong_frame
         when = "" if frame is None else f", in frame {frame}"
         if result.at_least_alignment:
             counts, when = f"{counts}, in the plan that ships", ", at the least alignment"
-        lines += [f"Nodes: {counts}.", f"First wrong: {_label(first)}{when}"]
-        lines += _advice(result.cause, _step_without_cause(first))
+        if first.kernel.startswith("user/"):
+            last_resort = "Debug its kernel in the C test that --reproduce FOLDER writes."
+        said += [("Nodes", f"{counts}."), ("First wrong", f"{_label(first)}{when}")]
+        said += _advice(result.cause, last_resort)
     elif tally["unchecked"]:
-        lines.append(f"No checked node is wrong: {counts}.")
+        said.append(("", f"No checked node is wrong: {counts}."))
     else:
-        lines.append(f"No node is wrong: {counts}.")
-    return "\n".join([*lines, *wrong_input_lines(comparison)])
+        said.append(("", f"No node is wrong: {counts}."))
+    return said + wrong_inputs(comparison)
 
 
-def wrong_input_lines(comparison: Results) -> list[str]:
-    lines = []
+def wrong_inputs(comparison: Results) -> list[Statement]:
+    said = []
     for each in comparison.wrong_inputs[:_MAX_INPUTS_DETAILED]:
-        lines += wrapped(
-            f"Wrong input: input {each.index} of {each.sample} is not the one that was given."
-        )
-        lines += _advice(each.cause, "Check what fills it, and that -i gives the same sample.")
-    return lines
+        what = f"input {each.index} of {each.sample} is not the one that was given."
+        said.append(("Wrong input", what))
+        said += _advice(each.cause, "Check what fills it, and that -i gives the same sample.")
+    return said
 
 
-def _advice(cause: Cause | None, otherwise: str) -> list[str]:
+def _advice(cause: Cause | None, otherwise: str) -> list[Statement]:
     description = cause.description if cause else "unknown, since no usual mistake is confirmed"
     next_step = cause.next_step if cause else otherwise
-    return [*wrapped(f"Likely cause: {description}."), *wrapped(f"Next step: {next_step}")]
+    return [("Likely cause", f"{description}."), ("Next step", next_step)]
 
 
-def _step_without_cause(node: Node) -> str:
-    if node.kernel.startswith("user/"):
-        return "Debug its kernel in the C test that --reproduce FOLDER writes."
-    return "See where its values differ, in the page that --html FILE writes."
+def sentence(statement: Statement) -> str:
+    return printable(": ".join(filter(None, statement)))
+
+
+def statements_as_text(statements: Sequence[Statement]) -> str:
+    """A verdict stays on one line, for scripts that look for it."""
+    lines = []
+    for each in statements:
+        lines += [sentence(each)] if each[0] in ("", "First wrong") else wrapped(sentence(each))
+    return "\n".join(lines)
 
 
 def how_to_check(comparison: Results) -> str:
@@ -116,6 +129,11 @@ def how_to_check(comparison: Results) -> str:
 
 
 def comparison_as_text(comparison: Results) -> str:
+    return f"{body_as_text(comparison)}\n\n{statements_as_text(conclusion(comparison))}"
+
+
+def body_as_text(comparison: Results) -> str:
+    """All that comes before the conclusion."""
     lines = [headline(comparison), "", render_table(_COLUMNS, [*map(_row, comparison.nodes)])]
     lines += wrapped("own, acc: the node's own and accumulated error; dB: SQNR; sat: saturated")
     if comparison.further_passes:
@@ -136,7 +154,7 @@ def comparison_as_text(comparison: Results) -> str:
         lines += [line for text in each.findings for line in wrapped(text, "  ")]
     if comparison.notes:
         lines += ["", *(line for note in comparison.notes for line in wrapped(f"Note: {note}"))]
-    return "\n".join([*lines, "", conclusion(comparison)])
+    return "\n".join(lines)
 
 
 def wrapped(text: str, indent: str = "") -> list[str]:
@@ -181,6 +199,18 @@ def number(value: float) -> str:
     return f"{value:.0f}" if value.is_integer() and value < 1e6 else f"{value:.3g}"
 
 
+def spell_deviation(deviation: Deviation) -> str:
+    return (
+        f"max {number(deviation.max)}, mean {deviation.mean:.3g}, "
+        f"cosine {deviation.cosine:.6f}, SQNR {deviation.sqnr_db:.1f} dB"
+    )
+
+
+def relative_error(deviation: Deviation) -> float:
+    """RMS error over RMS value."""
+    return float(10 ** min(-deviation.sqnr_db / 20, 300))
+
+
 def _details(result: NodeComparison) -> list[str]:
     lines = list(result.findings)
     for index, output in enumerate(result.outputs):
@@ -191,10 +221,7 @@ def _details(result: NodeComparison) -> list[str]:
         lines.append(f"{label}where: {output.where}")
         for name, each in (("own", output.own), ("accumulated", output.accumulated)):
             if each:
-                lines.append(
-                    f"{label}{name} error{finite}: max {number(each.max)}, mean {each.mean:.3g}, "
-                    f"cosine {each.cosine:.6f}, SQNR {each.sqnr_db:.1f} dB"
-                )
+                lines.append(f"{label}{name} error{finite}: {spell_deviation(each)}")
         lines.append(
             f"{label}values: {output.saturated:,} saturated, {output.nans:,} NaN, "
             f"{output.infinities:,} infinite, of {output.compared:,}"

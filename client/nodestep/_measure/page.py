@@ -12,6 +12,7 @@ def add_profile(view: View, profile: Profile) -> None:
     clock = profile.whole.clock
     times = add_costs(view, profile.costs, profile.whole.median, cost_title(clock))
     add_groups(view, profile.model, profile.groups)
-    view.charts.insert(0, time_chart([times], clock, profile.describe_method()))
+    method = f"{profile.describe_totals()} {profile.describe_method()}"
+    view.charts.insert(0, time_chart([times], clock, method))
     view.columns += [counts(name, values) for name, values in profile.counts.items()]
-    view.facts |= {**profile.target.facts, "clock": str(clock)}
+    view.facts["clock"] = str(clock)

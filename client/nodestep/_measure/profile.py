@@ -100,7 +100,9 @@ class Profile:
             parts.append(self.costs.node_table(nodes, width))
         parts.append(self.costs.operator_table(width))
         parts.append(
-            "\n".join(paragraph(line, width) for line in (self._totals(), self.describe_method()))
+            "\n".join(
+                paragraph(line, width) for line in (self.describe_totals(), self.describe_method())
+            )
         )
         return "\n\n".join(parts)
 
@@ -140,7 +142,7 @@ class Profile:
         ]
         table = Table("Nodes", header, rows, 4, [self.timings[each.index].median for each in nodes])
         title = f"{self.model.name} on {self.target.name}"
-        return render_cell(title, [self._totals(), self.describe_method()], [table])
+        return render_cell(title, [self.describe_totals(), self.describe_method()], [table])
 
     def json(self) -> str:
         return json.dumps(self.as_json(), indent=2)
@@ -204,7 +206,7 @@ class Profile:
         ]
         return render_table(columns, rows, width)
 
-    def _totals(self) -> str:
+    def describe_totals(self) -> str:
         clock = self.whole.clock
         unit = " instructions" if clock.virtual else ""
         overhead = ""

@@ -71,8 +71,9 @@ def as_json(found: Differences) -> dict[str, Any]:
 
 def as_page(found: Differences, inputs: str) -> str:
     view = model_view(headline(found), found.model)
-    view.verdict, view.is_bad = _verdict(found), found.found
-    view.notes += [f"Inputs: {inputs}", *_notes(found)]
+    view.setup["inputs"] = inputs
+    view.verdict, view.tone = [("", _verdict(found))], "bad" if found.found else "good"
+    view.notes += _notes(found)
     view.notes += [f"Changed: the graph's {each}" for each in found.interface]
     view.notes += [_title(found, each) for each in found.changes]
     view.findings = {

@@ -182,10 +182,11 @@ def as_json(ranking: Results) -> dict[str, Any]:
 
 def as_page(ranking: Results, model: Model, inputs: str) -> str:
     view = model_view(headline(ranking), model)
-    view.verdict = _conclusion(ranking)
+    view.setup["inputs"] = inputs
+    view.verdict = [("", _conclusion(ranking))]
     for number, advice in enumerate(ranking.advice, 1):
-        view.advice.append([_advice_line(number, advice), *advice.code.splitlines()])
-    view.notes += [*ranking.notes, f"Inputs: {inputs}", *_notes(ranking), _LEGEND]
+        view.listings.append([_advice_line(number, advice), *advice.code.splitlines()])
+    view.notes += [*ranking.notes, *_notes(ranking), _LEGEND]
     view.flag([ranking.layers[0].pair.node.index], _flag(ranking))
     # Of a node's several outputs, the worst is shown.
     worst = {layer.pair.node.index: layer for layer in reversed(ranking.layers)}
@@ -198,7 +199,7 @@ def as_page(ranking: Results, model: Model, inputs: str) -> str:
         finite = [None if value is None else max(value, -1e300) for value in values]
         view.columns.insert(0, Series(title, finite, [_spelled(value, style) for value in values]))
     if (peak := ranking.layers[0].cost_db) is not None:
-        costs = [max(layer.cost_db or 0, 0) if layer else None for layer in layers]
+        costs = [layer and layer.cost_db and max(layer.cost_db, 0) for layer in layers]
         series = Series("cost", costs, view.columns[0].texts)
         caption = "What the output's SQNR gains with the float layer in the place of each."
         ticks = round_ticks(peak + 0.1, lambda each: f"{each:g} dB")

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from nodestep._compare.report import deviation_as_json, number, share, wrapped
+from nodestep._compare.report import deviation_as_json, number, share, spell_deviation, wrapped
 from nodestep._compare.results import Deviation
 from nodestep._reports.notebook import Table, render_cell
 from nodestep._reports.page import render_page
@@ -33,13 +33,26 @@ def validation_as_text(results: Results, worst: int) -> str:
     return "\n\n".join(parts)
 
 
-def validation_as_page(results: Results, title: str, inputs: str) -> str:
-    view = View(title, notes=[f"Inputs: {inputs}", *_details(results)])
+def validation_as_page(
+    results: Results, title: str, inputs: str, min_accuracy: float | None
+) -> str:
+    view = View(
+        title, setup={"inputs": inputs}, notes=[*_first_labels(results), *_details(results)]
+    )
     total = len(results.outcomes)
-    view.figures = {name: f"{count / total:.1%}" for name, count in _counts(results).items()}
-    if not results.against_float and results.agreeing not in (None, total):
-        differing = counted(total - (results.agreeing or 0), "sample")
-        view.verdict, view.is_bad = f"The outputs differ in {differing}.", True
+    for name, count in _counts(results).items():
+        view.figures[f"{name}: {count:,} of {total:,}"] = share(count, total) if count else "0%"
+    if not results.against_float and results.agreeing is not None:
+        if differing := total - results.agreeing:
+            said = f"The outputs differ from {results.against} in {counted(differing, 'sample')}."
+            step = "Run nodestep compare on these inputs, to see whether a node is wrong."
+            view.verdict, view.tone = [("", said), ("Next step", step)], "bad"
+        else:
+            said = f"The outputs agree with {results.against} in every sample."
+            view.verdict, view.tone = [("", said)], "good"
+    if min_accuracy is not None and (results.accuracy or 0) < min_accuracy:
+        view.verdict.insert(0, ("", f"The accuracy is below {min_accuracy}."))
+        view.tone = "bad"
     for table in _tables(results, _SAMPLES_ON_PAGE, _CLASSES_ON_PAGE):
         view.add_table(table.title, table.header, table.rows)
     return render_page("validate", [view])
@@ -61,12 +74,16 @@ def _counts(results: Results) -> dict[str, int]:
 
 
 def _summary(results: Results) -> list[str]:
-    outcomes, lines = results.outcomes, []
-    if results.correct is not None:
-        pairs = ", ".join(f"{each.name} is {each.label}" for each in outcomes[:_PAIRS_SHOWN])
-        lines.append(f"First labels: {pairs}")
-    lines += [count_line(title, count, len(outcomes)) for title, count in _counts(results).items()]
-    return lines + _details(results)
+    total = len(results.outcomes)
+    counts = [count_line(title, count, total) for title, count in _counts(results).items()]
+    return [*_first_labels(results), *counts, *_details(results)]
+
+
+def _first_labels(results: Results) -> list[str]:
+    if results.correct is None:
+        return []
+    pairs = ", ".join(f"{each.name} is {each.label}" for each in results.outcomes[:_PAIRS_SHOWN])
+    return [f"First labels: {pairs}"]
 
 
 def _details(results: Results) -> list[str]:
@@ -159,8 +176,7 @@ def count_line(title: str, count: int, total: int) -> str:
 
 def error_lines(deviations: Sequence[Deviation | None]) -> list[str]:
     return [
-        f"Error of output {index}: max {number(each.max)}, mean {each.mean:.3g}, "
-        f"cosine {each.cosine:.6f}, SQNR {each.sqnr_db:.1f} dB"
+        f"Error of output {index}: {spell_deviation(each)}"
         for index, each in enumerate(deviations)
         if each and each.max
     ]

@@ -51,7 +51,7 @@ def test_a_fixed_kernel_passes_a_test_made_against_an_engine(tmp_path):
     assert run_command("compare", MODEL, *options, "--reproduce", tmp_path / "t").returncode == 1
     subprocess.run(["sh", tmp_path / "t" / "build.sh", "-O0", "-DFIXED"], check=True)
     assert subprocess.run([tmp_path / "t" / "node_test"]).returncode == 0
-    assert "Inputs: random values" in (tmp_path / "page.html").read_text()
+    assert "random values (seed 0)" in (tmp_path / "page.html").read_text()
 
 
 @pytest.mark.parametrize("option", ["run --dump", "run --csv", "compare --html", "bench --save"])

@@ -119,7 +119,7 @@ def test_a_wrong_input_is_named_beside_a_node_without_a_verdict(session, tmp_pat
     log = tap_log([X + 128], OUTPUTS, whole=())
     result = judged(session, "reference", log, tmp_path, recorded_sample("x", [X]))
     assert result.differing
-    assert "off by 128" in log_report.conclusion(result)
+    assert "off by 128" in " ".join(log_report.as_text(result).split())
 
 
 @pytest.fixture

@@ -107,15 +107,21 @@ def test_a_comparison_shows_the_wrong_node_and_where_it_is_wrong(show, digits, t
     assert run_command("compare", digits, *options).returncode == 1
     page = show(tmp_path / "wrong.html")
     assert page.texts(".bars h2") == ["Error per node", "Time per node"]
+    assert "Likely cause: it pads with 0." in page.texts(".verdict.bad p")
+    assert page.evaluate("(e => e.scrollHeight <= e.clientHeight)(document.querySelector('aside'))")
     assert page.texts(".callout.bad") == ["first wrong: node 0"]
     assert page.texts(f"{ROWS}.bad td:first-child") == ["0"]
-    assert page.texts("aside .legend span") == ["target", "expected"]
+    assert page.texts("aside .histogram .legend span") == ["target", "expected"]
     # The kernel pads wrongly, so the border of its 8 by 8 output is off, and nothing else.
     cells = page.evaluate(
         "[...document.querySelector('.heatmap').querySelectorAll('rect')]"
         ".map(cell => [cell.y.baseVal.value, cell.x.baseVal.value])"
     )
     assert cells == [[y, x] for y in range(8) for x in range(8) if {y, x} & {0, 7}]
+
+    page.open(tmp_path / "wrong.html", width=390)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.evaluate("document.querySelector('.verdict').getBoundingClientRect().bottom") < 500
 
 
 @pytest.fixture(scope="module")

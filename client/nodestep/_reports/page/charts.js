@@ -1,5 +1,4 @@
 const MARGIN = { left: 76, right: 10, top: 20, bottom: 20 };
-const HEIGHT = 150;
 const OPERATOR_COLOURS = 5;
 const BLOCK_STYLES = { activation: "c0", input: "c2", output: "c1", scratch: "c3", state: "c4" };
 
@@ -7,8 +6,9 @@ const BLOCK_STYLES = { activation: "c0", input: "c2", output: "c1", scratch: "c3
 class NodeChart {
   constructor(report, chart) {
     Object.assign(this, { report, chart });
+    this.height = report.view.charts.length < 3 && innerWidth > 820 ? 220 : 150;
     this.canvas = svg("svg", {
-      height: HEIGHT,
+      height: this.height,
       role: "img",
       "aria-label": chart.title,
       onpointerdown: (event) => this.press(event),
@@ -32,7 +32,7 @@ class NodeChart {
   y(value) {
     const [low, high] = [this.chart.ticks[0][0], this.chart.ticks.at(-1)[0]];
     const share = (value - low) / (high - low);
-    return HEIGHT - MARGIN.bottom - share * (HEIGHT - MARGIN.top - MARGIN.bottom);
+    return this.height - MARGIN.bottom - share * (this.height - MARGIN.top - MARGIN.bottom);
   }
 
   shows(node) {
@@ -64,7 +64,7 @@ class NodeChart {
 
   cover(rect, first, last) {
     const width = Math.max(2, (last - first + 1) * this.slot);
-    const height = HEIGHT - MARGIN.top - MARGIN.bottom;
+    const height = this.height - MARGIN.top - MARGIN.bottom;
     return fill(rect, { x: this.x(first), y: MARGIN.top, width, height }, []);
   }
 
@@ -81,7 +81,7 @@ class NodeChart {
     const step = power * [1, 2, 5, 10].find((factor) => factor * power >= least);
     const [first, last] = this.report.range;
     for (let node = Math.ceil(first / step) * step; node <= last; node += step) {
-      const place = { x: this.x(node + 0.5), y: HEIGHT - 5, "text-anchor": "middle" };
+      const place = { x: this.x(node + 0.5), y: this.height - 5, "text-anchor": "middle" };
       parts.push(svg("text", place, String(node)));
     }
     return parts;
@@ -91,7 +91,7 @@ class NodeChart {
   callout(node, label, style) {
     if (!this.shows(node)) return null;
     const x = this.x(node + 0.5);
-    const leftward = x > this.right - 190;
+    const leftward = x > Math.max(this.right - 190, (MARGIN.left + this.right) / 2);
     const place = { x: x + (leftward ? -9 : 9), y: 15, "text-anchor": leftward ? "end" : "start" };
     return svg(
       "g",
@@ -136,6 +136,11 @@ class NodeChart {
 
 class BarChart extends NodeChart {
   legend() {
+    const isPartial = this.chart.series.some(({ values }) => values.includes(null));
+    return [...this.colours(), ...(isPartial ? [["no figure", "missing"]] : [])];
+  }
+
+  colours() {
     const { series } = this.chart;
     if (series.length > 1) return series.map(({ label }, index) => [label, `c${index}`]);
     const totals = new Map();
@@ -155,19 +160,27 @@ class BarChart extends NodeChart {
     const share = group / series.length;
     const floor = this.y(ticks[0][0]);
     const paths = new Map();
+    let crosses = "";
     series.forEach(({ values }, index) => {
       for (let node = first; node <= last; node++) {
+        const x = this.x(node + 0.5) - group / 2 + index * share;
+        if (values[node] === null) crosses += `M${x + share / 2 - 3} ${floor - 8}l6 6m0 -6l-6 6`;
         if (values[node] === null || values[node] <= ticks[0][0]) continue;
         const { op } = this.report.view.nodes[node];
         const style = this.styles ? (this.styles.get(op) ?? "other") : `c${index}`;
-        const x = this.x(node + 0.5) - group / 2 + index * share;
         const top = Math.min(this.y(values[node]), floor - 1);
         const bar = `M${x} ${floor}V${top}h${Math.max(1, share)}V${floor}z`;
         paths.set(style, (paths.get(style) ?? "") + bar);
       }
     });
     // Where bars are too thin to stand side by side, the first series lies on top.
-    return [...paths].reverse().map(([style, d]) => svg("path", { class: `bar ${style}`, d }));
+    const bars = [...paths].reverse().map(([style, d]) => svg("path", { class: `bar ${style}`, d }));
+    const middle = { x: (MARGIN.left + this.right) / 2, y: this.height / 2, "text-anchor": "middle" };
+    return [
+      bars,
+      crosses && svg("path", { class: "missing", d: crosses }),
+      !paths.size && !crosses && svg("text", { class: "empty", ...middle }, "None at these nodes"),
+    ];
   }
 
   describe(node) {
@@ -233,9 +246,10 @@ function heatMap({ rows }) {
       return count && svg("rect", place, svg("title", {}, count.toLocaleString("en")));
     }),
   );
-  const side = Math.min(280 / across, 120 / down);
+  const side = Math.min(200 / across, 96 / down);
   const size = { width: Math.max(side * across, 60), height: down > 1 ? Math.max(side * down, 24) : 14 };
   const box = { viewBox: `0 0 ${across} ${down}`, preserveAspectRatio: "none" };
-  return svg("svg", { ...box, ...size }, cells);
+  const scale = legend([[`up to ${most.toLocaleString("en")} in a cell`, "mismatch"]]);
+  return html("div", { class: "beside" }, svg("svg", { ...box, ...size }, cells), scale);
 }
 

@@ -11,20 +11,21 @@ class Report {
     this.unzoom = html("button", { hidden: "", onclick: () => this.zoom() }, "Show all nodes");
     this.table = view.nodes.length ? new NodeTable(this) : null;
     const hint = html("p", {}, "Click a node to see it, or drag to zoom. ", this.unzoom);
-    const charts = html("div", {}, this.charts.map((chart) => chart.element), hint);
+    const notes = view.notes.length && html("ul", {}, view.notes.map((note) => html("li", {}, note)));
+    const charts = html("div", {}, this.charts.map((chart) => chart.element), this.charts.length && hint, notes);
+    const listing = ([heading, ...lines]) =>
+      html("section", {}, html("h2", {}, heading), lines.length && html("pre", {}, lines.join("\n")));
     this.element = html(
       "main",
       {},
       html("h1", {}, view.title),
-      view.verdict && html("p", { class: view.is_bad ? "verdict bad" : "verdict" }, view.verdict),
-      view.advice.map(([text, ...code]) =>
-        html("section", {}, html("h2", {}, text), code.length && html("pre", {}, code.join("\n"))),
-      ),
+      definitions(Object.entries(view.setup), "setup"),
+      view.verdict.length && html("div", { class: `verdict ${view.tone}` }, view.verdict.map(statement)),
       definitions(Object.entries(view.figures), "figures"),
-      this.table && html("div", { class: "columns" }, charts, this.details),
-      view.notes.length && html("ul", {}, view.notes.map((note) => html("li", {}, note))),
+      view.listings.map(listing),
+      this.table ? html("div", { class: "columns" }, charts, this.details) : notes,
       this.table?.element,
-      view.tables.map(plainTable),
+      html("div", { class: "tables" }, view.tables.map(plainTable)),
       definitions(Object.entries(view.facts), "facts"),
     );
     this.selected = view.selected;
@@ -34,6 +35,9 @@ class Report {
     if (!this.table) return;
     for (const chart of this.charts) chart.draw();
     this.select(this.selected);
+    // The details keep the height that the first node needs. If it changed with each click, the
+    // table would move under the pointer.
+    this.details.style.setProperty("--needed", `${(this.needed ??= this.details.scrollHeight)}px`);
   }
 
   zoom(range) {
@@ -55,7 +59,6 @@ class Report {
       ["kernel", node.kernel || "none needed"],
       ["reads from", node.inputs],
       ["shape", node.shape],
-      ["attributes", node.attributes],
       ...listed.map(({ label, texts }) => [label, texts[index]]),
     ];
     const panel = (each) =>
@@ -72,8 +75,10 @@ class Report {
       definitions(facts.filter(([, text]) => text)),
       (findings[index] ?? []).map((text) => html("p", { class: "finding" }, text)),
       (panels[index] ?? []).map(panel),
+      node.attributes && html("section", {}, html("h3", {}, "Attributes"), html("p", {}, node.attributes)),
     ];
-    this.details.replaceChildren(...parts.flat());
+    this.details.replaceChildren();
+    fill(this.details, {}, parts);
   }
 }
 
@@ -90,9 +95,13 @@ class NodeTable {
       ...columns,
     ];
     const marked = new Set(flagged);
+    // Of the names of fused layers, which a converter joins with ";", only the first has room.
+    const short = (name) => html("bdi", { dir: "ltr" }, name.replace(/;.+/, ";..."));
     this.rows = nodes.map((_, index) => {
       const cell = ({ values, texts }) =>
-        html("td", values ? { class: "number" } : { title: texts[index] }, texts[index]);
+        values
+          ? html("td", { class: "number" }, texts[index])
+          : html("td", { title: texts[index] }, short(texts[index]));
       const select = () => report.select(index);
       const attributes = {
         class: marked.has(index) ? "bad" : "",
@@ -157,12 +166,16 @@ class NodeTable {
   }
 }
 
+function statement([label, text]) {
+  return html("p", {}, label && html("b", {}, `${label}: `), html("span", {}, text));
+}
+
 function plainTable({ title, header, rows, labels }) {
   const line = (tag, texts) =>
     html("tr", {}, texts.map((text, i) => html(tag, { class: i < labels ? "" : "number" }, text)));
   const body = html("tbody", {}, rows.map((row) => line("td", row)));
   const table = html("table", {}, html("thead", {}, line("th", header)), body);
-  return html("section", { class: "plain" }, html("header", {}, html("h2", {}, title)), table);
+  return html("section", { class: "plain" }, html("h2", {}, title), html("div", { class: "scroller" }, table));
 }
 
 function start() {
@@ -177,8 +190,8 @@ function start() {
     shown.draw();
     tabs.forEach((tab, each) => tab.setAttribute("aria-pressed", each === index));
   };
-  const tabs = views.map(({ title, is_bad }, index) =>
-    html("button", { class: is_bad ? "bad" : "", onclick: () => show(index) }, title),
+  const tabs = views.map(({ title, tone }, index) =>
+    html("button", { class: tone === "bad" ? "bad" : "", onclick: () => show(index) }, title),
   );
   const brand = html("b", {}, `nodestep ${command}`);
   document.body.append(html("nav", {}, brand, views.length > 1 && tabs), tooltip);

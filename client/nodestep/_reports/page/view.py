@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
 
 from nodestep._model import Model
 from nodestep._reports import cells, summary
 from nodestep._reports.arena import Block, blocks_of, live_bytes
+
+Statement = tuple[str, str]
+"""A label, such as "Next step" or none, and what follows it."""
 
 Ticks = list[tuple[float, str]]
 """Values on an axis with their labels. The first and the last are its ends."""
@@ -21,7 +26,7 @@ class Series:
 
     label: str
     values: Sequence[float | None] | None
-    """None for text, which sorts as it is."""
+    """None for text, which sorts as it is. Charts mark a value of None, to tell it from zero."""
     texts: Sequence[str]
 
 
@@ -68,11 +73,13 @@ class View:
     """One tab: usually one model on one target."""
 
     title: str
-    verdict: str = ""
-    is_bad: bool = False
+    setup: dict[str, str] = field(default_factory=dict)
+    """What ran where, and on which inputs. It stands under the title, and `facts` at the end."""
+    verdict: list[Statement] = field(default_factory=list)
+    tone: Literal["plain", "good", "unsure", "bad"] = "plain"
     figures: dict[str, str] = field(default_factory=dict)
-    advice: list[list[str]] = field(default_factory=list)
-    """Each is a sentence, and then the lines of its code."""
+    listings: list[list[str]] = field(default_factory=list)
+    """Each is a heading, and then lines of code or values."""
     notes: list[str] = field(default_factory=list)
     charts: list[Bars | ArenaMap] = field(default_factory=list)
     nodes: list[dict[str, str]] = field(default_factory=list)
@@ -92,6 +99,15 @@ class View:
         if nodes:
             self.flagged, self.flag_label, self.selected = list(nodes), label, nodes[0]
 
+    def add_target(
+        self, target: str, facts: Mapping[str, str], elf: str | PathLike[str] | None = None
+    ) -> None:
+        self.setup["target"] = target
+        if elf:
+            self.setup["firmware"] = Path(elf).name
+        for name, text in facts.items():
+            (self.setup if name in ("runtime", "engine", "cpu") else self.facts)[name] = text
+
     def add_table(
         self, title: str, header: Sequence[str], rows: Sequence[Sequence[str]], labels: int = 1
     ) -> None:
@@ -103,7 +119,7 @@ def model_view(title: str, model: Model) -> View:
     """The nodes and the arena, which every report has."""
     view = View(title, notes=list(model.notes), facts={"model digest": model.digest})
     if model.engine:
-        view.facts["engine"] = model.engine
+        view.setup["engine"] = model.engine
     view.figures = {"nodes": f"{len(model.nodes):,}"}
     if model.image_bytes:
         view.figures |= {"arena": f"{model.arena_bytes:,} B", "image": f"{model.image_bytes:,} B"}
@@ -124,7 +140,7 @@ def info_view(title: str, model: Model) -> View:
     view = model_view(title, model)
     view.findings = {node.index: [node.problem] for node in model.nodes if node.problem}
     if view.findings:
-        view.verdict, view.is_bad = f"{summary.problem_count(model)}.", True
+        view.verdict, view.tone = [("", f"{summary.problem_count(model)}.")], "bad"
         view.flag(list(view.findings), "cannot run")
     return view
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 import nodestep
 from nodestep_server.firmware import boards
 from support.micro_firmware import SEVEN, build_micro_firmware, running_micro_firmware
+from support.pages import first_view
 from support.servers import ROOT, run_command, running_server
 from support.stub_proxy import StubProxy
 
@@ -145,7 +146,17 @@ def test_the_commands(tmp_path, digits):
     assert re.findall(r"^ *(\d+) .* WRONG", compared.stdout, re.MULTILINE) == ["3"]
     assert_array_equal(np.load(saved), FLIPPED, strict=True)
 
-    assert "would have rewound the program" in page.read_text()
+    view = first_view(page)
+    assert "would have rewound the program" in view["notes"][0]
+    expected = {"target": f"qemu:{M4}", "firmware": "firmware.elf", "runtime": "TFLite Micro"}
+    assert view["setup"].items() >= expected.items()
+    assert dict(view["verdict"])["First wrong"].startswith("node 3 ")
+
+    # QEMU has no cycle counter. The page says so, and shows no time.
+    assert run_command("run", *target, "--html", page).returncode == 0
+    view = first_view(page)
+    assert view["notes"][0].startswith("The nodes were not timed: DWT's cycle counter")
+    assert [column["label"] for column in view["columns"]] == ["live bytes"]
 
     validated = run_command("validate", *target)
     assert "Inputs: the program's own" in validated.stdout
