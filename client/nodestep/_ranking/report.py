@@ -199,7 +199,8 @@ def as_page(ranking: Results, model: Model, inputs: str) -> str:
         finite = [None if value is None else max(value, -1e300) for value in values]
         view.columns.insert(0, Series(title, finite, [_spelled(value, style) for value in values]))
     if (peak := ranking.layers[0].cost_db) is not None:
-        costs = [layer and layer.cost_db and max(layer.cost_db, 0) for layer in layers]
+        gains = [layer.cost_db if layer else None for layer in layers]
+        costs = [None if each is None else max(each, 0) for each in gains]
         series = Series("cost", costs, view.columns[0].texts)
         caption = "What the output's SQNR gains with the float layer in the place of each."
         ticks = round_ticks(peak + 0.1, lambda each: f"{each:g} dB")

@@ -102,7 +102,8 @@ class View:
     def add_target(
         self, target: str, facts: Mapping[str, str], elf: str | PathLike[str] | None = None
     ) -> None:
-        self.setup["target"] = target
+        if "engine" not in facts:  # An engine's target is only its name again.
+            self.setup["target"] = target
         if elf:
             self.setup["firmware"] = Path(elf).name
         for name, text in facts.items():
