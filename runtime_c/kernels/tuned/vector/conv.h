@@ -6,9 +6,7 @@
 #ifndef NODESTEP_VECTOR_CONV_H
 #define NODESTEP_VECTOR_CONV_H
 
-#include "tuned/vector/byte_results.h"
-#include "tuned/vector/layer.h"
-#include "tuned/vector/tile.h"
+#include "tuned/vector/conv_tiles.h"
 
 /* This many pixels use a tile's weights while those are in the cache. */
 enum { BLOCK_PIXELS = 24 * TILE_ROWS };
@@ -32,136 +30,6 @@ TARGET static void locate_windows(const layer *l, stretch pixels, size_t channel
     }
     for (int32_t spare = count; spare % TILE_ROWS != 0; spare++) {
         windows[spare] = windows[count - 1];
-    }
-}
-
-INLINE vi bias_in(const uint8_t *table) {
-    return vi_load(table + NS_VECTOR_BIAS * VECTOR_BYTES);
-}
-
-INLINE multipliers multipliers_in(const uint8_t *table) {
-    return multipliers_from(vi_load(table + NS_VECTOR_MANTISSA * VECTOR_BYTES),
-                            vi_load(table + NS_VECTOR_LEFT_SHIFT * VECTOR_BYTES),
-                            vi_load(table + NS_VECTOR_RIGHT_SHIFT * VECTOR_BYTES));
-}
-
-/* Whether `store_doubled` suits each of so many vectors of a channel table. */
-TARGET static bool all_can_double(const uint8_t *table, int32_t vectors) {
-    vi obstacles = {0};
-    for (int32_t i = 0; i < vectors; i++, table += NS_VECTOR_QUANTIZED_ROWS * VECTOR_BYTES) {
-        const multipliers by = multipliers_in(table);
-        obstacles |= cannot_double(&by);
-    }
-    return !vi_any(obstacles);
-}
-
-/* Where a tile's results go. */
-typedef struct {
-    const uint8_t *table;
-    size_t at;        /* The first element in the output. */
-    int32_t channels; /* How many its group has left. */
-} destination;
-
-INLINE void store_floats(float *to, size_t stride, int32_t count, const vf *sums, int rows,
-                         int32_t stored, const float_bounds *bounds) {
-    if (stored == rows && count >= LANES) {
-        UNROLLED for (int r = 0; r < rows; r++, to += stride) {
-            vf_store_part(to, clamp_float(sums[r], bounds), LANES);
-        }
-        return;
-    }
-    UNROLLED for (int r = 0; r < rows; r++) {
-        if (r < stored) {
-            vf_store_part(to + (size_t)r * stride, clamp_float(sums[r], bounds), count);
-        }
-    }
-}
-
-/* The usual tiles, for `count` pixels. Their sums go straight from the registers to the output. */
-INLINE void convolve_tiles(const layer *l, tile t, destination d, int32_t count, bool is_float,
-                           int columns) {
-    const size_t stride = (size_t)l->steps.pixel;
-    const size_t table_step = (size_t)channel_rows(is_float) * VECTOR_BYTES;
-    const float_bounds reals = float_bounds_of(l->params->range);
-    const byte_bounds bytes = byte_bounds_of(l->params->output);
-    uint8_t *output = l->output;
-    for (; count > 0; count -= TILE_ROWS, t.rows += TILE_ROWS, d.at += TILE_ROWS * stride) {
-        const int32_t rows = least(count, TILE_ROWS);
-        running_sums s;
-        UNROLLED for (int c = 0; c < columns; c++) {
-            const vi bias = bias_in(d.table + (size_t)c * table_step);
-            UNROLLED for (int r = 0; r < TILE_ROWS; r++) {
-                s.floats[c][r] = (vf)bias;
-                s.ints[c][r] = bias;
-            }
-        }
-        add_tile(&t, &s, is_float ? FLOATS : OPERANDS, TILE_ROWS, columns);
-        UNROLLED for (int c = 0; c < columns; c++) {
-            const size_t at = d.at + (size_t)c * LANES;
-            const int32_t lanes = c + 1 < columns ? LANES : d.channels - c * LANES;
-            if (is_float) {
-                store_floats((float *)(void *)output + at, stride, lanes, s.floats[c], TILE_ROWS,
-                             rows, &reals);
-            } else {
-                const multipliers by = multipliers_in(d.table + (size_t)c * table_step);
-                store_doubled((int8_t *)output + at, stride, lanes, s.ints[c], TILE_ROWS, rows, &by,
-                              &bytes);
-            }
-        }
-        t.ahead += t.ahead_step * (t.column_bytes / VECTOR_BYTES);
-    }
-}
-
-INLINE void convolve_columns(const layer *l, const tile *t, const destination *d, int32_t count,
-                             bool is_float) {
-    if (t->column_count == TILE_VECTORS) {
-        convolve_tiles(l, *t, *d, count, is_float, TILE_VECTORS);
-    } else if (t->column_count == 1 || TILE_VECTORS == 2) {
-        convolve_tiles(l, *t, *d, count, is_float, 1);
-    } else {
-        convolve_tiles(l, *t, *d, count, is_float, 2);
-    }
-}
-
-MICRO_KERNEL convolve_f32(const layer *l, const tile *t, const destination *d, int32_t count) {
-    convolve_columns(l, t, d, count, true);
-}
-
-MICRO_KERNEL convolve_s8(const layer *l, const tile *t, const destination *d, int32_t count) {
-    convolve_columns(l, t, d, count, false);
-}
-
-/* Any one tile, by way of memory. */
-TARGET static void convolve_any_tile(const layer *l, const tile *t, const destination *d) {
-    const size_t stride = (size_t)l->steps.pixel;
-    const float_bounds reals = float_bounds_of(l->params->range);
-    const int_bounds ints = int_bounds_of(l->params->output);
-    const uint8_t *table = d->table;
-    tile_sums sums;
-    if (l->is_float) {
-        (l->is_depthwise ? multiply_lanes_f32 : multiply_f32_in_parts)(t, &sums);
-    } else {
-        (l->is_depthwise ? multiply_lanes_s8 : multiply_s8)(t, &sums);
-    }
-    for (int32_t c = 0; c < t->column_count; c++) {
-        const vi bias = bias_in(table);
-        const int32_t lanes = d->channels - c * LANES;
-        const size_t at = d->at + (size_t)c * LANES;
-        if (l->is_float) {
-            float *to = (float *)(void *)l->output + at;
-            for (int32_t r = 0, rows = t->row_count; r < rows; r++) {
-                vf_store_part(to + (size_t)r * stride,
-                              clamp_float((vf)sums.at[c][r] + (vf)bias, &reals), lanes);
-            }
-        } else {
-            const multipliers by = multipliers_in(table);
-            int8_t *to = (int8_t *)l->output + at;
-            for (int32_t r = 0, rows = t->row_count; r < rows; r++) {
-                vi_store_s8(to + (size_t)r * stride,
-                            requantize(vi_wrapping_add(sums.at[c][r], bias), &by, &ints), lanes);
-            }
-        }
-        table += channel_rows(l->is_float) * VECTOR_BYTES;
     }
 }
 
@@ -242,6 +110,17 @@ static void convolve(void *context, uint32_t index, uint32_t count) {
     }
 }
 
+INLINE void store_one_row(const tile *t, const uint8_t *table, int8_t *to, int32_t count,
+                          const int_bounds *bounds, int columns) {
+    tile_sums sums;
+    multiply_fixed(t, &sums, OPERANDS, 1, columns);
+    UNROLLED for (int c = 0; c < columns; c++, table += NS_VECTOR_QUANTIZED_ROWS * VECTOR_BYTES) {
+        const multipliers by = multipliers_in(table);
+        const vi sum = vi_wrapping_add(sums.at[c][0], bias_in(table));
+        vi_store_s8(to + c * LANES, requantize(sum, &by, bounds), count - c * LANES);
+    }
+}
+
 /* A small dense layer on one row would spend as long on a layer's geometry as on its sums. */
 TARGET static void run_one_row_s8(const ns_call *call) {
     static const int32_t whole_row = 0;
@@ -251,27 +130,25 @@ TARGET static void run_one_row_s8(const ns_call *call) {
     const int32_t words = pieces(depth, 4 / sizeof(operand));
     const int_bounds bounds = int_bounds_of(params->output);
     const uint8_t *row = call->scratch;
-    const uint8_t *table = ns_input(call, 2).data;
+    const uint8_t *weights = ns_input(call, 1).data;
+    const uint8_t *tables = ns_input(call, 2).data;
     int8_t *output = ns_output(call, 0).data;
     tile t = {.rows = &row,
               .row_count = 1,
               .segments = &whole_row,
               .segment_count = 1,
               .words = words,
-              .columns = ns_input(call, 1).data,
               .column_bytes = (size_t)words * VECTOR_BYTES};
     memset((uint8_t *)call->scratch + 4 * (words - 1), 0, 4);
     copy_operands(call->scratch, ns_input(call, 0).data, (size_t)depth, params->input_offset);
-    for (int32_t unit = 0; unit < units;) {
-        tile_sums sums;
-        t.column_count = tile_columns(pieces(units - unit, LANES));
-        multiply_s8(&t, &sums);
-        for (int32_t c = 0; c < t.column_count; c++, unit += LANES) {
-            const multipliers by = multipliers_in(table);
-            const vi sum = vi_wrapping_add(sums.at[c][0], bias_in(table));
-            vi_store_s8(output + unit, requantize(sum, &by, &bounds), units - unit);
-            table += NS_VECTOR_QUANTIZED_ROWS * VECTOR_BYTES;
-            t.columns += t.column_bytes;
+    for (int32_t unit = 0; unit < units; unit += 2 * LANES) {
+        const size_t vector = (size_t)unit / LANES;
+        const uint8_t *table = tables + vector * NS_VECTOR_QUANTIZED_ROWS * VECTOR_BYTES;
+        t.columns = weights + vector * t.column_bytes;
+        if (units - unit > LANES) {
+            store_one_row(&t, table, output + unit, units - unit, &bounds, 2);
+        } else {
+            store_one_row(&t, table, output + unit, units - unit, &bounds, 1);
         }
     }
 }
