@@ -3,6 +3,8 @@
 It runs on the system's Python, so it uses only the standard library.
 """
 
+from __future__ import annotations
+
 import importlib.util
 import os
 import shlex
@@ -37,6 +39,11 @@ def missing_packages(for_emulator: bool) -> list[str]:
 
 
 if __name__ == "__main__":
+    if sys.version_info < (3, 10):  # noqa: UP036 - this runs before pip can check
+        sys.exit(
+            f"nodestep needs Python 3.10 or later, and {sys.executable} is older. "
+            "Name another, as in: make demo PYTHON=python3.12"
+        )
     if missing := missing_packages("--emulator" in sys.argv):
         sys.exit(
             "Some tools are missing. On Debian or Ubuntu, install them and run make again:\n"
