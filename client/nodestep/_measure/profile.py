@@ -73,8 +73,8 @@ class Profile:
         self.costs = costs.Costs(model.nodes, [each.median for each in timings], whole.clock)
         self.macs: tuple[int | None, ...] = tuple(each.macs for each in self.costs.nodes)
         """Multiply-accumulates per node, or None for an operator that is not made of them."""
-        self.bytes_moved: tuple[int, ...] = tuple(each.bytes_moved for each in self.costs.nodes)
-        """Per node: each of its inputs, weights and outputs, once."""
+        self.bytes_moved: tuple[int | None, ...] = tuple(n.bytes_moved for n in self.costs.nodes)
+        """Per node: each of its inputs, weights and outputs, once. None if a size is unknown."""
         self.vm_overhead_seconds: float | None = None
         """In TVM's virtual machine: the whole run less its kernels. Noise can make it negative."""
         if model.format == VM_FORMAT:

@@ -22,16 +22,18 @@ class Cost:
     nodes: int
     seconds: float
     macs: int | None
-    bytes_moved: int
+    bytes_moved: int | None
+    """None if the size of an operand is unknown."""
 
 
 def _add(costs: Sequence[Cost]) -> Cost:
     macs = [each.macs for each in costs if each.macs is not None]
+    moved = [each.bytes_moved for each in costs if each.bytes_moved is not None]
     return Cost(
         len(costs),
         sum(each.seconds for each in costs),
         sum(macs) if macs else None,
-        sum(each.bytes_moved for each in costs),
+        sum(moved) if len(moved) == len(costs) else None,
     )
 
 
@@ -39,7 +41,7 @@ class Costs:
     def __init__(self, nodes: Sequence[Node], seconds: Sequence[float], clock: Clock) -> None:
         self.clock = clock
         self.nodes = [
-            Cost(1, time, node.traits.multiply_accumulates, node.traits.bytes_moved or 0)
+            Cost(1, time, node.traits.multiply_accumulates, node.traits.bytes_moved)
             for node, time in zip(nodes, seconds, strict=True)
         ]
         self.total = _add(self.nodes)
@@ -91,8 +93,8 @@ class Costs:
         return [Column(title, right=True) for title in self.titles()]
 
     def _cells(self, cost: Cost) -> list[str]:
-        macs = "-" if cost.macs is None else f"{cost.macs:,}"
-        return [*self.time_cells(cost), macs, self.per_mac(cost), f"{cost.bytes_moved:,}"]
+        macs, moved = ("-" if n is None else f"{n:,}" for n in (cost.macs, cost.bytes_moved))
+        return [*self.time_cells(cost), macs, self.per_mac(cost), moved]
 
     def per_mac(self, cost: Cost) -> str:
         if not cost.macs:

@@ -7,7 +7,9 @@ import pytest
 import nodestep
 from nodestep._measure.collectors import count_in_sequence
 from nodestep._reports.arena import live_bytes
+from nodestep._reports.costs import Costs
 from support.graphs import chain
+from support.onnx_models import OnnxBuilder
 from support.servers import run_command
 from support.slow_kernels import spinning, wasteful_add
 
@@ -44,6 +46,15 @@ def test_work_and_peak_memory_of_the_public_models(shared, open_model, name):
         _, _, op, kernel, *_ = line.split()
         assert ".." not in op
         assert kernel == (node.kernel.removeprefix("reference/") or "-")
+
+
+def test_unknown_bytes_are_not_zero_and_leave_the_total_unknown(open_model):
+    model = OnnxBuilder()
+    model.node("NonZero", model.node("Relu", model.input([2, 3])))
+    nodes = open_model(model.build(), partial=True).nodes
+    costs = Costs(nodes, [1.0, 1.0], nodestep.Clock("any", 1000, False))
+    assert [costs.as_json(each)["bytes_moved"] for each in costs.nodes] == [48, None]
+    assert [row[-1] for row in costs.operator_rows()] == ["48", "-", "-"]
 
 
 def test_a_ports_counters_are_read_around_each_node(tmp_path):
