@@ -19,6 +19,7 @@ from nodestep._file_kinds import DUMP
 from nodestep._open_options import OpenOptions
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
 from nodestep_proto.support.file_options import Writes
+from nodestep_proto.support.help_pages import Subcommand
 
 if TYPE_CHECKING:
     from nodestep._inspection import MemoryCheck
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from nodestep._session import Session
 
 
-@click.command("run")
+@click.command("run", cls=Subcommand, example="nodestep run model.tflite -i input.npy --sort")
 @_options.model_argument
 @_options.input_options
 @_comparing.samples_option
@@ -35,9 +36,11 @@ if TYPE_CHECKING:
 @_options.target_option
 @_options.open_options
 @click.option("--dump", type=Writes(DUMP), metavar="FILE.npz", help="Save every tensor.")
-@click.option("--repeat", type=click.IntRange(1), help="Timed runs per node.  [default: 10]")
+@click.option(
+    "--repeat", type=click.IntRange(1), metavar="N", help="Timed runs per node.  [default: 10]"
+)
 @click.option("--sort", is_flag=True, help="List the slowest nodes first.")
-@click.option("--costs", is_flag=True, help="List each node's multiply-accumulates and bytes.")
+@click.option("--costs", is_flag=True, help="List multiply-accumulates and bytes moved.")
 @click.option(
     "--collect",
     "collectors",
@@ -66,7 +69,7 @@ def command(
     reports: _files.ReportFiles,
     as_json: bool,
 ) -> int:
-    """Run a model, and print its outputs and the time of each node."""
+    """Run a model, and print its outputs and each node's time."""
     _options.require_model(model, target)
     if model and model.lower().endswith(".npz"):
         raise click.UsageError("a dump has no weights, so it cannot run: give MODEL -i DUMP.")

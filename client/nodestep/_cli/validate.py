@@ -11,22 +11,27 @@ from nodestep._cli import _comparing, _dumps, _files, _options, _own_inputs, _st
 from nodestep._open_options import OpenOptions
 from nodestep_proto.support.command_line import EXIT_FOUND_DIFFERENCE
 from nodestep_proto.support.file_options import Reads
+from nodestep_proto.support.help_pages import Subcommand
 from nodestep_proto.support.text import counted, printable
 
 _FILE = Reads(Path)
 
 
-@click.command("validate")
+@click.command(
+    "validate",
+    cls=Subcommand,
+    example="nodestep validate model.tflite -i samples.npz --labels labels.npy",
+)
 @_options.model_argument
 @_options.input_options
 @_comparing.samples_option
 @_streaming.stream_options
-@click.option("--expected", type=_FILE, metavar="FILE", help="Outputs, in an .npy or .npz file.")
-@click.option("--labels", type=_FILE, metavar="FILE", help="Classes, in an .npy or a text file.")
+@click.option("--expected", type=_FILE, metavar="FILE", help="The right outputs, as .npy or .npz.")
+@click.option("--labels", type=_FILE, metavar="FILE", help="The right classes, as .npy or text.")
 @click.option(
     "--order",
     type=click.Choice(["numeric", "text"]),
-    help="How answers without names follow a folder's files: 1, 2, 10 or 1, 10, 2.",
+    help="The order of a folder's files, for unnamed labels or outputs: 1, 2, 10 or 1, 10, 2.",
 )
 @click.option("--clip-expected", is_flag=True, help="Let expected real values saturate.")
 @click.option(
@@ -34,16 +39,30 @@ _FILE = Reads(Path)
     type=_files.AGAINST,
     callback=_options.without_token,
     metavar="WHAT",
-    help=f"{_comparing.AGAINST_HELP} Or the float model.",
+    help=f"{_comparing.AGAINST_HELP} or the float model.",
 )
 @_targets.target_options
 @_options.open_options
 @_comparing.tolerance_option
-@click.option("--steps", type=click.IntRange(0), help="How far integers may differ.  [default: 0]")
 @click.option(
-    "--min-accuracy", type=click.FloatRange(0, 1), help="Fail below this share of right labels."
+    "--steps",
+    type=click.IntRange(0),
+    metavar="N",
+    help="How far integers may differ.  [default: 0]",
 )
-@click.option("--worst", default=5, type=click.IntRange(0), help="How many samples to list.")
+@click.option(
+    "--min-accuracy",
+    type=click.FloatRange(0, 1),
+    metavar="SHARE",
+    help="Exit 1 below this top-1 accuracy, from 0 to 1.",
+)
+@click.option(
+    "--worst",
+    default=5,
+    type=click.IntRange(0),
+    metavar="N",
+    help="How many failed samples to list.  [default: 5]",
+)
 @_files.html_option
 @_options.json_option
 def command(
@@ -159,7 +178,7 @@ def command(
         if streaming.is_on and isinstance(session, Session):
             stream = StreamValidation(session, carry, checker)
             echo_frames(stream, data, headline, header if as_json else None)
-            accuracy, differs = stream.accuracy or 0, stream.first_wrong is not None
+            accuracy, differs = stream.top1_accuracy or 0, stream.first_wrong is not None
         else:
             result = validation.validate_samples(session, data, checker, start)
             if as_json:
@@ -170,7 +189,7 @@ def command(
                 heading = headline.splitlines()[0]
                 page = report.validation_as_page(result, heading, source, min_accuracy)
                 _files.write_text(html, page)
-            accuracy = result.accuracy or 0
+            accuracy = result.top1_accuracy or 0
             differs = result.agreeing not in (None, len(data))
 
     inaccurate = min_accuracy is not None and accuracy < min_accuracy

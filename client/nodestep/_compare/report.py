@@ -250,7 +250,7 @@ def comparison_as_json(comparison: Results) -> dict[str, Any]:
                 **cells.node_as_json(each.node),
                 "verdict": each.verdict,
                 "other_is_wrong": each.other_is_wrong,
-                "wrong_at_least_alignment": each.at_least_alignment is not None,
+                "at_least_alignment": each.at_least_alignment is not None,
                 "findings": each.findings,
                 "cause": each.cause and asdict(each.cause),
                 "sample": each.sample,

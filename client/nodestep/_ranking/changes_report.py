@@ -56,7 +56,7 @@ def as_json(found: Differences) -> dict[str, Any]:
         "first_differing": index(found.first_differing),
         "differing_outputs": found.differing_outputs,
         "not_compared": list(map(index, found.uncompared)),
-        "layers": [
+        "nodes": [
             {
                 "node": each.node.index,
                 "other_node": each.other.index,

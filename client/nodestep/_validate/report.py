@@ -50,7 +50,7 @@ def validation_as_page(
         else:
             said = f"The outputs agree with {results.against} in every sample."
             view.verdict, view.tone = [("", said)], "good"
-    if min_accuracy is not None and (results.accuracy or 0) < min_accuracy:
+    if min_accuracy is not None and (results.top1_accuracy or 0) < min_accuracy:
         view.verdict.insert(0, ("", f"The accuracy is below {min_accuracy}."))
         view.tone = "bad"
     for table in _tables(results, _SAMPLES_ON_PAGE, _CLASSES_ON_PAGE):
@@ -186,9 +186,9 @@ def validation_as_json(results: Results, worst: int) -> dict[str, Any]:
     return {
         "against": results.against,
         "agreement": results.agreement,
-        "top1_agreement": results.share(results.same_top),
-        "top1_accuracy": results.accuracy,
-        "other_top1_accuracy": results.other_accuracy,
+        "top1_agreement": results.top1_agreement,
+        "top1_accuracy": results.top1_accuracy,
+        "other_top1_accuracy": results.other_top1_accuracy,
         "errors": [deviation_as_json(each) for each in results.errors],
         "clock": results.clock and clock_as_json(results.clock),
         "worst": [each.name for each in results.worst(worst)],

@@ -86,11 +86,15 @@ class Results:
         return self.share(self.agreeing)
 
     @property
-    def accuracy(self) -> float | None:
+    def top1_agreement(self) -> float | None:
+        return self.share(self.same_top)
+
+    @property
+    def top1_accuracy(self) -> float | None:
         return self.share(self.correct)
 
     @property
-    def other_accuracy(self) -> float | None:
+    def other_top1_accuracy(self) -> float | None:
         return self.share(self.other_correct)
 
     @property

@@ -28,7 +28,7 @@ class StreamValidation:
         """The first frame that does not agree."""
 
     @property
-    def accuracy(self) -> float | None:
+    def top1_accuracy(self) -> float | None:
         return None if self._labels is None else self._right / self._count
 
     def outcomes(self, samples: Sequence[Sample]) -> Iterator[Outcome]:
@@ -72,7 +72,7 @@ class StreamValidation:
         return {
             "against": self._against,
             "agreement": self._agreeing / self._count if self._has_verdicts else None,
-            "top1_accuracy": self.accuracy,
+            "top1_accuracy": self.top1_accuracy,
             "first_wrong_frame": self.first_wrong,
             "errors": [deviation_as_json(each) for each in self._checker.errors],
             "clock": clock and clock_as_json(clock),

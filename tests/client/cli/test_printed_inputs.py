@@ -206,7 +206,7 @@ def test_rgb565_frames(model_of, read):
     larger = words.reshape(2, 2).repeat(2, 0).repeat(2, 1).astype("<u2").tobytes()
     with pytest.raises(nodestep.UsageError, match="--resolution WIDTHxHEIGHT"):
         read(model, larger, "a.raw", rgb565="little")
-    options = {"rgb565": "little", "frame": (4, 4), "resize": "stretch", "no_antialias": True}
+    options = {"rgb565": "little", "resolution": (4, 4), "resize": "stretch", "no_antialias": True}
     assert read(model, larger, "a.raw", **options).ravel().tolist() == colours
 
 

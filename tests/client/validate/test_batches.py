@@ -116,7 +116,7 @@ def test_the_samples_may_come_from_the_session_itself(open_model):
                 assert np.array_equal(session.run()[0][0], sample + 3)
             yield sample
 
-    assert nodestep.validate(session, passed_through(), labels).accuracy == 1
+    assert nodestep.validate(session, passed_through(), labels).top1_accuracy == 1
 
 
 @pytest.mark.parametrize(
