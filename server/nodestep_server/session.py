@@ -225,10 +225,11 @@ class Session:
         tensors = self.graph.tensors
         used = {tensor for node in self.graph.nodes for tensor in node.inputs}
         keys = Names("weight", [tensor.name if tensor in used else "" for tensor in tensors]).keys
+        nested = {tensor for node in self.graph.in_subgraphs for tensor in node.inputs}
         return {
-            key: tensor
-            for key, tensor in zip(keys, tensors, strict=True)
-            if tensor.is_constant and tensor in used
+            key if tensor in used else f"{tensor.name}#{index}": tensor
+            for index, (key, tensor) in enumerate(zip(keys, tensors, strict=True))
+            if tensor.is_constant and (tensor in used or tensor in nested)
         }
 
     # Timing

@@ -13,8 +13,9 @@ from nodestep._compare.results import Deviation
 from nodestep._compare.tally import DeviationSums
 from nodestep._inputs.samples import Sample
 from nodestep._model import Array, Model, Node, TensorInfo
+from nodestep._ranking.float_model import Weights, read_weights, real_values
 from nodestep._ranking.pairing import Pair, converts
-from nodestep._ranking.versions import VersionPairing, Weights
+from nodestep._ranking.versions import VersionPairing
 from nodestep._reports import cells
 from nodestep._rpc.events import report_progress
 from nodestep._session import Session, borrows_sessions
@@ -46,7 +47,7 @@ class Differences:
     samples: int
     changes: tuple[Change, ...]
     interface: tuple[str, ...]
-    """The changes to the graph's inputs and outputs."""
+    """The changes to the graph's inputs and outputs, and to the weights of its nested nodes."""
     layers: tuple[LayerResult, ...]
     uncompared: tuple[Node, ...]
     """Paired nodes whose results have different shapes or orders."""
@@ -65,7 +66,7 @@ class Differences:
 
 @borrows_sessions
 def compare_versions(ours: Session, theirs: Session, samples: Sequence[Sample]) -> Differences:
-    weights = _weights(ours), _weights(theirs)
+    weights = read_weights(ours), read_weights(theirs)
     pairing = VersionPairing(ours.model, theirs.model, weights)
     changes = [Change("removed", None, each) for each in pairing.removed]
     for node in ours.nodes:
@@ -103,21 +104,11 @@ def compare_versions(ours: Session, theirs: Session, samples: Sequence[Sample]) 
         theirs.model,
         len(samples),
         tuple(changes),
-        tuple(_interface(pairing)),
+        (*_interface(pairing), *_nested_weight_changes(pairing, weights)),
         tuple(layers),
         tuple(node for node in pairing.unpaired if node.index in pairing.nodes),
         tuple(sorted(outputs)),
     )
-
-
-def _weights(session: Session) -> Weights:
-    by_name = session.get_graph_params()
-    return {
-        tensor.index: by_name[key]
-        for tensor in session.model.tensors
-        for key in (tensor.name, f"{tensor.name}#{tensor.index}")
-        if tensor.kind == "weight" and key in by_name
-    }
 
 
 def _details(
@@ -184,7 +175,7 @@ def _weight_changes(
         return
     if ours[1].dtype == theirs[1].dtype and ours[1].tobytes() == theirs[1].tobytes():
         return
-    a, b = (_real(*each).ravel() for each in (ours, theirs))
+    a, b = (real_values(*each).ravel() for each in (ours, theirs))
     if not same_format:
         a, b = np.sort(a), np.sort(b)
     if (changed := differing(a, b)).any():
@@ -202,6 +193,30 @@ def _interface(pairing: VersionPairing) -> Iterator[str]:
         yield from (f"output {position}: {each}" for each in _tensor_changes(a, b, same_format))
 
 
+def _nested_weight_changes(
+    pairing: VersionPairing, weights: tuple[Weights, Weights]
+) -> Iterator[str]:
+    """A loop's or a branch's nodes are not listed, so their weights are paired in order."""
+    models = pairing.ours.model, pairing.theirs.model
+    if models[0].format != models[1].format:
+        return
+    ours, theirs = (
+        [(each, held[each.index]) for each in _nested_tensors(model) if each.index in held]
+        for model, held in zip(models, weights, strict=True)
+    )
+    if len(ours) != len(theirs):
+        yield f"number of nested weights: {len(theirs):,} to {len(ours):,}"
+        return
+    for a, b in zip(ours, theirs, strict=True):
+        yield from (f"nested weights {a[0].name!r}: {each}" for each in _weight_changes(a, b, True))
+
+
+def _nested_tensors(model: Model) -> list[TensorInfo]:
+    """Those that no listed node reads or writes."""
+    listed = {each.index for node in model.nodes for each in (*node.inputs, *node.outputs) if each}
+    return [each for each in model.tensors if each.index not in listed and each.kind != "input"]
+
+
 def _run_both(
     ours: Session, theirs: Session, pairing: VersionPairing, inputs: Sequence[Array]
 ) -> tuple[dict[int, Array], dict[int, Array]]:
@@ -212,7 +227,7 @@ def _run_both(
             each.real.dtype,
             each.real.quantization,
         ):
-            value = _real(each.stored, value)
+            value = real_values(each.stored, value)
             if each.real.quantization:
                 value = each.real.quantization.quantize(value, each.real.dtype)
         given[each.real.index] = each.to_theirs(value)
@@ -223,14 +238,10 @@ def _traced(session: Session, inputs: Sequence[Array]) -> dict[int, Array]:
     if session.model.has_state:
         session.reset_state()
     return {
-        tensor.index: _real(tensor, value)
+        tensor.index: real_values(tensor, value)
         for node, outputs in session.trace(list(inputs))
         for tensor, value in zip(node.outputs, outputs, strict=True)
     }
-
-
-def _real(tensor: TensorInfo, value: Array) -> Array:
-    return tensor.quantization.dequantize(value) if tensor.quantization else value
 
 
 def _differ(tensor: TensorInfo, found: Array, expected: Array) -> bool:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,9 @@ from nodestep._open_options import FilePath, OpenOptions
 from nodestep._ranking.pairing import Pairing, Partners
 from nodestep._session import Session
 from nodestep_proto.errors import UsageError
+
+Weights = Mapping[int, Array]
+"""By the tensor's index."""
 
 
 def is_model_file(against: object) -> bool:
@@ -30,6 +34,16 @@ def is_quantized(model: Model) -> bool:
 def real_values(tensor: TensorInfo, value: Array) -> Array:
     """An integer without a scale stays as it is."""
     return tensor.quantization.dequantize(value) if tensor.quantization else value
+
+
+def read_weights(session: Session) -> Weights:
+    by_name = session.get_graph_params()
+    return {
+        tensor.index: by_name[key]
+        for tensor in session.model.tensors
+        for key in (tensor.name, f"{tensor.name}#{tensor.index}")
+        if tensor.kind == "weight" and key in by_name
+    }
 
 
 class FloatModel:
@@ -94,8 +108,11 @@ def open_float_model(session: Session, against: FilePath | Session) -> Iterator[
 def open_beside(session: Session, model: FilePath) -> Session:
     """Opens another model on the CPU of the session's server, with the built-in kernels."""
     given, connection = session.remote.options, session.remote.connection
-    is_onnx = Path(model).suffix.lower() == ".onnx"
-    options = OpenOptions(threads=given.threads, shapes=given.shapes if is_onnx else None)
+    options = OpenOptions(threads=given.threads)
+    if Path(model).suffix.lower() == ".onnx":
+        options = replace(options, shapes=given.shapes)
+    elif session.model.format == "tflite":
+        options = replace(options, shapes=given.shapes, signature=given.signature)
     files = read_bundle(model, options, connection)
     return Session(connection, files, options, on_server_cpu=True)
 

@@ -14,7 +14,7 @@ from nodestep._open_options import FilePath
 from nodestep._ranking import report
 from nodestep._ranking.advice import MIN_SAMPLES, advise
 from nodestep._ranking.array_samples import Samples, array_samples
-from nodestep._ranking.float_model import FloatModel, is_quantized, open_float_model
+from nodestep._ranking.float_model import FloatModel, is_quantized, open_float_model, read_weights
 from nodestep._ranking.measuring import Measurement
 from nodestep._ranking.results import Advice, RankedLayer, Results
 from nodestep._ranking.roundings import Quantized
@@ -80,7 +80,7 @@ def rank_samples(
     measured = Measurement(session, real)
     for sample in with_progress("ranking layers", samples, operator.length_hint(samples, count)):
         measured.add(sample.inputs)
-    layers, advice, notes = _simulate(real, measured, are_random)
+    layers, advice, notes = _simulate(Quantized(real, read_weights(session)), measured, are_random)
     output = measured.output.result()
     return Ranking(
         ours.name,
@@ -96,13 +96,13 @@ def rank_samples(
 
 
 def _simulate(
-    real: FloatModel, measured: Measurement, are_random: bool
+    model: Quantized, measured: Measurement, are_random: bool
 ) -> tuple[list[RankedLayer], list[Advice], list[str]]:
     layers = sorted(measured.layers(), key=lambda each: each.own.sqnr_db if each.own else np.inf)
     if not measured.output.result():
         return layers, [], ["Nothing was simulated: the models have no real outputs in common."]
     kept, notes = measured.kept(), []
-    simulator = Simulator(Quantized(real), [each.inputs for each in kept])
+    simulator = Simulator(model, [each.inputs for each in kept])
     try:
         layers, used = simulator.with_costs(layers)
         # A tenth of a decibel is chance, and then the own error decides.

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from nodestep._model import Node, TensorInfo
-from nodestep._ranking.float_model import FloatModel
+from nodestep._model import Array, Node, TensorInfo
+from nodestep._ranking.float_model import FloatModel, Weights
 from nodestep._ranking.pairing import Pair, converts
 from nodestep._ranking.results import Range
 from nodestep._rpc.data_sets import Grid, Roundings
@@ -29,7 +30,8 @@ def grid_for(span: Range, least: int, greatest: int) -> Grid:
 class Quantized:
     """Tensors go by their index in the float model."""
 
-    def __init__(self, real: FloatModel) -> None:
+    def __init__(self, real: FloatModel, stored_weights: Weights) -> None:
+        self._stored_weights = stored_weights
         self.real, pairing = real, real.pairing
         self.pairs, self._ours = pairing.pairs, pairing.ours
         self._writers = {t.index: node for node in real.quantized.nodes for t in node.outputs}
@@ -105,7 +107,7 @@ class Quantized:
         operands = map(self._constant, filter(None, pair.node.inputs))
         weights = next((each for each in operands if each and len(each.shape) > 1), None)
         if weights and nodes and nodes[0].traits.weighs_values:
-            grid = _grid(weights)
+            grid = _within_used_bits(_grid(weights), self._stored_weights[weights.index])
             # Scales that include a folded normalization do not fit the float model's weights.
             if any(node.traits.family == "batch_normalization" for node in nodes):
                 grid = Grid(grid.least, grid.greatest, per_channel=grid.per_channel)
@@ -129,6 +131,15 @@ class Quantized:
                 if alike and alike[0] in group:
                     group += self.sharing.pop(index)
                     return
+
+
+def _within_used_bits(grid: Grid, stored: Array) -> Grid:
+    """Weights of 4 or 7 bits have a type of 8, and other scales would give them no more steps."""
+    low, high = int(stored.min(initial=0)), int(stored.max(initial=2))
+    # Symmetric weights of 7 bits reach 64 as well as -64.
+    peak = max(-low, high) if grid.least < 0 else high + 1
+    end = 2 ** (peak - 1).bit_length()
+    return replace(grid, least=max(grid.least, -end), greatest=min(grid.greatest, end - 1))
 
 
 def _grid(tensor: TensorInfo) -> Grid:

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 
-from nodestep._model import Array, Model, Node, TensorInfo
+from nodestep._model import Model, Node, TensorInfo
+from nodestep._ranking.float_model import Weights
 from nodestep._ranking.pairing import Layers, Pair, Pairing, converts
-
-Weights = Mapping[int, Array]
-"""By the tensor's index."""
 
 
 class VersionPairing(Pairing):

@@ -171,6 +171,13 @@ class Graph:
     def all_nodes(self) -> list[Node]:
         return [*self.nodes, *self.nested]
 
+    @property
+    def in_subgraphs(self) -> list[Node]:
+        """The nested nodes of the file's loops and branches, not those of spelled-out operators."""
+        nodes = self.all_nodes
+        callers = (node for node in nodes if self.format == "tflite" or node.op == "If")
+        return [nodes[index] for node in callers for part in node.runs for index in part]
+
     def label(self, node: int) -> str:
         return node_label(node, self.nodes[node].op, self.nodes[node].name)
 

@@ -56,3 +56,18 @@ def test_an_error_that_is_not_rounding_gets_no_advice(open_model, tmp_path):
     ranking = nodestep.rank(session, images(8, seed=2), against=open_model(real))
     assert ranking.advice == ()
     assert "rounding does not explain the error" in ranking.notes[-1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [{"reduce_range": True}, {"weight_type": QuantType.QInt4}])
+def test_narrow_weights_get_no_more_bits_from_a_scale_per_channel(open_model, tmp_path, options):
+    real, samples = write_network(tmp_path / "float.onnx", spread=10), images(8, seed=2)
+    whole, split = (
+        quantize(real, tmp_path / f"{each}.onnx", per_channel=each, **options)
+        for each in (False, True)
+    )
+    ranking = nodestep.rank(open_model(whole), samples, against=real)
+    (advice,) = (each for each in ranking.advice if each.kind == "per_channel")
+    gain = sqnr_db(split, real, samples) - sqnr_db(whole, real, samples)
+    print(f"promised {advice.gain_db:.1f} dB, gained {gain:.1f}")
+    assert gain == pytest.approx(advice.gain_db, abs=3)

@@ -8,6 +8,8 @@ import pytest
 import nodestep
 from nodestep._inputs.data_set import Sample
 from nodestep._ranking.changes import compare_versions
+from nodestep._ranking.changes_report import as_text
+from nodestep._ranking.float_model import open_beside
 from support.onnx_models import OnnxBuilder
 from support.servers import run_command
 from support.tflite_builder import ModelBuilder
@@ -133,3 +135,38 @@ def test_every_name_of_a_tensor_finds_it(open_model):
     assert session.get_statistics("in0").mean == 1
     with pytest.raises(nodestep.UsageError, match="no tensor named 'w9'"):
         session.get_tensor("w9")
+
+
+def scaled_by(factor):
+    model = ModelBuilder()
+    x = model.input("x", [1, 4], shape_signature=[-1, 4])
+    y = model.tensor("y", [1, 4], shape_signature=[-1, 4])
+    model.node("MUL", [x, model.constant("factor", np.float32([factor]))], [y])
+    return model, [y]
+
+
+def test_the_other_model_is_read_with_the_same_signature_and_shapes(open_model, tmp_path):
+    model, outputs = scaled_by(2)
+    model.signatures += [("double", 0, {}, {}), ("triple", model.subgraph(*scaled_by(3)), {}, {})]
+    (path := tmp_path / "both.tflite").write_bytes(model.build(outputs))
+    for options in ({"signature": "triple"}, {"shapes": {"x": (3, 4)}}):
+        session = open_model(path, **options)
+        ones = np.ones(session.inputs[0].shape, np.float32)
+        with open_beside(session, path) as other:
+            np.testing.assert_array_equal(other.run([ones])[0], session.run([ones])[0])
+
+
+def test_weights_in_a_branch_that_no_sample_takes_are_compared(differences):
+    def branching(factor):
+        model = ModelBuilder()
+        x, y = model.input("x", [1, 4]), model.tensor("y", [1, 4])
+        taken, idle = (model.subgraph(*scaled_by(each)) for each in (2, factor))
+        branches = {"then_subgraph_index": taken, "else_subgraph_index": idle}
+        model.node("IF", [model.constant("yes", np.array([True])), x], [y], **branches)
+        return model.build([y])
+
+    assert not differences(branching(3), branching(3)).found
+    found = differences(branching(5), branching(3))
+    assert found.found
+    text = " ".join(as_text(found).split())
+    assert "factor': 1 of 1 values differ, by up to 2" in text
