@@ -1,6 +1,5 @@
 """The client's peak memory as a data set grows tenfold. Run: python benchmarks/data_sets.py"""
 
-import re
 import subprocess
 import sys
 import tempfile
@@ -8,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from rows import Row, show
+from rows import Row, peak_megabytes, show
 
 from support.servers import running_server
 from support.tflite_builder import ModelBuilder
@@ -45,10 +44,10 @@ def write_data_sets(folder: Path, count: int) -> dict[str, Path]:
     return paths
 
 
-def peak_megabytes(*arguments: object) -> float:
+def client_megabytes(*arguments: object) -> float:
     command = [sys.executable, "-c", MEASURED, *map(str, arguments)]
     printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    return int(re.findall(r"VmHWM:\s*(\d+)", printed)[0]) / 1024
+    return peak_megabytes(printed)
 
 
 def measure() -> Iterator[Row]:
@@ -58,7 +57,7 @@ def measure() -> Iterator[Row]:
         for command in ("validate", "compare"):
             for form in small:
                 few, many = (
-                    peak_megabytes(command, model, "-t", server.url, "-i", paths[form])
+                    client_megabytes(command, model, "-t", server.url, "-i", paths[form])
                     for paths in (small, large)
                 )
                 name = f"{command}, {form.strip()}: {MANY:,} samples / {FEW}"

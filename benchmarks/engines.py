@@ -1,7 +1,6 @@
 """What nodestep adds to an engine that is called directly. Run: python benchmarks/engines.py"""
 
 import os
-import re
 import statistics
 import subprocess
 import sys
@@ -14,7 +13,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 from ai_edge_litert.interpreter import Interpreter
-from rows import MODELS, Row, show
+from races import wall_time
+from rows import MODELS, Row, peak_megabytes, show
 from tflite_micro import runtime
 
 import nodestep
@@ -59,19 +59,14 @@ def direct(engine: str, path: Path, x: np.ndarray) -> Callable[[], object]:
     return lambda: session.run(None, feeds)
 
 
-def seconds(work: Callable[[], object], number: int = 1) -> float:
-    started = time.perf_counter()
-    for _ in range(number):
-        work()
-    return (time.perf_counter() - started) / number
-
-
 def whole_run(url: str, engine: str, path: Path) -> Row:
     with nodestep.open(path, url, engine=engine) as session:
         session.run(inputs := random_inputs(session.model, 0))
         call = direct(engine, path, inputs[0])
-        number = max(round(TURN_S / min(seconds(call) for _ in range(5))), 1)
-        turns = [(session.benchmark(number, 1).median, seconds(call, number)) for _ in range(TURNS)]
+        number = max(round(TURN_S / min(wall_time(call) for _ in range(5))), 1)
+        turns = [
+            (session.benchmark(number, 1).median, wall_time(call, number)) for _ in range(TURNS)
+        ]
     ours, theirs = map(min, zip(*turns, strict=True))  # Noise only ever adds time.
     return Row(
         f"{path.stem}, --engine {engine} / direct", ours / theirs, 1.1, f"{ours * 1e3:.3g} ms"
@@ -83,10 +78,6 @@ def small_convolution(folder: Path) -> Path:
     model.node("Relu", model.node("Conv", model.input([1, 32, 32, 32]), model.random(32, 32, 3, 3)))
     (path := folder / "convolution.onnx").write_bytes(model.build())
     return path
-
-
-def peak_bytes(status: str) -> int:
-    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) << 10
 
 
 def stepping(path: Path) -> Iterator[Row]:
@@ -117,12 +108,12 @@ def stepping(path: Path) -> Iterator[Row]:
         yield Row("the same the first time, with loading", first / whole, 5, "")
         for _ in run.trace(0, every_node[-1]):
             pass
-        used = peak_bytes(Path(f"/proc/{engine}/status").read_text())
-    alone = peak_bytes(
+        used = peak_megabytes(int(engine))
+    alone = peak_megabytes(
         subprocess.check_output([sys.executable, "-c", _ENGINE_ALONE, path], text=True)
     )
-    tensors = sum(each.nbytes for each in graph.tensors)
-    detail = f"{used >> 20} MiB, against {alone >> 20} and {tensors >> 20}"
+    tensors = sum(each.nbytes for each in graph.tensors) / 2**20
+    detail = f"{used:.0f} MiB, against {alone:.0f} and {tensors:.0f}"
     yield Row("its memory / the engine's and each tensor's", used / (alone + tensors), 1, detail)
 
 

@@ -8,18 +8,14 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 from races import Sampler, our_time, peer_time, race, random_inputs, slowest_operators, wall_time
 from rows import Row, show
 
 import nodestep
+from support.onnx_models import LIGHT_NETWORKS
 
-
-def resnet50() -> Path:
-    import onnx
-
-    return Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx"
+RESNET = LIGHT_NETWORKS / "light_resnet50.onnx"
 
 
 def onnx_runtime(threads: int, session: nodestep.Session) -> Sampler:
@@ -31,13 +27,13 @@ def onnx_runtime(threads: int, session: nodestep.Session) -> Sampler:
     options.log_severity_level = 3
     # Otherwise its idle threads spin through the other side's turn.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    peer = onnxruntime.InferenceSession(resnet50(), options, ["CPUExecutionProvider"])
+    peer = onnxruntime.InferenceSession(RESNET, options, ["CPUExecutionProvider"])
     feed = {session.inputs[0].name: random_inputs(session)[0]}
     return partial(peer_time, partial(peer.run, None, feed), 1)
 
 
 def against_onnx_runtime(name: str) -> Row:
-    with nodestep.open(resnet50()) as session:
+    with nodestep.open(RESNET) as session:
         sides = {
             "nodestep": partial(our_time, session, 1),
             "ONNX Runtime": onnx_runtime(1, session),
@@ -48,7 +44,7 @@ def against_onnx_runtime(name: str) -> Row:
 
 def two_threads(name: str) -> Row:
     """The peer's times show what a second thread is worth on this machine."""
-    with nodestep.open(resnet50(), threads=2) as two, nodestep.open(resnet50()) as one:
+    with nodestep.open(RESNET, threads=2) as two, nodestep.open(RESNET) as one:
         sides = {
             "two threads": partial(our_time, two, 1),
             "one": partial(our_time, one, 1),
@@ -59,7 +55,7 @@ def two_threads(name: str) -> Row:
 
 
 def profiling(name: str) -> Row:
-    with nodestep.open(resnet50()) as session:
+    with nodestep.open(RESNET) as session:
         run = partial(session.run, random_inputs(session))
         run()
         sides: dict[str, Sampler] = {

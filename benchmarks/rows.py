@@ -1,6 +1,7 @@
-"""What the benchmarks share: where the public models are, and how a result is shown."""
+"""What the benchmarks share: the public models, peak memory, and how a result is shown."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +12,12 @@ MODELS = Path(os.environ.get("NODESTEP_TEST_DATA", ROOT.parent / "shared")) / "m
 CONVERTED_MODELS = ROOT / "build" / "benchmark_models"
 
 sys.path.append(str(ROOT / "tests"))  # For the tests' boards, servers and graphs.
+
+
+def peak_megabytes(process: int | str) -> float:
+    """Of a process by its id, or from the text of its status file."""
+    status = Path(f"/proc/{process}/status").read_text() if isinstance(process, int) else process
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
 
 
 class Row(NamedTuple):

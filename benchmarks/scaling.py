@@ -1,21 +1,13 @@
 """How loading and tracing grow with the number of nodes. Run: python benchmarks/scaling.py"""
 
-import re
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
+from rows import peak_megabytes
 
 import nodestep
-
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from support.graphs import chain
 from support.servers import running_server
-
-
-def peak_megabytes(pid: int) -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
 def measure(nodes: int) -> tuple[float, float, float]:

@@ -1,24 +1,19 @@
 """Peak memory as a stream grows from 10,000 frames to 100,000. Run: python benchmarks/streams.py"""
 
-import re
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from data_sets import peak_megabytes
-from rows import Row, show
+from data_sets import client_megabytes
+from rows import Row, peak_megabytes, show
 
 from support.running_total import running_total
 from support.servers import running_server
 
 FEW, MANY = 10_000, 100_000
 LIMIT = 1.1
-
-
-def server_megabytes(pid: int) -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
 def measure(commands: Sequence[str]) -> Iterator[Row]:
@@ -31,8 +26,8 @@ def measure(commands: Sequence[str]) -> Iterator[Row]:
                 for count in (FEW, MANY):
                     np.save(frames, np.random.default_rng(0).standard_normal((count, 4), "f"))
                     options = "--stream", "-t", running.url, "-i", frames
-                    client.append(peak_megabytes(command, model, *options))
-                    server.append(server_megabytes(running.process.pid))
+                    client.append(client_megabytes(command, model, *options))
+                    server.append(peak_megabytes(running.process.pid))
             for who, (few, many) in (("client", client), ("server", server)):
                 name = f"{command}, {who}: {MANY:,} frames / {FEW:,}"
                 yield Row(name, many / few, LIMIT, f"{many:.1f} and {few:.1f} MB")

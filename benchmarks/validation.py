@@ -3,7 +3,6 @@
 Each time is the least of several runs.
 """
 
-import re
 import resource
 import subprocess
 import sys
@@ -14,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from data_sets import MEASURED
-from rows import MODELS, Row, show
+from rows import MODELS, Row, peak_megabytes, show
 
 import nodestep
 
@@ -31,7 +30,7 @@ def validate(inputs: Path, expected: Path) -> tuple[float, float, float]:
     printed = subprocess.check_output([*command, "--expected", expected], text=True)
     seconds, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu_seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return seconds, cpu_seconds, int(re.findall(r"VmHWM:\s*(\d+)", printed)[0]) / 1024
+    return seconds, cpu_seconds, peak_megabytes(printed)
 
 
 def inferences(session: nodestep.Session) -> float:

@@ -35,6 +35,12 @@ class OpenOptions(BuildOptions):
     def keywords(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def for_reference(self) -> OpenOptions:
+        """The same graph, on the reference kernels as far as there are any."""
+        return OpenOptions(
+            kernels="reference", partial=True, shapes=self.shapes, signature=self.signature
+        )
+
     def _message(self) -> types.ModelOptions:
         if not isinstance(self.threads, int) or self.threads < 1:
             raise UsageError(f"threads must be a whole number from 1, not {self.threads!r}")

@@ -119,10 +119,7 @@ def opening(session: Session, name: str) -> Iterator[None]:
 
 
 def _reference(session: Session, resources: ExitStack) -> Side:
-    given = session.remote.options
-    options = OpenOptions(
-        kernels="reference", partial=True, shapes=given.shapes, signature=given.signature
-    )
+    options = session.remote.options.for_reference()
     with opening(session, "reference"):
         reference = Session(
             session.remote.connection, session.remote.files, options, on_server_cpu=True

@@ -92,13 +92,19 @@ class CArray(Content):
             numbers = wrapped
         if re.search(rf"\b{dtype.name}_t\b|\bchar\b", self.declaration):
             wanted = replace(wanted, conversion=replace(wanted.conversion, stored=True))
-        samples = wanted.split(as_array(numbers))
-        integers = all(isinstance(number, int) for number in numbers)
-        integers &= not re.search(r"\b(float|double)\b", self.declaration)
-        return Batch.of(
-            len(samples),
-            lambda index: wanted.stored(samples[index, ...], may_round=True, integers=integers),
-        )
+        are_floats = bool(re.search(r"\b(float|double)\b", self.declaration))
+        return batch_of_numbers(numbers, wanted, are_floats)
+
+
+def batch_of_numbers(
+    numbers: Sequence[int | float], wanted: Wanted, are_floats: bool = False
+) -> Batch:
+    samples = wanted.split(as_array(numbers))
+    integers = not are_floats and all(isinstance(number, int) for number in numbers)
+    return Batch.of(
+        len(samples),
+        lambda index: wanted.stored(samples[index, ...], may_round=True, integers=integers),
+    )
 
 
 def _literal(token: str, wanted: Wanted) -> int | float:

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from nodestep._inputs.c_arrays import CArray
-from nodestep._inputs.capture_lines import HEX_WORD, REPEATS, Form, Line, split_values
+from nodestep._inputs.c_arrays import CArray, batch_of_numbers
+from nodestep._inputs.capture_lines import CHARACTER, HEX_WORD, REPEATS, Form, Line, split_values
 from nodestep._inputs.content import Batch, Wanted
 from nodestep._inputs.raw import Raw
 from nodestep._inputs.source import MAX_TEXT_BYTES, Source, too_large
 from nodestep._inputs.tables import bad_arrangement
-from nodestep._inputs.text import as_array, parse_number
+from nodestep._inputs.text import parse_number
 from nodestep_proto.errors import UsageError
 
 _BYTE = re.compile(r"[0-9a-f]{1,2}|f{6}[89a-f][0-9a-f]", re.IGNORECASE)
@@ -89,7 +89,7 @@ class Block:
                 f"{wanted.where}: gdb left out the end of the array. Print it again after "
                 "`set print elements unlimited`"
             )
-        text = re.sub(r" '(?:\\[0-7]{3}|\\?.)'", "", text)
+        text = CHARACTER.sub("", text)
         if sum(len(m[1]) * int(m[2]) for m in REPEATS.finditer(text)) > MAX_TEXT_BYTES // 8:
             raise too_large(wanted.where, MAX_TEXT_BYTES)
         cells = split_values(REPEATS.sub(lambda match: f"{match[1]} " * int(match[2]), text))
@@ -234,9 +234,4 @@ def _values(cells: list[str], wanted: Wanted) -> Batch:
         if (number := parse_number(cell)) is None:
             raise UsageError(f"{wanted.where}: {cell[:40]!r} is not a decimal number")
         numbers.append(number)
-    samples = wanted.split(as_array(numbers))
-    integers = all(isinstance(number, int) for number in numbers)
-    return Batch.of(
-        len(samples),
-        lambda index: wanted.stored(samples[index, ...], may_round=True, integers=integers),
-    )
+    return batch_of_numbers(numbers, wanted)

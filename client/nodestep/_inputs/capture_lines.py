@@ -33,7 +33,7 @@ _DUMPS = [
 ]
 _EXAMINED = re.compile(rf"(0x{_HEX}{{1,16}})(?: <([^\t]*?)(?:\+\d+)?>)?:\s+(.*)")
 _PRINTED = re.compile(r"(\$\d+) = (.*)")
-_CHARACTER = re.compile(r" '(?:\\[0-7]{3}|\\?.)'")
+CHARACTER = re.compile(r" '(?:\\[0-7]{3}|\\?.)'")
 _ELEMENT = re.compile(
     r"([A-Za-z_][\w.>-]{0,80}|) ?((?:\[ *\d{1,9}\]){1,6}) *[=:] *([^\s,;]+)[\s,;]*"
 )
@@ -121,7 +121,7 @@ def _parse(number: int, text: str) -> list[Line]:
 
 def split_values(text: str) -> list[str]:
     """Empty unless the text is nothing but numbers."""
-    cells = re.sub(r"[][{},;]", " ", _CHARACTER.sub("", text)).split()
+    cells = re.sub(r"[][{},;]", " ", CHARACTER.sub("", text)).split()
     if not all(parse_number(cell) is not None or HEX_WORD.fullmatch(cell) for cell in cells):
         return []
     # Words such as "added" are made of hexadecimal digits too.

@@ -12,7 +12,7 @@ from nodestep._inputs.content import MAX_CLIPPED_SHARE, Reading, real_range
 from nodestep._inputs.numpy_files import ArrayFile
 from nodestep._model import Array
 
-_SURVEYED = 32
+SURVEYED = 32
 """Samples read before the first check, so that one blank or extreme sample causes no refusal."""
 _COLLECT_EVERY = 64
 """Each `numpy.load` leaves a reference cycle behind, and our commands seldom collect garbage."""
@@ -52,7 +52,7 @@ class DataSet(Sequence[Sample]):
         self._last: tuple[int, list[Reading]] = 0, origin.read(0)
         self._tallies = [_Tally(reading) for reading in self._last[1]]
         self._tallied = 0
-        for index in range(min(self._length, _SURVEYED)):
+        for index in range(min(self._length, SURVEYED)):
             self._read(index)
 
     def __len__(self) -> int:
@@ -78,9 +78,9 @@ class DataSet(Sequence[Sample]):
             self._tallied += 1
             for tally, reading in zip(self._tallies, readings, strict=True):
                 tally.add(reading)
-                if self._tallied >= min(self._length, _SURVEYED):
+                if self._tallied >= min(self._length, SURVEYED):
                     tally.check()
-                if self._tallied in (_SURVEYED, self._length):
+                if self._tallied in (SURVEYED, self._length):
                     tally.report()
         return [reading.values for reading in readings]
 

@@ -108,10 +108,7 @@ class Lab:
         """The model on this machine, beside which the other side of a validation is opened."""
         assert self._files
         self._require_open()
-        given = self._options
-        options = OpenOptions(
-            kernels="reference", partial=True, shapes=given.shapes, signature=given.signature
-        )
+        options = self._options.for_reference()
         connection = self._resources.enter_context(connect("local"))
         with each_notice_once(self.model.notes):
             return self._resources.enter_context(Session(connection, self._files, options))

@@ -11,16 +11,13 @@ import numpy as np
 
 from nodestep._compare.data_sets import given_samples
 from nodestep._inputs.content import MAX_CLIPPED_SHARE, count_far_outside, real_range
-from nodestep._inputs.data_set import Sample
+from nodestep._inputs.data_set import SURVEYED, Sample
 from nodestep._model import TensorInfo
 from nodestep._reports.tensor_names import find_index
 from nodestep._session import Session
 from nodestep_proto.errors import UsageError
 
 Samples = Iterable[Any] | Mapping[Any, Any]
-
-_SURVEYED = 32
-"""Samples read before clipping is judged, so that one extreme sample causes no refusal."""
 
 
 def array_samples(session: Session, samples: Samples) -> tuple[Iterator[Sample], int]:
@@ -63,7 +60,7 @@ def _fitted(session: Session, rows: Iterable[Any]) -> Iterator[Any]:
                 f"sample {number - 1} has {len(row)} parts, but the model has {len(fitters)} "
                 "input(s): give an array for each input, and any labels separately"
             )
-        if number % _SURVEYED == 0:
+        if number % SURVEYED == 0:
             for fitter in fitters:
                 fitter.require_little_clipping()
     for fitter in fitters:

@@ -7,17 +7,14 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from nodestep._inputs.data_set import Origin
 from nodestep._inputs.numpy_files import NPY_MAGIC, ZIP_MAGIC, ArrayFile
 from nodestep._inputs.source import Source
 from nodestep._inputs.text import read_text
 from nodestep._model import Model
 from nodestep._rpc.events import notice
-from nodestep._rpc.transfer import cast_exactly
 from nodestep._validate.expected import SampleNames
-from nodestep._validate.labels import count_classes, read_labels
+from nodestep._validate.labels import class_numbers, count_classes, read_labels
 from nodestep_proto.errors import UsageError
 from nodestep_proto.tensors import describe
 
@@ -106,15 +103,12 @@ def _composed(name: str) -> str:
 
 def _from_array(file: ArrayFile, samples: int, count: int) -> list[int]:
     array = file.view()
-    whole = cast_exactly(array, np.dtype(np.int64))
-    if whole is not None and whole.shape == (samples, count):
-        is_one_hot = whole.min() == 0 and (whole.sum(axis=1) == 1).all()
-        whole = whole.argmax(axis=1) if is_one_hot else None
-    if whole is None or whole.size != samples or whole.min() < 0 or whole.max() >= count:
+    numbers = class_numbers(array.ravel() if array.size == samples else array, count)
+    if numbers is None or len(numbers) != samples:
         raise UsageError(
             f"{file.label} holds {describe(array.dtype, array.shape)}, but the labels of "
             f"{samples:,} samples are classes from 0 to {count - 1}, or one-hot rows. If these "
             "are outputs, save them as .npy and add --expected FILE"
         )
     notice(f"took the labels from {file.label}")
-    return list(whole.ravel().tolist())
+    return numbers

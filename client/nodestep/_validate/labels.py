@@ -13,7 +13,7 @@ from nodestep._inputs.labelled_sets import LABEL_TITLE
 from nodestep._inputs.numpy_files import NPY_MAGIC, ZIP_MAGIC, open_arrays
 from nodestep._inputs.source import Source
 from nodestep._inputs.text import read_text
-from nodestep._model import Model
+from nodestep._model import Array, Model
 from nodestep._rpc.transfer import cast_exactly
 from nodestep._validate.expected import SampleNames
 from nodestep_proto.errors import UsageError
@@ -36,6 +36,17 @@ def count_classes(model: Model) -> int:
     if not has_class_scores(model):
         raise UsageError(f"labels need a score for each class, and output 0 is {model.outputs[0]}")
     return max(model.outputs[0].shape)
+
+
+def class_numbers(labels: Array, count: int) -> list[int] | None:
+    """From numbers or one-hot rows. None unless each stands for one of `count` classes."""
+    whole = cast_exactly(labels, np.dtype(np.int64))
+    if whole is not None and whole.shape[1:] == (count,):
+        is_one_hot = (whole >= 0).all() and (whole.sum(axis=1) == 1).all()
+        whole = whole.argmax(axis=1) if is_one_hot else None
+    if whole is None or ((whole < 0) | (whole >= count)).any():
+        return None
+    return list(whole.ravel().tolist())
 
 
 def read_labels(model: Model, path: Path, samples: SampleNames) -> list[int]:

@@ -18,12 +18,11 @@ from nodestep._ranking.array_samples import Samples, array_samples
 from nodestep._ranking.float_model import is_model_file, is_quantized, open_float_model
 from nodestep._recordings.pass_start import PassStart
 from nodestep._rpc.events import with_progress
-from nodestep._rpc.transfer import cast_exactly
 from nodestep._session import Session, borrows_sessions
 from nodestep._validate import expectation, report
 from nodestep._validate.checking import Checker
 from nodestep._validate.in_lab import outcomes_in_lab
-from nodestep._validate.labels import count_classes
+from nodestep._validate.labels import class_numbers, count_classes
 from nodestep._validate.results import Results
 from nodestep._validate.running import Runner
 from nodestep_proto.errors import UsageError
@@ -131,15 +130,13 @@ def _is_float_model(session: Session | Lab, against: Against) -> bool:
 def _classes(labels: Iterable[Any], count: int) -> list[int]:
     advice = f"labels are class numbers from 0 to {count - 1}, or one-hot rows"
     try:
-        whole = cast_exactly(np.asarray(list(labels)), np.dtype(np.int64))
+        given = np.asarray(list(labels))
+        numbers = class_numbers(given, count)
     except (TypeError, ValueError) as error:
         raise UsageError(f"{advice}: {error}") from None
-    if whole is not None and whole.shape[1:] == (count,):
-        is_one_hot = (whole >= 0).all() and (whole.sum(axis=1) == 1).all()
-        whole = whole.argmax(axis=1) if is_one_hot else None
-    if whole is None or whole.size != len(whole) or ((whole < 0) | (whole >= count)).any():
+    if numbers is None or len(numbers) != len(given):
         raise UsageError(f"{advice}, and some of these are neither")
-    return list(whole.ravel().tolist())
+    return numbers
 
 
 def _require_label_each(classes: list[int], samples: int) -> None:

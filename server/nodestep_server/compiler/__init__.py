@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from nodestep_proto.errors import ModelError
-from nodestep_proto.names import node_label
 from nodestep_server.compiler.alignment import Aligner
 from nodestep_server.compiler.image_reader import ImageTables, read_tables
 from nodestep_server.compiler.image_writer import write_image
@@ -40,11 +39,6 @@ class Program:
     @cached_property
     def ids(self) -> dict[Tensor, int]:
         return {tensor: index for index, tensor in enumerate(self.graph.tensors)}
-
-    def node_label(self, index: int) -> str:
-        nodes = self.graph.nodes
-        node = nodes[index] if index < len(nodes) else self.graph.nested[index - len(nodes)]
-        return node_label(index, node.op, node.name)
 
 
 def compile_model(bundle: Bundle, options: ModelOptions, machine: Machine) -> Program:

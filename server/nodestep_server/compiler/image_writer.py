@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from nodestep_proto.errors import LimitError, ModelError
-from nodestep_proto.names import node_label
 from nodestep_proto.tensors import wire_bytes
 from nodestep_server.c_runtime import ffi, lib, pack
 from nodestep_server.compiler.packing import align_up
@@ -241,5 +240,5 @@ class _Writer:
             }
             return pack("ns_node_record", record)
         except OverflowError as error:
-            label = node_label(index, node.op, node.name)
+            label = self._graph.label(index)
             raise ModelError(f"{label} has an option out of range: {error}", index) from error

@@ -24,7 +24,7 @@ _BYTES_PER_LINE = 24
 def export_node_sources(program: Program, node: int) -> dict[str, bytes]:
     """By relative path. The client adds tensors.c."""
     runtime, kernel = runtime_folder(), program.tables.kernel_of(node)
-    label = program.node_label(node)
+    label = program.graph.label(node)
     built_in = find_kernels(runtime).get(kernel)
     own = next((code for code in program.graph.native if kernel in code.kernels), None)
     if not kernel:

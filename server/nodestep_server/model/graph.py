@@ -178,8 +178,11 @@ class Graph:
         callers = (node for node in nodes if self.format == "tflite" or node.op == "If")
         return [nodes[index] for node in callers for part in node.runs for index in part]
 
-    def label(self, node: int) -> str:
-        return node_label(node, self.nodes[node].op, self.nodes[node].name)
+    def label(self, index: int) -> str:
+        """`index` is a position in `all_nodes`."""
+        count = len(self.nodes)
+        node = self.nodes[index] if index < count else self.nested[index - count]
+        return node_label(index, node.op, node.name)
 
     def copy(self) -> Graph:
         """A graph that can be changed freely. It shares only the constants' values."""

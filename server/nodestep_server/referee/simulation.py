@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from nodestep_proto.names import node_label
 from nodestep_server.model.graph import Array, Graph, Node, Tensor
 from nodestep_server.referee.recompute import recompute
 
@@ -114,7 +113,7 @@ class Simulation:
                 operands[weights] = grid.round_weights(value, _channel_axis(node))
         results = recompute(self._graph, node, operands)
         if results is None:
-            label = node_label(index, node.op, node.name)
+            label = self._graph.label(index)
             raise NotSimulatedError(f"the referee has no formula for the float model's {label}")
         for tensor, result in zip(node.outputs, results, strict=True):
             run.unrounded[tensor], grid = result.right, run.roundings.tensors.get(tensor)

@@ -8,7 +8,7 @@ from nodestep_server.compiler import Program
 
 def describe_constant(program: Program, constant: int) -> str:
     what, node = name_constant(program, constant), _first_reader(program, constant)
-    return what if node is None else f"{what} of {program.node_label(node)}"
+    return what if node is None else f"{what} of {program.graph.label(node)}"
 
 
 def name_constant(program: Program, constant: int) -> str:

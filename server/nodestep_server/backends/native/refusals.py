@@ -11,7 +11,7 @@ from nodestep_server.compiler import Program
 def explain(refusal: Refused, program: Program) -> Error:
     graph, status = program.graph, refusal.status
     node = refusal.node if 0 <= refusal.node < len(graph.nodes) else None
-    label = "the graph" if node is None else program.node_label(node)
+    label = "the graph" if node is None else program.graph.label(node)
 
     if status == lib.NS_ERR_NODE_FAILED:
         reason = refusal.message or "its kernel gave no reason"

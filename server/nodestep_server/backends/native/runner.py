@@ -310,7 +310,7 @@ class Runner(Execution):
 
     def _crash_error(self, crash: TargetCrash) -> TargetError:
         node = crash.node if crash.node in range(len(self.program.graph.nodes)) else None
-        subject = "" if node is None else f"{self.program.node_label(node)} failed: "
+        subject = "" if node is None else f"{self.program.graph.label(node)} failed: "
         return TargetError(
             f"{subject}{crash}. The session keeps its inputs, and the cursor is back at -1",
             node,

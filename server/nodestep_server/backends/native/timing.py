@@ -91,7 +91,7 @@ def _require_credible(
     for slow, silent_s in runner.agent.channel.take_silences().items():
         if node in (slow, WHOLE_GRAPH) and silent_s >= _NEARLY * wrap_s:
             raise TargetError(
-                f"the time of {runner.program.node_label(slow)} is ambiguous: the board was busy "
+                f"the time of {runner.program.graph.label(slow)} is ambiguous: the board was busy "
                 f"with it for about {silent_s:.3g} s, and its counter {counter.name!r} wraps every "
                 f"{wrap_s:.3g} s. Give the port a wider or a slower counter",
                 slow,

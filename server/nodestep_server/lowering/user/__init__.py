@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from nodestep_proto.errors import UsageError
-from nodestep_proto.names import Names, node_label
+from nodestep_proto.names import Names
 from nodestep_server.lowering.binding import Binding, Unsupported
 from nodestep_server.lowering.user.attributes import Attributes, attributes_of, pack_attributes
 from nodestep_server.lowering.user.declarations import Declaration, read_declarations
@@ -118,7 +118,7 @@ def _candidates(graph: Graph, declaration: Declaration) -> set[int]:
             f"matches no node: the model has no {declaration.op!r}. Its operators are {ops}"
         )
     for index in sorted(indices):
-        node, label = graph.nodes[index], _label(graph, index)
+        node, label = graph.nodes[index], graph.label(index)
         if declaration.op not in (None, node.op):
             raise declaration.error(f"is for {declaration.op!r}, but names {label}")
         if any(tensor.data is not None or tensor in graph.inputs for tensor in node.outputs):
@@ -130,7 +130,7 @@ def _most_specific(graph: Graph, index: int, claimants: list[Declaration]) -> De
     best, *others = sorted(claimants, key=lambda each: each.specificity, reverse=True)
     if others and others[0].specificity == best.specificity:
         raise best.error(
-            f"and {others[0].function} ({others[0].place}) both take {_label(graph, index)}. "
+            f"and {others[0].function} ({others[0].place}) both take {graph.label(index)}. "
             "Tell them apart with .node or .when"
         )
     return best
@@ -141,7 +141,7 @@ def _binding(declaration: Declaration, graph: Graph, index: int, attributes: Att
     scratch_bytes = _evaluate(declaration, declaration.scratch_bytes, graph, index, attributes)
     if not 0 <= scratch_bytes <= _MAX_SCRATCH_BYTES:
         raise declaration.error(
-            f"asks for {scratch_bytes:,} bytes of scratch at {_label(graph, index)}; "
+            f"asks for {scratch_bytes:,} bytes of scratch at {graph.label(index)}; "
             f"expected 0 to {_MAX_SCRATCH_BYTES:,}"
         )
     return Binding(
@@ -162,9 +162,5 @@ def _evaluate(
         return formula.evaluate(graph.nodes[index], attributes)
     except FormulaError as error:
         raise declaration.error(
-            f"has a formula that fails at {_label(graph, index)}: {error}"
+            f"has a formula that fails at {graph.label(index)}: {error}"
         ) from error
-
-
-def _label(graph: Graph, index: int) -> str:
-    return node_label(index, graph.nodes[index].op, graph.nodes[index].name)

@@ -110,7 +110,7 @@ def _judge(program: Program, found: list[list[bytes]], reference: Runner) -> Non
         if ruling.undecided or any(each.wrong.any() for each in ruling.outputs):
             raise TargetError(
                 f"{program.tables.kernel_of(index)} differs from the reference at "
-                f"{program.node_label(index)} of {program.name}"
+                f"{program.graph.label(index)} of {program.name}"
             )
         values.update(zip(node.outputs, ours, strict=True))
         for tensor, data, wanted in zip(node.outputs, found[index], theirs, strict=True):

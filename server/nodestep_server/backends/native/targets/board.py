@@ -202,7 +202,7 @@ def _require_chosen_kernels(flashed: ImageTables, program: Program, options: Mod
         set_applies = options.kernel_set and not found.startswith("user/")
         if wanted != found and (set_applies or wanted.startswith("user/")):
             raise ModelError(
-                f"the board's flash runs {program.node_label(node)} with {found}, not "
+                f"the board's flash runs {program.graph.label(node)} with {found}, not "
                 f"{wanted}. Build the firmware with the same --kernels, or leave them out here",
                 node,
             )
