@@ -201,7 +201,7 @@ def _nested_weight_changes(
     if models[0].format != models[1].format:
         return
     ours, theirs = (
-        [(each, held[each.index]) for each in _nested_tensors(model) if each.index in held]
+        [(each, held[each.index]) for each in nested_tensors(model) if each.index in held]
         for model, held in zip(models, weights, strict=True)
     )
     if len(ours) != len(theirs):
@@ -211,7 +211,7 @@ def _nested_weight_changes(
         yield from (f"nested weights {a[0].name!r}: {each}" for each in _weight_changes(a, b, True))
 
 
-def _nested_tensors(model: Model) -> list[TensorInfo]:
+def nested_tensors(model: Model) -> list[TensorInfo]:
     """Those that no listed node reads or writes."""
     listed = {each.index for node in model.nodes for each in (*node.inputs, *node.outputs) if each}
     return [each for each in model.tensors if each.index not in listed and each.kind != "input"]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from nodestep._model import Node
-from nodestep._ranking.changes import Change, Differences, LayerResult
+from nodestep._ranking.changes import Change, Differences, LayerResult, nested_tensors
 from nodestep._reports import cells
 from nodestep._reports.page import render_page
 from nodestep._reports.page.view import Series, model_view
@@ -108,6 +108,8 @@ def _notes(found: Differences) -> Iterator[str]:
         )
     if found.model.has_state or found.against.has_state:
         yield "Each sample starts from the first state."
+    if any(each.kind == "activation" for each in nested_tensors(found.model)):
+        yield "Nested nodes, as in a loop, are compared only by their weights and results."
     if found.uncompared:
         nodes = ", ".join(str(node.index) for node in found.uncompared)
         yield f"The results of these nodes have other shapes, and were not compared: {nodes}."

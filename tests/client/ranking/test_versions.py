@@ -170,3 +170,4 @@ def test_weights_in_a_branch_that_no_sample_takes_are_compared(differences):
     assert found.found
     text = " ".join(as_text(found).split())
     assert "factor': 1 of 1 values differ, by up to 2" in text
+    assert "compared only by their weights and results" in text
