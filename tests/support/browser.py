@@ -1,6 +1,5 @@
 """Headless Chromium on a local file, driven over the DevTools pipe."""
 
-import base64
 import itertools
 import json
 import os
@@ -77,9 +76,6 @@ class Browser:
     def type(self, selector, text):
         self.click(selector)
         self.call("Input.insertText", text=text)
-
-    def screenshot(self):
-        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
 
     def seen(self, method):
         return [event["params"] for event in self.events if event.get("method") == method]

@@ -44,9 +44,9 @@ def _compare_versions(
     html: str | None,
     as_json: bool,
 ) -> bool:
-    from nodestep._ranking import changes_report as report
-    from nodestep._ranking.changes import compare_versions
     from nodestep._rpc.events import notice
+    from nodestep._versions import report
+    from nodestep._versions.changes import compare_versions
 
     if session.model.engine or any(node.kernel.startswith("user/") for node in session.nodes):
         notice(f"{other.model.name} runs on the built-in kernels, so those may differ too")

@@ -7,9 +7,9 @@ import pytest
 
 import nodestep
 from nodestep._inputs.data_set import Sample
-from nodestep._ranking.changes import compare_versions
-from nodestep._ranking.changes_report import as_text
 from nodestep._ranking.float_model import open_beside
+from nodestep._versions.changes import compare_versions
+from nodestep._versions.report import as_text
 from support.onnx_models import OnnxBuilder
 from support.servers import run_command
 from support.tflite_builder import ModelBuilder

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from nodestep._model import Node
-from nodestep._ranking.changes import Change, Differences, LayerResult, nested_tensors
 from nodestep._reports import cells
 from nodestep._reports.page import render_page
 from nodestep._reports.page.view import Series, model_view
 from nodestep._reports.summary import model_as_json
 from nodestep._reports.table import Column, paragraph, render_table
+from nodestep._versions.changes import Change, Differences, LayerResult, nested_tensors
 from nodestep_proto.support.text import counted
 
 

@@ -15,10 +15,10 @@ from nodestep._inputs.samples import Sample
 from nodestep._model import Array, Model, Node, TensorInfo
 from nodestep._ranking.float_model import Weights, read_weights, real_values
 from nodestep._ranking.pairing import Pair, converts
-from nodestep._ranking.versions import VersionPairing
 from nodestep._reports import cells
 from nodestep._rpc.events import report_progress
 from nodestep._session import Session, borrows_sessions
+from nodestep._versions.pairing import VersionPairing
 from nodestep_proto.support.rounding import Rules, differing, distance
 
 
