@@ -53,7 +53,7 @@ def add_comparison(view: View, comparison: Comparison) -> None:
         view.notes.append(f"Also run: {', '.join(comparison.further_passes)}.")
     view.notes += comparison.notes
 
-    outputs = [*map(_output_with_figures, comparison.nodes)]
+    outputs = [*map(report.measured_output, comparison.nodes)]
     own = [each.own if each else None for each in outputs]
     accumulated = [each.accumulated if each else None for each in outputs]
     quantized = [each if each and each.tensor.quantization else None for each in outputs]
@@ -89,14 +89,6 @@ def _add_verdict(view: View, comparison: Comparison) -> None:
         view.tone = "unsure"
     else:
         view.tone = "unsure" if comparison.other_wrong else "good"
-
-
-def _output_with_figures(result: NodeComparison) -> OutputComparison | None:
-    """The figures leave out what could not be measured, so zeros would clear a suspect node."""
-    output = result.worst_output
-    if output and result.verdict in ("wrong", "unchecked") and not output.differing:
-        return output if output.accumulated and output.accumulated.max else None
-    return output
 
 
 def _verdict_cell(result: NodeComparison) -> str:

@@ -174,11 +174,17 @@ def verdict_cell(result: NodeComparison) -> str:
     return "other wrong" if result.other_is_wrong else result.verdict
 
 
+def measured_output(result: NodeComparison) -> OutputComparison | None:
+    """The output whose figures stand for the node, if there are any."""
+    output = result.worst_output
+    return output if output and (output.own or output.accumulated or output.differing) else None
+
+
 def _row(result: NodeComparison) -> list[str]:
     index, _, op, kernel = cells.identity(result.node)
     verdict = verdict_cell(result)
-    output = result.worst_output
-    if output is None or not output.compared:
+    output = measured_output(result)
+    if output is None:
         return [index, op, kernel, verdict, *[""] * 6]
     return [
         *(index, op, kernel, verdict),

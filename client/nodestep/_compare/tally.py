@@ -79,8 +79,10 @@ class _OutputTally:
         self._first_row: Array | None = None
         self._varied = np.zeros(self.layout.channels, bool)
         self._rows = 0
+        self._has_gaps = False
 
     def add(self, found: Array | None, expected: Array | None, wrong: Array | None) -> None:
+        self._has_gaps |= found is None or expected is None
         if found is None or expected is None or not found.size:
             return
         self.compared += found.size
@@ -94,6 +96,7 @@ class _OutputTally:
     def absorb(self, other: _OutputTally) -> None:
         self.own.absorb(other.own)
         self.accumulated.absorb(other.accumulated)
+        self._has_gaps |= other._has_gaps
         self.compared += other.compared
         self.saturated += other.saturated
         self.nans += other.nans
@@ -113,8 +116,8 @@ class _OutputTally:
         constant = np.flatnonzero(~self._varied).tolist() if self._rows > 1 else []
         return OutputComparison(
             tensor=self.tensor,
-            own=self.own.result(),
-            accumulated=self.accumulated.result(),
+            own=self._deviation(self.own),
+            accumulated=self._deviation(self.accumulated),
             compared=self.compared,
             differing=0 if self._differing is None else int(self._differing.sum()),
             wrong=0 if self._wrong is None else int(self._wrong.sum()),
@@ -128,6 +131,11 @@ class _OutputTally:
             expected=expected,
             _layout=self.layout,
         )
+
+    def _deviation(self, sums: DeviationSums) -> Deviation | None:
+        """An error of zero would also clear the samples whose values are not known."""
+        deviation = sums.result()
+        return None if deviation and self._has_gaps and not deviation.max else deviation
 
     def _observe(self, found: Array) -> None:
         if found.dtype.kind == "f":

@@ -101,6 +101,8 @@ def test_one_input_with_several_results_is_a_finding(shared, server):
     node = result["nodes"][result["first_wrong"]]
     assert (found.returncode, node["index"], node["cause"]["kind"]) == (1, 2, "drift")
     assert "one input gave 3 different results" in node["findings"][0]
+    # Only the run that matched has values, so the error is unknown, not zero.
+    assert (node["results"][0]["own"], node["results"][0]["accumulated"]) == (None, None)
 
 
 @pytest.fixture
