@@ -50,6 +50,8 @@ class Reading:
     could_be_real: bool = False
     """It was taken as stored values, but would make sense as real ones too."""
     could_be_pixels: bool = False
+    unrounded: Array | None = None
+    """The real values that were quantized, if any were."""
 
 
 @dataclass(frozen=True)
@@ -207,7 +209,9 @@ class Wanted:
         clipped = int(np.count_nonzero(stored != steps))
         outside = count_far_outside(steps, self.info)
         could_be_pixels = bool(outside) and self.allows_pixels and are_bytes(real)
-        return Reading(self, stored, clipped, outside, could_be_pixels=could_be_pixels)
+        return Reading(
+            self, stored, clipped, outside, could_be_pixels=could_be_pixels, unrounded=real
+        )
 
     def split(self, flat: Array, unit: str = "values") -> Array:
         """Values without a shape, as a batch in row-major order."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import overload
@@ -22,6 +22,8 @@ _COLLECT_EVERY = 64
 class Sample:
     name: str
     read: Callable[[], list[Array]]
+    unrounded: Callable[[], Mapping[int, Array]] = dict
+    """By input, the real values that were quantized for it. A float model takes these."""
 
     @property
     def inputs(self) -> list[Array]:
@@ -66,7 +68,14 @@ class DataSet(Sequence[Sample]):
         chosen = range(self._length)[index]
         if isinstance(chosen, range):
             return [self[each] for each in chosen]
-        return Sample(self.origin.name(chosen), partial(self._read, chosen))
+        name = self.origin.name(chosen)
+        return Sample(name, partial(self._read, chosen), partial(self._unrounded, chosen))
+
+    def _unrounded(self, index: int) -> dict[int, Array]:
+        if self._last[0] != index:
+            self._read(index)
+        given = enumerate(reading.unrounded for reading in self._last[1])
+        return {k: values for k, values in given if values is not None}
 
     def _read(self, index: int) -> list[Array]:
         if self._last[0] != index:

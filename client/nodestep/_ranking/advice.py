@@ -19,7 +19,7 @@ _FAITHFUL_DB = 3.0
 _MIN_GAIN_DB = 3.0
 _PRICES_DB = {"per_channel": 0.0, "range": 0.0, "int16": 3.0, "float": 3.0}
 """What a remedy that costs time or memory must gain beyond one that is free."""
-_HEALTHY_DB = 30.0
+HEALTHY_DB = 30.0
 """From here on, only free remedies are advised. One that reaches it comes first."""
 _AS_GOOD_DB = 1.0
 
@@ -56,13 +56,13 @@ def advise(
         # A gain that rests on one sample, or that only half of them show, is luck.
         is_steady = min(parts) >= (_MIN_GAIN_DB + price) / 2
         is_enough = min(gain, least) >= _MIN_GAIN_DB + price
-        if is_enough and is_steady and not (price and real >= _HEALTHY_DB):
+        if is_enough and is_steady and not (price and real >= HEALTHY_DB):
             useful.append(replace(advice, gain_db=gain))
     chosen = [_least_change([a for a in useful if a.kind == kind]) for kind in _PRICES_DB]
 
     def merit(advice: Advice) -> tuple[bool, float]:
         price = _PRICES_DB[advice.kind]
-        return not price and real + advice.gain_db >= _HEALTHY_DB, advice.gain_db - price
+        return not price and real + advice.gain_db >= HEALTHY_DB, advice.gain_db - price
 
     ordered = sorted(filter(None, chosen), key=merit, reverse=True)
     note = f"Remedies were simulated on {counted(len(powers), 'sample')}, from {figures}."

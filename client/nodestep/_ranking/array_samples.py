@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from nodestep._compare.data_sets import given_samples
 from nodestep._inputs.content import MAX_CLIPPED_SHARE, count_far_outside, real_range
 from nodestep._inputs.data_set import SURVEYED, Sample
-from nodestep._model import TensorInfo
+from nodestep._model import Array, TensorInfo
 from nodestep._reports.tensor_names import find_index
 from nodestep._session import Session
 from nodestep_proto.errors import UsageError
@@ -38,15 +39,22 @@ def array_samples(session: Session, samples: Samples) -> tuple[Iterator[Sample],
             raise UsageError("a dict of samples needs an array of the same length for each input")
         count = lengths.pop()
         rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    return given_samples(session, _fitted(session, rows)), count
+    return _samples(session, rows), count
+
+
+def _samples(session: Session, rows: Iterable[Any]) -> Iterator[Sample]:
+    fitters = list(map(_Fitter, session.inputs))
+    for sample in given_samples(session, _fitted(session, fitters, rows)):
+        given = enumerate(fitter.unrounded for fitter in fitters)
+        unrounded = {k: values for k, values in given if values is not None}
+        yield replace(sample, unrounded=unrounded.copy)
 
 
 def _can_iterate(samples: object) -> bool:
     return isinstance(samples, Iterable) or hasattr(samples, "__getitem__")
 
 
-def _fitted(session: Session, rows: Iterable[Any]) -> Iterator[Any]:
-    fitters = list(map(_Fitter, session.inputs))
+def _fitted(session: Session, fitters: list[_Fitter], rows: Iterable[Any]) -> Iterator[Any]:
     for number, row in enumerate(rows, 1):
         if isinstance(row, Mapping):
             names = session.model.input_names
@@ -73,8 +81,11 @@ class _Fitter:
     def __init__(self, tensor: TensorInfo) -> None:
         self._tensor = tensor
         self._values = self._far_outside = 0
+        self.unrounded: Array | None = None
+        """A copy of the last value, if that was quantized."""
 
     def fit(self, value: Any) -> Any:
+        self.unrounded = None
         if not hasattr(value, "__array__"):
             return value
         tensor, array = self._tensor, np.asanyarray(value)
@@ -86,6 +97,7 @@ class _Fitter:
             return array
         if not np.isfinite(array).all():
             raise UsageError(f"a sample holds NaN or infinity, which input {tensor.name!r} cannot")
+        self.unrounded = np.array(array)
         self._values += array.size
         self._far_outside += count_far_outside(tensor.quantization.steps(array), tensor)
         return tensor.quantization.quantize(array, tensor.dtype)

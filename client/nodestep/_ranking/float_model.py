@@ -60,11 +60,12 @@ class FloatModel:
         self.outputs = self._pair_outputs()
         """For each of the quantized model's outputs. Empty if the two models' do not match."""
 
-    def inputs_for(self, stored: Sequence[Array]) -> list[Array]:
-        real = {
-            each.real.index: each.to_theirs(real_values(each.stored, value))
-            for each, value in zip(self.pairing.inputs, stored, strict=True)
-        }
+    def inputs_for(self, stored: Sequence[Array], unrounded: Mapping[int, Array]) -> list[Array]:
+        """Rounding an input is part of what quantization loses, so the float model is spared it."""
+        real = {}
+        for k, (each, value) in enumerate(zip(self.pairing.inputs, stored, strict=True)):
+            given = unrounded[k] if k in unrounded else real_values(each.stored, value)
+            real[each.real.index] = each.to_theirs(given)
         return [real[tensor.index] for tensor in self.session.inputs]
 
     def as_our_outputs(self, outputs: Sequence[Array]) -> list[Array]:

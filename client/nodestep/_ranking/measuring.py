@@ -9,6 +9,7 @@ import numpy as np
 
 from nodestep._compare.live import Live
 from nodestep._compare.tally import DeviationSums
+from nodestep._inputs.data_set import Sample
 from nodestep._model import Array, TensorInfo
 from nodestep._ranking.float_model import FloatModel, real_values, stored_values
 from nodestep._ranking.pairing import Pair
@@ -74,9 +75,10 @@ class Measurement:
         """A fair draw in random order, since a data set may be sorted by class."""
         return random.Random(0).sample(self._kept, len(self._kept))
 
-    def add(self, inputs: list[Array]) -> None:
+    def add(self, sample: Sample) -> None:
         quantized, real = self._session, self._real.session
-        real_inputs = self._real.inputs_for(inputs)
+        inputs = sample.inputs
+        real_inputs = self._real.inputs_for(inputs, sample.unrounded())
         PassStart().begin(quantized, inputs)
         PassStart().begin(real, real_inputs)
         stored, truths = _traced(quantized), _traced(real)

@@ -12,19 +12,21 @@ import numpy as np
 from nodestep._inputs.data_set import Sample
 from nodestep._open_options import FilePath
 from nodestep._ranking import report
-from nodestep._ranking.advice import MIN_SAMPLES, advise
+from nodestep._ranking.advice import HEALTHY_DB, MIN_SAMPLES, advise
 from nodestep._ranking.array_samples import Samples, array_samples
 from nodestep._ranking.float_model import FloatModel, is_quantized, open_float_model, read_weights
 from nodestep._ranking.measuring import Measurement
 from nodestep._ranking.results import Advice, RankedLayer, Results
 from nodestep._ranking.roundings import Quantized
-from nodestep._ranking.simulating import NotSimulatedError, Simulator
+from nodestep._ranking.simulating import NotSimulatedError, Simulator, decibels
 from nodestep._rpc.events import with_progress
 from nodestep._session import Session, borrows_sessions
 from nodestep_proto.errors import UsageError
 from nodestep_proto.support.text import counted
 
 _MATTERS_DB = 1.5
+_INPUTS_MATTER_DB = 6.0
+"""Within this of the output's SQNR, the inputs give a quarter of its noise or more."""
 _ENOUGH_FOR_RANGES = 100
 
 
@@ -79,7 +81,7 @@ def rank_samples(
         raise UsageError(f"no layer of {ours.name} could be paired with one of {theirs.name}")
     measured = Measurement(session, real)
     for sample in with_progress("ranking layers", samples, operator.length_hint(samples, count)):
-        measured.add(sample.inputs)
+        measured.add(sample)
     layers, advice, notes = _simulate(Quantized(real, read_weights(session)), measured, are_random)
     output = measured.output.result()
     return Ranking(
@@ -108,7 +110,13 @@ def _simulate(
         # A tenth of a decibel is chance, and then the own error decides.
         layers.sort(key=lambda each: -max(round(each.cost_db or 0, 1), 0))
         notes.append(f"Costs were simulated on {counted(used, 'sample')}.")
-        if (layers[0].cost_db or 0) < _MATTERS_DB:
+        whole, inputs = decibels(simulator.at_output("simulating inputs", [model.only_inputs()]))
+        if inputs < min(whole + _INPUTS_MATTER_DB, HEALTHY_DB):
+            notes.append(
+                f"Rounding the inputs alone brings the output down to {inputs:.1f} dB. An input "
+                "has one scale: check its range, and normalize its channels before the model."
+            )
+        elif (layers[0].cost_db or 0) < _MATTERS_DB:
             notes.append("The error is spread too evenly for any one layer to matter.")
         if are_random or measured.count < MIN_SAMPLES:
             return layers, [], [*notes, f"Advice needs {MIN_SAMPLES} or more real samples."]

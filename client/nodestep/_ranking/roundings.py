@@ -86,6 +86,14 @@ class Quantized:
             dict.fromkeys(self.weights_of([pair]), UNROUNDED),
         )
 
+    def only_inputs(self) -> Roundings:
+        """Nothing is rounded but the model's inputs."""
+        inputs = {each.real.index for each in self.real.pairing.inputs}
+        return Roundings(
+            {index: UNROUNDED for index in self.tensors if index not in inputs},
+            dict.fromkeys(self.weights, UNROUNDED),
+        )
+
     def with_readers(self, pair: Pair) -> list[Pair]:
         """All that a converter must leave in float for this layer's result to stay a float."""
         tensors = self.sharing.get(pair.real.index, ())

@@ -59,9 +59,8 @@ def of_float_model(real: FloatModel, carry: Carry | None = None) -> Expectation:
     run = Runner(session, carry=None if carry is None else Carry(session.model), other=name)
 
     def outputs(batch: Sequence[Loaded]) -> Iterator[list[Array]]:
-        for each in run(
-            [sample._replace(inputs=real.inputs_for(sample.inputs)) for sample in batch]
-        ):
+        fed = [each._replace(inputs=real.inputs_for(each.inputs, each.unrounded)) for each in batch]
+        for each in run(fed):
             yield real.as_our_outputs(each.outputs)
 
     return Expectation(name, outputs, is_float_model=True)

@@ -42,14 +42,15 @@ def outcomes_in_lab(
 def _run(
     lab: Lab, samples: Iterable[Sample], start: PassStart
 ) -> Iterator[tuple[str, Loaded, Inference]]:
-    loaded = (Loaded(number, each.name, each.inputs) for number, each in enumerate(samples))
+    loaded = itertools.starmap(Loaded.of, enumerate(samples))
     sent: deque[list[Loaded]] = deque()
     size = 1
 
     def tasks() -> Iterator[Task[tuple[list[Inference], float]]]:
         while batch := list(itertools.islice(loaded, size)):
             sent.append(batch)
-            yield functools.partial(_infer, batch, start)
+            # Only the float model needs the real values, and it runs here.
+            yield functools.partial(_infer, [each._replace(unrounded={}) for each in batch], start)
 
     with closing(lab.map(tasks(), _QUEUED_PER_TARGET)) as results:
         for target, (found, seconds) in results:

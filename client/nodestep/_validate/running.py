@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from nodestep._inputs.carrying import Carry
@@ -25,6 +25,11 @@ class Loaded(NamedTuple):
     number: int
     name: str
     inputs: Sequence[Array]
+    unrounded: Mapping[int, Array]
+
+    @classmethod
+    def of(cls, number: int, sample: Sample) -> Loaded:
+        return cls(number, sample.name, sample.inputs, sample.unrounded())
 
 
 Running = tuple[Sequence[Loaded], Iterator[Inference]]
@@ -45,7 +50,7 @@ def batches(model: Model, samples: Iterable[Sample]) -> Iterator[list[Loaded]]:
     size, started = 1, time.monotonic()
     try:
         for number, sample in enumerate(samples):
-            batch.append(Loaded(number, sample.name, sample.inputs))
+            batch.append(Loaded.of(number, sample))
             if len(batch) >= size:
                 yield batch
                 if time.monotonic() - started < _BATCH_SECONDS:

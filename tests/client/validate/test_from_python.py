@@ -85,6 +85,36 @@ def test_against_the_float_model(server, tmp_path):
     assert "Confusion matrix" in (tmp_path / "page.html").read_text()
 
 
+def test_the_float_model_gets_inputs_that_were_never_rounded(server, open_model, tmp_path):
+    def relu(dtype, **encoding):
+        model = ModelBuilder()
+        x, y = (
+            model.input("x", (1, 2), dtype, **encoding),
+            model.tensor("y", (1, 2), dtype, **encoding),
+        )
+        model.node("RELU", [x], [y])
+        path = tmp_path / f"{np.dtype(dtype)}.tflite"
+        path.write_bytes(model.build([y]))
+        return path
+
+    # The input's steps are too coarse to tell the classes apart.
+    coarse, real = relu(np.int8, scale=1.0), relu(np.float32)
+    samples, labels = np.float32([[1.1, 1.3], [2.3, 2.1]] * 4), [1, 0] * 4
+    session = open_model(coarse)
+    result = nodestep.validate(session, samples, labels, against=real)
+    assert (result.top1_accuracy, result.other_top1_accuracy) == (0.5, 1)
+
+    np.savez(tmp_path / "set.npz", x_test=samples, y_test=labels)
+    arguments = [coarse, "-t", server.url, "-i", tmp_path / "set.npz", "--against", real]
+    done = run_command("validate", *arguments, "--quantize", "--json")
+    assert json.loads(done.stdout)["other_top1_accuracy"] == 1
+
+    ranking = nodestep.rank(session, samples, against=real)
+    sqnr_db = 10 * np.log10(np.square(samples).sum() / np.square(samples % 1).sum())
+    assert ranking.output_db == pytest.approx(sqnr_db, abs=0.01)
+    assert f"the inputs alone brings the output down to {sqnr_db:.1f} dB" in "".join(ranking.notes)
+
+
 def test_names_stay_text_in_a_notebook(open_model):
     model = ModelBuilder()
     x, y = model.input("x", (1, 4), np.float32), model.tensor("<img src=x>", (1, 4), np.float32)
