@@ -41,3 +41,17 @@ def test_a_kernel_gets_only_the_nodes_that_a_model_would_give_it():
 
     assert all(depth % 8 for depth in depths(general))
     assert depths(special)[0] == 8 and not any(depth % 8 for depth in depths(special))
+
+
+def test_a_narrow_kernel_gets_its_random_cases_and_uneven_padding():
+    source = b"""NS_USER_KERNEL(row, .op = "CONV_2D", .when = "inputs[0].dtype == 'int8'"
+        " and inputs[0].shape[1] == 1 and inputs[1].shape[1] == 1 and padding == 'SAME'"
+        " and inputs[0].shape[0] == 1 and inputs[0].shape[3] == 4");"""
+    (subject,) = find_subjects(ModelOptions(kernel_files={"k.c": source}), [], 0)
+    fixed, cases = subject.plan(0)[0], subject.plan(20)[0]
+    assert len(cases) == len(fixed) + 20 and all(map(subject.node, cases))
+    windows = [
+        (node.inputs[0].shape[2] % 2, node.inputs[1].shape[2], node.attrs["stride_w"])
+        for node in map(subject.node, fixed)
+    ]
+    assert (0, 3, 2) in windows

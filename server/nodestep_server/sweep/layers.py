@@ -48,6 +48,8 @@ _WINDOW_CORNERS = [
     _PADDED | {"channels": 5},
     _PADDED | {"channels": 8, "stride_h": 2, "stride_w": 2},
     _PADDED | {"channels": 4, "height": 1, "filter_h": 1},
+    # Over an even width, this stride has padding on the right only.
+    _PADDED | {"channels": 4, "height": 1, "filter_h": 1, "width": 8, "stride_w": 2},
     {"height": 3, "width": 3, "channels": 17},
 ]
 _LARGEST_SUMS = {"input_zero_point": -128, "weights": "highest"}

@@ -92,6 +92,7 @@ class Subject:
         if not drawn and not self.node(origin):
             return [], "its .when holds for none of the nodes that were generated"
         simplest = origin if self.node(origin) else self._simplified(drawn[0])
+        drawn += itertools.islice(self._walk(simplest), max(random_count - len(drawn), 0))
         neighbours = filter(self.node, [*self._neighbours(simplest), *self._corners(simplest)])
         return list(dict.fromkeys([simplest, *neighbours, *drawn[:random_count]])), ""
 
@@ -142,6 +143,15 @@ class Subject:
                 if choice.twin and random.random() < _USUAL_SHARE:
                     picks[choice.name] = picks[choice.twin]
             yield tuple(picks.values())
+
+    def _walk(self, case: Case) -> Iterator[Case]:
+        """For a .when that few draws meet: takes from each draw the choices that keep it true."""
+        for draw in self._draws():
+            for at, pick in enumerate(draw):
+                changed = (*case[:at], pick, *case[at + 1 :])
+                if changed != case and self.node(changed):
+                    case = changed
+            yield case
 
     def _neighbours(self, case: Case) -> Iterator[Case]:
         for at, choice in enumerate(self.choices):
