@@ -80,10 +80,10 @@ def explain_values(judge: Judge, further: Sequence[Judge] = ()) -> None:
     for tally in wrong[:_MOST_NODES]:
         tallies = dict.fromkeys([tally, *(each.tallies[tally.node.index] for each in further)])
         executions = [
-            (each.evidence.inputs, found)
+            (evidence.inputs, found)
             for each in tallies
-            if each.evidence and each.evidence.wrong_values and len(each.evidence.found) == 1
-            if (found := each.evidence.found[0]) is not None
+            for evidence in each.wrong_executions()
+            if len(evidence.found) == 1 and (found := evidence.found[0]) is not None
         ]
         # Values that come from stale memory say nothing about the arithmetic.
         if judge.host and executions and not tally.misuses:

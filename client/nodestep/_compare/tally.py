@@ -18,6 +18,9 @@ from nodestep._model import Array, Node, TensorInfo
 from nodestep_proto.support.rounding import differing
 
 _SEVERITY: tuple[Verdict | None, ...] = (None, "exact", "rounding", "unchecked", "wrong")
+_FEW_WRONG_VALUES = 16
+"""One of the many mistakes that are tried may reproduce so few by chance."""
+_MOST_SLIGHT = 4
 
 
 def zero_of(tensor: TensorInfo) -> int:
@@ -189,6 +192,8 @@ class NodeTally:
         self._others_fault = ""
         self.evidence: Evidence | None = None
         self.evidence_rank = (0, 0)
+        self.slight: list[Evidence] = []
+        """The first executions that had only a few wrong values."""
         self._samples = self._wrong_samples = 0
 
     def add(self, verdict: Verdict, evidence: Evidence) -> None:
@@ -200,8 +205,19 @@ class NodeTally:
         ):
             tally.add(*given)
         rank = _SEVERITY.index(verdict), evidence.wrong_values
+        if 0 < rank[1] <= _FEW_WRONG_VALUES and len(self.slight) < _MOST_SLIGHT:
+            self.slight.append(evidence)
         if rank > self.evidence_rank:
             self.evidence, self.evidence_rank = evidence, rank
+
+    def wrong_executions(self) -> list[Evidence]:
+        """Those that a cause must reproduce: the worst, and others if that shows little."""
+        worst = self.evidence
+        if not worst or not worst.wrong_values:
+            return []
+        if worst.wrong_values > _FEW_WRONG_VALUES:
+            return [worst]
+        return [worst, *(each for each in self.slight if each is not worst)]
 
     def add_accumulated(self, found: Outputs, expected: Outputs) -> None:
         for tally, value, wanted in zip(self._outputs, found, expected, strict=True):
@@ -225,6 +241,7 @@ class NodeTally:
         self._wrong_samples += later._wrong_samples
         for ours, theirs in zip(self._outputs, later._outputs, strict=True):
             ours.absorb(theirs)
+        self.slight = [*self.slight, *later.slight][:_MOST_SLIGHT]
         if later.evidence_rank > self.evidence_rank:
             self.evidence, self.evidence_rank = later.evidence, later.evidence_rank
 

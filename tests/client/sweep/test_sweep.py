@@ -10,6 +10,7 @@ from nodestep.testing import assert_kernels_pass
 from support.boards import build_firmware, running_board
 from support.lab_results import anonymous
 from support.servers import ROOT, run_command
+from support.tflite_builder import ModelBuilder
 
 DENSE = """#include "nodestep/user_kernel.h"
 static ns_status dense(const ns_call *call) {
@@ -105,6 +106,29 @@ def test_a_fault_is_reported_once_with_what_it_needs(trusting_server, dense, fau
 
 
 @pytest.mark.slow
+def test_a_cause_that_fits_one_pass_by_chance_is_not_named(trusting_server, dense):
+    # The first pass is as if the bias were left out, and the others are not.
+    kernel = dense("sum = row[0] == 1 ? 0 : 3 * sum")
+    model = ModelBuilder()
+    x, y = (
+        model.input("x", (1, 1), np.int8, scale=1.0),
+        model.tensor("y", (1, 2), np.int8, scale=1.0),
+    )
+    weights = model.constant("weights", np.int8([[1], [2]]), scale=1.0)
+    model.node(
+        "FULLY_CONNECTED", [x, weights, model.constant("bias", np.int32([10, 20]), scale=1.0)], [y]
+    )
+    path = kernel.with_name("dense.tflite")
+    path.write_bytes(model.build([y]))
+    samples = [np.int8([[1]]), np.int8([[2]])]
+    with nodestep.open(path, trusting_server.url, kernels=kernel) as session:
+        one, both = (
+            nodestep.compare(session, samples=each, quick=True) for each in (samples[:1], samples)
+        )
+    assert one.nodes[0].cause.description == "it leaves out the bias"
+    assert (both.nodes[0].verdict, both.nodes[0].cause) == ("wrong", None)
+
+
 def test_a_failure_that_does_not_come_back_is_still_one(trusting_server, dense):
     second_node = """static const void *first, *second;
         if (!first) first = w.data;
