@@ -215,4 +215,5 @@ def _differences(before: Baseline, now: Baseline) -> Iterator[str]:
         )
     for key in sorted(before.setup.keys() | now.setup.keys()):
         if (old := before.setup.get(key)) != (new := now.setup.get(key)):
-            yield f"{key} changed from {old!r} to {new!r}"
+            was, has_become = ("none" if each is None else repr(each) for each in (old, new))
+            yield f"{'the C code' if key == 'native' else key} changed from {was} to {has_become}"

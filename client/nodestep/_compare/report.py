@@ -61,8 +61,10 @@ def headline(comparison: Results) -> str:
 
 
 def _label(node: Node) -> str:
-    """Converters join the names of all that they fuse, and the end tells most."""
-    name = node.name if len(node.name) <= _MAX_NAME else ".." + node.name[2 - _MAX_NAME :]
+    """A long name is a path, whose end tells most."""
+    name = cells.first_name(node)
+    if len(name) > _MAX_NAME:
+        name = ".." + name[2 - _MAX_NAME :]
     return printable(node_label(node.index, node.op, name))
 
 

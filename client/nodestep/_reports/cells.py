@@ -46,9 +46,14 @@ def working_nodes(model: Model) -> tuple[list[Node], str]:
 
 
 def label(node: Node) -> str:
-    """As `str(node)`, but of the names of fused layers only the first."""
+    """As `str(node)`, but with its first name."""
+    return node_label(node.index, node.op, first_name(node))
+
+
+def first_name(node: Node) -> str:
+    """Of the names of fused layers only the first, which is the one that tables show."""
     first, more, _ = node.name.partition(";")
-    return node_label(node.index, node.op, f"{first};..." if more else first)
+    return f"{first};..." if more else first
 
 
 def flow(model: Model, node: Node) -> list[str]:

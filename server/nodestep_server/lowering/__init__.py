@@ -96,6 +96,11 @@ def _refusal(graph: Graph, bindings: list[Binding]) -> ModelError:
             "The model uses TFLite's legacy uint8 quantization: run it with --engine litert, "
             "or convert it again to int8."
         )
+    elif graph.format in ("tflite", "onnx"):
+        engine = "litert" if graph.format == "tflite" else "onnxruntime"
+        lines.append(
+            f"Supply a kernel with --kernels, or debug with --partial or --engine {engine}."
+        )
     return ModelError("\n".join(lines), next(iter(refusals.values()))[0])
 
 

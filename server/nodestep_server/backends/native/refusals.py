@@ -26,7 +26,10 @@ def explain(refusal: Refused, program: Program) -> Error:
             node,
         )
     if status == lib.NS_ERR_KERNEL_MISSING:
-        return ModelError(f"the target has no kernel {refusal.message!r}")
+        return ModelError(
+            f"the target has no kernel {refusal.message!r}: build its firmware again for this "
+            "model or, on local, the runtime with make build"
+        )
     if status == lib.NS_ERR_KERNEL_REFUSED and node is not None:
         if refusal.message:
             return ModelError(f"{label} cannot run: {refusal.message}", node)

@@ -160,6 +160,7 @@ def test_everything_missing_is_listed_at_once_and_nothing_else(open_model):
         "    node 6 'reshape6'",
         "  Relu: expected float32, found float64",
         "    node 7 'relu7'",
+        "Supply a kernel with --kernels, or debug with --partial or --engine onnxruntime.",
     ]
 
 
