@@ -42,10 +42,12 @@ def advise(
     base, real = float(decibels(powers)[0]), float(decibels(measured[: len(powers)]))
     figures = f"{base:.1f} dB at the output where the model gives {real:.1f}"
     if not abs(base - real) <= _FAITHFUL_DB:
+        doubt = f"No advice, and the costs are in doubt: the simulation gives {figures}"
+        if real > base:
+            return [], f"{doubt}. The error then rests on a few samples: try others."
         return [], (
-            f"No advice, and the costs are in doubt: the simulation gives {figures}, so rounding "
-            "does not explain the error. Check that this is the float model that was quantized, "
-            "and check the kernels with compare --against reference."
+            f"{doubt}, so rounding does not explain the error. Check that this is the float model "
+            "that was quantized, and check the kernels with compare --against reference."
         )
 
     whole, *halves = (_gains(each) for each in (powers, powers[::2], powers[1::2]))
