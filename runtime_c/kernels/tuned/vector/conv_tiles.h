@@ -33,17 +33,18 @@ typedef struct {
     int32_t channels; /* How many its group has left. */
 } destination;
 
-INLINE void store_floats(float *to, size_t stride, int32_t count, const vf *sums, int rows,
+/* The bias comes last, as in TFLite Micro: a sum that began with it would round at every term. */
+INLINE void store_floats(float *to, size_t stride, int32_t count, const vf *sums, vf bias, int rows,
                          int32_t stored, const float_bounds *bounds) {
     if (stored == rows && count >= LANES) {
         UNROLLED for (int r = 0; r < rows; r++, to += stride) {
-            vf_store_part(to, clamp_float(sums[r], bounds), LANES);
+            vf_store_part(to, clamp_float(sums[r] + bias, bounds), LANES);
         }
         return;
     }
     UNROLLED for (int r = 0; r < rows; r++) {
         if (r < stored) {
-            vf_store_part(to + (size_t)r * stride, clamp_float(sums[r], bounds), count);
+            vf_store_part(to + (size_t)r * stride, clamp_float(sums[r] + bias, bounds), count);
         }
     }
 }
@@ -62,7 +63,7 @@ INLINE void convolve_tiles(const layer *l, tile t, destination d, int32_t count,
         UNROLLED for (int c = 0; c < columns; c++) {
             const vi bias = bias_in(d.table + (size_t)c * table_step);
             UNROLLED for (int r = 0; r < TILE_ROWS; r++) {
-                s.floats[c][r] = (vf)bias;
+                s.floats[c][r] = (vf){0};
                 s.ints[c][r] = bias;
             }
         }
@@ -71,8 +72,9 @@ INLINE void convolve_tiles(const layer *l, tile t, destination d, int32_t count,
             const size_t at = d.at + (size_t)c * LANES;
             const int32_t lanes = c + 1 < columns ? LANES : d.channels - c * LANES;
             if (is_float) {
-                store_floats((float *)(void *)output + at, stride, lanes, s.floats[c], TILE_ROWS,
-                             rows, &reals);
+                const vf bias = (vf)bias_in(d.table + (size_t)c * table_step);
+                store_floats((float *)(void *)output + at, stride, lanes, s.floats[c], bias,
+                             TILE_ROWS, rows, &reals);
             } else {
                 const multipliers by = multipliers_in(d.table + (size_t)c * table_step);
                 store_doubled((int8_t *)output + at, stride, lanes, s.ints[c], TILE_ROWS, rows, &by,

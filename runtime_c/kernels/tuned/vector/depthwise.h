@@ -68,7 +68,7 @@ INLINE void filter_strip(const layer *l, const strip *s, size_t pixel, int32_t p
         ptrdiff_t at = s->corner + (ptrdiff_t)(channel * (is_float ? 4 : sizeof(operand)));
         strip_sums sums;
         UNROLLED for (int r = 0; r < STRIP; r++) {
-            sums.floats[r] = (vf)bias;
+            sums.floats[r] = (vf){0};
             sums.ints[r] = bias;
         }
         for (int32_t row = s->rows.first; row < s->rows.end; row++) {
@@ -82,8 +82,8 @@ INLINE void filter_strip(const layer *l, const strip *s, size_t pixel, int32_t p
         }
         const size_t first = pixel * channels + channel;
         if (is_float) {
-            store_floats((float *)(void *)output + first, channels, count, sums.floats, STRIP,
-                         pixels, &reals);
+            store_floats((float *)(void *)output + first, channels, count, sums.floats, (vf)bias,
+                         STRIP, pixels, &reals);
         } else {
             const multipliers by = multipliers_in(table);
             store_doubled((int8_t *)output + first, channels, count, sums.ints, STRIP, pixels, &by,
