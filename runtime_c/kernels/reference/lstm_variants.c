@@ -41,6 +41,11 @@ static bool is_coupled(const ns_call *call) {
     return is_absent(operand_of(call, NS_GATE_INPUT, NS_GATE_BIAS));
 }
 
+/* Each cell then sees only its own output. */
+static bool is_diagonal(ns_tensor recurrent_weights) {
+    return recurrent_weights.rank == 1;
+}
+
 static lstm_step sizes_of(const ns_call *call) {
     return (lstm_step){.call = call,
                        .depth = (uint32_t)ns_input(call, NS_VARIANT_INPUT).shape[2],
@@ -71,8 +76,11 @@ static bool operands_are_valid(const ns_call *call, uint32_t time_major, ns_dtyp
     const uint32_t cells = sizes.cells;
     const uint32_t batches = (uint32_t)input.shape[time_major ? 1 : 0];
     for (uint32_t gate = is_coupled(call) ? NS_GATE_FORGET : 0; gate < NS_GATE_COUNT; gate++) {
+        const ns_tensor recurrent = operand_of(call, gate, NS_GATE_RECURRENT_WEIGHTS);
+        const bool may_be_diagonal = dtype == NS_DTYPE_FLOAT32 && sizes.width == cells;
         if (!holds(operand_of(call, gate, NS_GATE_INPUT_WEIGHTS), dtype, cells, sizes.depth) ||
-            !holds(operand_of(call, gate, NS_GATE_RECURRENT_WEIGHTS), dtype, cells, sizes.width) ||
+            !(is_diagonal(recurrent) ? may_be_diagonal && holds(recurrent, dtype, cells, 1)
+                                     : holds(recurrent, dtype, cells, sizes.width)) ||
             !holds(operand_of(call, gate, NS_GATE_BIAS), bias_dtype, cells, 1) ||
             !may_hold(operand_of(call, gate, NS_GATE_PEEPHOLE), cell_dtype, cells) ||
             !may_hold(operand_of(call, gate, NS_GATE_NORM), cell_dtype, cells)) {
@@ -137,14 +145,17 @@ static float activate_f32(const ns_lstm_variant_float_params *params, float x) {
 static float *gate_f32(const lstm_step *step, uint32_t gate) {
     const ns_call *call = step->call;
     const float *from_input = operand_of(call, gate, NS_GATE_INPUT_WEIGHTS).data;
-    const float *from_hidden = operand_of(call, gate, NS_GATE_RECURRENT_WEIGHTS).data;
+    const ns_tensor recurrent = operand_of(call, gate, NS_GATE_RECURRENT_WEIGHTS);
+    const float *from_hidden = recurrent.data;
+    const float *hidden = step->hidden;
     const float *bias = operand_of(call, gate, NS_GATE_BIAS).data;
     const float *peephole = data_of(operand_of(call, gate, NS_GATE_PEEPHOLE));
     const float *norm = data_of(operand_of(call, gate, NS_GATE_NORM));
     float *values = (float *)call->scratch + gate * step->cells;
     for (uint32_t i = 0; i < step->cells; i++) {
         values[i] = row_times_f32(from_input, i, step->input, step->depth) +
-                    row_times_f32(from_hidden, i, step->hidden, step->width) +
+                    (is_diagonal(recurrent) ? from_hidden[i] * hidden[i]
+                                            : row_times_f32(from_hidden, i, hidden, step->width)) +
                     (peephole ? peephole[i] * ((const float *)step->cell)[i] : 0.0f);
     }
     if (norm) {

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nodestep_server.c_runtime import lib
-from nodestep_server.lowering.binding import Binding, Params, Prepared, Unsupported
+from nodestep_server.lowering.binding import Binding, Params, Unsupported
 from nodestep_server.lowering.fixed_point import multiplier
 from nodestep_server.lowering.operands import (
     expect_filled,
@@ -84,7 +84,7 @@ def bind_variant(node: Node) -> Binding:
     expect_state(cell, batches * cells)
     expect_output_shape(output, (*x.shape[:2], width))
 
-    inputs: list[Tensor | Prepared | None] = [x, hidden, cell, projection, bias]
+    inputs: list[Tensor | None] = [x, hidden, cell, projection, bias]
     if gates[0].input_weights is None:
         inputs += [None] * len(_Gate._fields)
     for gate in gates if gates[0].input_weights else gates[1:]:
@@ -92,7 +92,7 @@ def bind_variant(node: Node) -> Binding:
         _expect(_required(gate.bias), bias_type, cells)
         _expect(gate.peephole, vector_type, cells)
         _expect(gate.norm, vector_type, cells)
-        recurrent = _recurrent_matrix(_required(gate.recurrent_weights), dtype, cells, width)
+        recurrent = _recurrent_weights(_required(gate.recurrent_weights), dtype, cells, width)
         inputs += [gate.input_weights, recurrent, *gate[2:]]
 
     if dtype == "float32":
@@ -117,12 +117,10 @@ def _expect(tensor: Tensor | None, dtype: str, *shape: int) -> None:
         raise Unsupported(f"expected {tensor.name!r} to be {dtype}{list(shape)}, found {tensor}")
 
 
-def _recurrent_matrix(weights: Tensor, dtype: str, cells: int, width: int) -> Tensor | Prepared:
+def _recurrent_weights(weights: Tensor, dtype: str, cells: int, width: int) -> Tensor:
     """A float layer in which each cell sees only its own output stores just the diagonal."""
-    if dtype == "float32" and weights.is_constant and weights.shape == (cells,) == (width,):
-        shared_type(dtype, weights)
-        return Prepared(np.diag(np.asarray(weights.data)), weights)
-    _expect(weights, dtype, cells, width)
+    is_diagonal = dtype == "float32" and len(weights.shape) == 1 and cells == width
+    _expect(weights, dtype, *([cells] if is_diagonal else [cells, width]))
     return weights
 
 

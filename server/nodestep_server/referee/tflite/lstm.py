@@ -84,15 +84,16 @@ def _clipped(estimate: _Estimate, low: float, high: float) -> _Estimate:
 
 
 def _float_sums(call: Call, x: Array, weights: Array, bias: Number) -> _Estimate:
-    result = products(np.matmul, x, weights, bias, len(weights))
-    return result.value, np.asarray(error_of(result) + hybrid_error(call, np.matmul, x, weights))
+    """A vector of weights is a matrix's diagonal."""
+    times = np.multiply if weights.ndim == 1 else np.matmul
+    result = products(times, x, weights, bias, len(weights))
+    return result.value, np.asarray(error_of(result) + hybrid_error(call, times, x, weights))
 
 
 class _Gate:
     def __init__(self, call: Call, index: int, x: Array) -> None:
         self._call, self._is_fixed = call, is_quantized(call.output)
-        recurrent = call.real(_RECURRENT + index)
-        self._recurrent = np.diag(recurrent) if recurrent.ndim == 1 else recurrent.T
+        self._recurrent = call.real(_RECURRENT + index).T
         has_peephole = _has(call, _PEEPHOLES.get(index))
         self._peephole = call.real(_PEEPHOLES[index]) if has_peephole else None
         self._norm = call.real(_NORM + index) if _has(call, _NORM + index) else None

@@ -59,6 +59,18 @@ def test_the_referee_passes_litert_and_tells_the_forms_apart(dtype):
     assert moved <= set(called_wrong(data, input_sets, without_peepholes))
 
 
+def test_a_nan_stays_in_its_cell_of_a_diagonal_layer(open_model):
+    model = LongerModel(0, "float32")
+    lstm_variant(model, ["diagonal"])
+    bias = model.builder.tensors[model.builder.nodes[0].inputs[14]]
+    bias.data = np.float32(np.nan).tobytes() + bias.data[4:]
+    data, input_sets = model.build(), model.input_sets()[:1]
+    ((right,),) = litert_passes(data, input_sets)
+    assert not np.isnan(right[..., 1:]).any()
+    np.testing.assert_allclose(open_model(data).run(list(input_sets[0]))[0], right, atol=1e-5)
+    assert called_wrong(data, input_sets, [[right]]) == []
+
+
 def with_int8_weights(model):
     for node in model.builder.nodes:
         for index in filter(None, [*node.inputs[1:12], node.inputs[16]]):
