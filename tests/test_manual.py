@@ -20,6 +20,7 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*/*.md"))]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/reference/python.md"])
+@pytest.mark.slow
 def test_the_python_examples(page):
     example = code_blocks(page, "python")[0]
     result = subprocess.run(

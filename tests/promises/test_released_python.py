@@ -113,6 +113,7 @@ def test_arguments_keep_their_names_and_positions(function):
     assert required <= set(ARGUMENTS[function].split())
 
 
+@pytest.mark.slow
 def test_results_have_every_member(trusting_server, digits, tmp_path):
     lazy = tmp_path / "lazy.c"
     lazy.write_text(

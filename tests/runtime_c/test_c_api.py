@@ -1,9 +1,12 @@
 import os
 import subprocess
 
+import pytest
+
 from support.servers import ROOT
 
 
+@pytest.mark.slow
 def test_inspection_from_c_under_the_sanitizers(tmp_path):
     runtime, program = ROOT / "runtime_c", tmp_path / "inspect_api"
     sources = [

@@ -33,6 +33,7 @@ def core_objects(tmp_path_factory):
 @pytest.mark.parametrize(
     "source", sorted(ROOT.glob("tests/runtime_c/test_*.c")), ids=lambda s: s.stem
 )
+@pytest.mark.slow
 def test_c_core(source, core_objects, tmp_path):
     program = tmp_path / source.stem
     run([*COMPILE, source, *core_objects, "-o", program], tmp_path)

@@ -43,6 +43,7 @@ def test_a_kernel_gets_only_the_nodes_that_a_model_would_give_it():
     assert depths(special)[0] == 8 and not any(depth % 8 for depth in depths(special))
 
 
+@pytest.mark.slow
 def test_a_narrow_kernel_gets_its_random_cases_and_uneven_padding():
     source = b"""NS_USER_KERNEL(row, .op = "CONV_2D", .when = "inputs[0].dtype == 'int8'"
         " and inputs[0].shape[1] == 1 and inputs[1].shape[1] == 1 and padding == 'SAME'"

@@ -277,6 +277,7 @@ def test_several_inputs(open_model, follow):
     )
 
 
+@pytest.mark.slow
 def test_data_sets_and_their_labels(open_model, follow, tmp_path):
     builder, (cat, dog) = OnnxBuilder(), np.eye(2, dtype=np.float32)
     builder.node("Neg", builder.input([1, 2]))

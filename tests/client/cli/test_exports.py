@@ -64,11 +64,13 @@ def test_an_export_has_the_headers_that_its_kernel_includes(out):
     subprocess.run(["cc", "-fsyntax-only", f"-I{out / 'include'}", out / COPY], check=True)
 
 
+@pytest.mark.slow
 def test_a_session_gets_those_headers_too(out):
     result = run_command("run", "m.tflite", "--kernels", "src/k.c", "--repeat", 1)
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.slow
 def test_an_edit_is_never_replaced_or_removed(out):
     append(out / COPY)
     before = contents(out)

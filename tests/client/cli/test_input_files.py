@@ -288,6 +288,7 @@ def test_large_data_sets_in_every_form(model_of, tmp_path):
             np.testing.assert_array_equal(samples[index].inputs[0][0], batch[index], path.name)
 
 
+@pytest.mark.slow
 def test_only_the_samples_that_are_used_are_read(digits, server, tmp_path):
     rows = np.load(digits.with_name("samples.npz"))["image"][:5].reshape(5, -1)
     (tmp_path / "a.csv").write_bytes(saved(np.savetxt, rows, "%d", ",") + b"1,2,oops\n")
@@ -297,6 +298,7 @@ def test_only_the_samples_that_are_used_are_read(digits, server, tmp_path):
     assert "line 6, column 3: 'oops'" in run_command(*arguments).stderr
 
 
+@pytest.mark.slow
 def test_a_table_is_checked_to_its_end(model_of, tmp_path):
     model, path = model_of((1, 3), np.float32), tmp_path / "long.csv"
     for last, message in [

@@ -55,6 +55,7 @@ def test_the_stepping_example():
     assert "The digit is 7" in output.stdout
 
 
+@pytest.mark.slow
 def test_random_inputs_are_seeded_and_announced(run):
     assert "random values (seed 0)" in run().stdout
     assert (
@@ -82,6 +83,7 @@ def test_every_way_to_give_inputs(run, tmp_path):
         assert dump["0:0"].tolist() == [[11, 22]]
 
 
+@pytest.mark.slow
 def test_bad_inputs_are_one_line_each(run, tmp_path):
     np.save(tmp_path / "lossy.npy", [[0.1, 0.2]])
     np.save(tmp_path / "pickled.npy", np.array([{}]))
@@ -101,6 +103,7 @@ def test_bad_inputs_are_one_line_each(run, tmp_path):
         assert message in result.stderr
 
 
+@pytest.mark.slow
 def test_missing_and_truncated_models(run, model):
     model.write_bytes(model.read_bytes()[:200])
     result = run()
@@ -110,6 +113,7 @@ def test_missing_and_truncated_models(run, model):
     assert "cannot read the model" in run().stderr
 
 
+@pytest.mark.slow
 def test_names_stay_text_and_tables_fit(run, model, server, open_model):
     for output in (run().stdout, run_command("info", model, "-t", server.url).stdout):
         assert "\x1b" not in output

@@ -75,6 +75,7 @@ def test_a_server_that_runs_out_of_memory_or_disk_says_so_and_carries_on():
         nodestep.open("m.tflite", server.url).close()
 
 
+@pytest.mark.slow
 def test_a_full_disk_names_the_file_and_leaves_the_earlier_one(server, tmp_path):
     info = "info", "m.tflite", "-t", server.url
     assert run_command(*info, "--html", "page.html").returncode == 0

@@ -175,6 +175,7 @@ def test_the_shell_saves_over_no_input(tmp_path, server, open_model, script, rea
 
 
 @pytest.mark.parametrize("command", ["run --dump d", "bench --brief --save d"])
+@pytest.mark.slow
 def test_an_earlier_result_is_replaced_and_keeps_its_permissions(tmp_path, server, command):
     options = "m.tflite", "-t", server.url, "--repeat", 1
     arguments = *command.split(), *options, "--csv", "c", "--html", "h", "--chrome-trace", "t"

@@ -72,6 +72,7 @@ def test_a_built_in_kernel_is_reproduced_with_its_own_weights(open_model, tmp_pa
     assert (ran.returncode, ran.stdout.count("0 wrong values, 0 stray bytes")) == (0, 2)
 
 
+@pytest.mark.slow
 def test_a_dump_brings_its_own_inputs(server, tmp_path):
     common, dump = (MODEL, "-t", server.url), tmp_path / "seven.npz"
     run_command("run", *common, "-i", DIGITS / "seven.npy", "--dump", dump)
@@ -80,11 +81,13 @@ def test_a_dump_brings_its_own_inputs(server, tmp_path):
     assert other.returncode == 2 and "made from other inputs" in other.stderr and not other.stdout
 
 
+@pytest.mark.slow
 def test_another_target(server):
     result = run_command("compare", MODEL, "-t", server.url, "--against", "local", "--stress")
     assert result.returncode == 0 and "No node is wrong: 9 exact." in result.stdout
 
 
+@pytest.mark.slow
 def test_validate_reports_agreement_accuracy_and_the_worst(server, open_model, tmp_path):
     session, samples = open_model(MODEL), digit_samples(20)
     outputs = np.concatenate([session.run(each)[0] for each in samples])

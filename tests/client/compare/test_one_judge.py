@@ -96,6 +96,7 @@ def verdicts_of(folder, *arguments):
     return result.returncode, [node["verdict"] for node in json.loads(result.stdout)["nodes"]]
 
 
+@pytest.mark.slow
 def test_a_relu_that_reads_nan_has_one_verdict(shared, trusting_server):
     folder = shared / "cases" / "logs"
     arguments = "nan.onnx", "-i", "nan.npy", "-t", trusting_server.url
@@ -110,12 +111,14 @@ def test_a_lookup_that_is_off_by_one_is_wrong(shared, trusting_server):
         assert [node.index for node in nodestep.compare(session).wrong] == [0]
 
 
+@pytest.mark.slow
 def test_a_log_is_judged_against_an_engine_without_our_kernels(shared, server):
     arguments = "softsign.onnx", "--log", "softsign.log", "--against", "onnxruntime"
     found = verdicts_of(shared / "cases" / "logs", *arguments, "-t", server.url)
     assert found == (0, ["exact", "exact"])
 
 
+@pytest.mark.slow
 def test_the_other_side_supplies_what_a_partial_session_cannot_compute(server):
     model = OnnxBuilder()
     model.node("Neg", model.node("Softsign", model.node("Relu", model.input((1, 4)))))

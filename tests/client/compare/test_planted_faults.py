@@ -83,6 +83,7 @@ def test_a_nan_is_blamed_where_it_arises(target, tmp_path):
     assert [each.outputs[0].nans for each in found.nodes[:2]] == [0, 16]
 
 
+@pytest.mark.slow
 def test_the_same_kernels_without_a_fault_are_cleared(target, tmp_path):
     kernels = planted(tmp_path, Plant(0, "HEALTHY"), Plant(2, "ROUNDS_ONCE"), Plant(3, "HEALTHY"))
     with nodestep.open(MODEL, target, kernels=kernels) as session:

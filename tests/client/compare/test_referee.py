@@ -55,6 +55,7 @@ def compare(shared, url):
     ("name", "kernels", "wrong"),
     [("masked_add", "flip_add", 0), ("masked_softmax", "zero_softmax", 1)],
 )
+@pytest.mark.slow
 def test_a_mask_excuses_no_other_element(compare, shared, name, kernels, wrong):
     found = compare(f"cases/verdicts/{name}.onnx", kernels=shared / f"cases/verdicts/{kernels}.c")
     assert (indices(found.wrong), found.other_wrong) == ([wrong], ())

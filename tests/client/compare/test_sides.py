@@ -73,6 +73,7 @@ def test_first_stops_there(open_model):
 
 
 @pytest.mark.parametrize("against", ["litert", "dump"])
+@pytest.mark.slow
 def test_two_faults_are_found_by_feeding_the_target(against, trusting_server, dump_of, tmp_path):
     (inputs,) = digit_samples(1)
     against = dump_of(MODEL, inputs) if against == "dump" else against
@@ -81,6 +82,7 @@ def test_two_faults_are_found_by_feeding_the_target(against, trusting_server, du
         assert [node.index for node in nodestep.compare(session, against, inputs).wrong] == [0, 3]
 
 
+@pytest.mark.slow
 def test_a_custom_operator_is_unchecked_and_the_rest_is_judged(trusting_server, tmp_path):
     model = ModelBuilder()
     x, one = model.input("x", (1, 8)), model.constant("one", np.float32([1]))
@@ -180,6 +182,7 @@ def test_bad_calls_are_refused(open_model, dump_of, tmp_path):
             nodestep.compare(session, **arguments)
 
 
+@pytest.mark.slow
 def test_an_engine_that_crashes_is_an_error_and_the_session_lives_on(open_model):
     session, before = open_model(chain(2)), set(children_of(os.getpid()))
 

@@ -112,6 +112,7 @@ def test_the_commands(trusting_server, digits, tmp_path):
         (["validate", "-t", "labgrid:///", "-t", "labgrid:///?pack=off"], "one board"),
     ],
 )
+@pytest.mark.slow
 def test_what_cannot_be_shared_is_refused(digits, arguments, said):
     result = run_command(*arguments, digits, "-t", "local", "-t", "local")
     assert result.returncode == 2 and said in result.stderr

@@ -68,6 +68,7 @@ def test_a_slow_kernel_exits_1_though_another_target_fails(bench, saved, folder)
     assert [row["index"] for row in rows if row["verdict"] == "slower"] == ["", "1"]
 
 
+@pytest.mark.slow
 def test_baselines_are_matched_by_name_and_model(bench, saved, folder, server):
     shutil.copy(folder / "chain.tflite", folder / "renamed.tflite")
     (folder / "next").mkdir()
@@ -85,6 +86,7 @@ def test_baselines_are_matched_by_name_and_model(bench, saved, folder, server):
     assert other["status"] == "missing"
 
 
+@pytest.mark.slow
 def test_a_gate_that_cannot_compare_does_not_pass(bench, saved, folder, server):
     result = bench("chain.tflite", "-t", f"new={server.url}", "--baseline", "base.json", *GATE)
     assert result.returncode == 2
@@ -113,6 +115,7 @@ def test_prepare_runs_first_and_fails_only_its_own_target(bench, folder, server)
     assert not (folder / "oops").exists()
 
 
+@pytest.mark.slow
 def test_what_a_target_prints_or_fails_with_stays_text(bench, folder):
     shouting = r'puts("\033[2J<b>"); if (call) return ns_fail(call, "\033]0;title");'
     kernel = wasteful_add(folder, 0, shouting, "#include <stdio.h>\n")
@@ -123,6 +126,7 @@ def test_what_a_target_prints_or_fails_with_stays_text(bench, folder):
     assert "\x1b" not in result.stderr
 
 
+@pytest.mark.slow
 def test_targets_run_side_by_side(bench, folder, server):
     """Each end of a named pipe waits for the other, so in turn this would never finish."""
     os.mkfifo(folder / "pipe")

@@ -48,6 +48,7 @@ def test_work_and_peak_memory_of_the_public_models(shared, open_model, name):
         assert kernel == (node.kernel.removeprefix("reference/") or "-")
 
 
+@pytest.mark.slow
 def test_unknown_bytes_are_not_zero_and_leave_the_total_unknown(open_model):
     model = OnnxBuilder()
     model.node("NonZero", model.node("Relu", model.input([2, 3])))
@@ -86,6 +87,7 @@ def test_counting_keeps_replacements(open_model):
     assert session.get_output().tolist() == (X * 10 + 2).tolist()
 
 
+@pytest.mark.slow
 def test_dequantized_outputs(digits, server):
     def run(*arguments):
         seven = digits.with_name("seven.npy")

@@ -27,6 +27,7 @@ def resnets(shared):
     return [shared / "models" / f"pretrainedResnet{suffix}.tflite" for suffix in ("_quant", "")]
 
 
+@pytest.mark.slow
 def test_all_of_the_resnet_is_paired(rank, shared, tmp_path):
     result = rank(*resnets(shared), "--samples", 2, "--html", tmp_path / "page.html")
     pairs = sorted((layer["index"], layer["float_node"]) for layer in result["ranking"])
@@ -116,6 +117,7 @@ def test_a_flattened_image_keeps_its_order_between_the_formats(rank, tmp_path):
     assert (layers[1]["paired_by"], result["unpaired_float"]) == ("name", [])
 
 
+@pytest.mark.slow
 def test_models_that_do_not_belong_together_are_refused(server, shared, digits):
     quantized, real = resnets(shared)
     for arguments, message in [

@@ -93,6 +93,7 @@ def test_two_conversions_of_one_layer_are_the_same(differences):
         assert (found.found, len(found.layers)) == (False, 1)
 
 
+@pytest.mark.slow
 def test_the_command_names_both_changes(server, tmp_path):
     (tmp_path / "new.tflite").write_bytes(quantized(bias=90, reshaped=True))
     (tmp_path / "old.tflite").write_bytes(quantized())

@@ -92,6 +92,7 @@ def test_a_page_of_2000_nodes_sorts_filters_and_zooms(show, server, tmp_path):
     assert bars() == 2001
 
 
+@pytest.mark.slow
 def test_the_arena_map_shows_the_plan_and_its_peak(show, server, digits, tmp_path):
     options = "-t", server.url, "--kernels", "reference", "--html", tmp_path / "info.html"
     plan = json.loads(run_command("info", digits, *options, "--json").stdout)
@@ -102,6 +103,7 @@ def test_the_arena_map_shows_the_plan_and_its_peak(show, server, digits, tmp_pat
     assert page.texts(".peak-label") == ["peak, 1,280 B live: node 1"]
 
 
+@pytest.mark.slow
 def test_a_comparison_shows_the_wrong_node_and_where_it_is_wrong(show, digits, tmp_path):
     options = "--kernels", ROOT / "examples" / "buggy_conv.c", "--html", tmp_path / "wrong.html"
     assert run_command("compare", digits, *options).returncode == 1

@@ -83,6 +83,7 @@ def validate_one(session, other):
     "borrow",
     [compare_well, compare_until_a_bad_sample, compare_until_ctrl_c, profile_both, validate_one],
 )
+@pytest.mark.slow
 def test_both_sessions_carry_on_as_if_left_alone(open_model, borrow, complete):
     sessions = open_model(remembering(1)), open_model(remembering(2))
     expected = []
@@ -113,6 +114,7 @@ def test_inputs_that_were_not_set_stay_so(open_model):
         session.run()
 
 
+@pytest.mark.slow
 def test_a_page_is_timed_on_a_dumps_own_inputs(server, digits, tmp_path):
     arguments = digits, "-t", server.url
     run_command("run", *arguments, "--dump", "dump.npz", cwd=tmp_path, check=True)

@@ -62,6 +62,7 @@ def test_more_bad_calls(open_model, digits, server):
             nodestep.open(digits, server.url, **options)
 
 
+@pytest.mark.slow
 def test_a_closed_session_gives_back_its_descriptors():
     with running_server("--limit", "uploaded_bytes=4K") as server:
         nodestep.open(chain(1), server.url).close()
@@ -72,6 +73,7 @@ def test_a_closed_session_gives_back_its_descriptors():
         assert eventually(lambda: len(os.listdir(descriptors)) <= before)
 
 
+@pytest.mark.slow
 def test_timing_stops_at_its_limit():
     with (
         running_server("--limit", "timing_seconds=1") as server,

@@ -21,6 +21,7 @@ def test_run_prints_each_frame(total, command, option, last):
     assert printed.endswith(f" 2: [{last} {last} {last} {last}]\n")
 
 
+@pytest.mark.slow
 def test_an_output_is_carried_to_an_input(handing_on, command):
     options = *FRAMES, "--carry", "after=before"
     assert first_values(command("run", handing_on, *options, "--json")) == [*range(1, 101)]

@@ -51,6 +51,7 @@ def dense(tmp_path):
     return write
 
 
+@pytest.mark.slow
 def test_a_right_kernel_passes_and_one_that_cannot_be_swept_does_not(trusting_server, dense):
     result = assert_kernels_pass(dense(), trusting_server.url, cases=20)
     (row,) = result.kernels
@@ -129,6 +130,7 @@ def test_a_cause_that_fits_one_pass_by_chance_is_not_named(trusting_server, dens
     assert (both.nodes[0].verdict, both.nodes[0].cause) == ("wrong", None)
 
 
+@pytest.mark.slow
 def test_a_failure_that_does_not_come_back_is_still_one(trusting_server, dense):
     second_node = """static const void *first, *second;
         if (!first) first = w.data;

@@ -22,6 +22,7 @@ def validate(server, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_plain_list_needs_an_order_where_there_are_two(validate, tmp_path):
     np.savetxt(tmp_path / "text.txt", LABELS[AS_TEXT], "%d")
     np.save(tmp_path / "numeric.npy", LABELS)

@@ -85,6 +85,7 @@ def test_against_the_float_model(server, tmp_path):
     assert "Confusion matrix" in (tmp_path / "page.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_float_model_gets_inputs_that_were_never_rounded(server, open_model, tmp_path):
     def relu(dtype, **encoding):
         model = ModelBuilder()

@@ -85,6 +85,7 @@ def test_a_long_sum_keeps_what_is_not_finite(open_model, op, special):
 
 
 @pytest.mark.parametrize("target", ["local", M4])
+@pytest.mark.slow
 def test_the_mean_of_a_million_equal_values(target):
     model = OnnxBuilder()
     model.node("ReduceMean", model.node("Expand", model.input([1]), ints(1_000_000)))

@@ -81,6 +81,7 @@ def test_the_token_of_a_killed_server_is_not_used(tmp_path, monkeypatch):
     assert eventually(lambda: not parse_endpoint(killed.url).metadata)
 
 
+@pytest.mark.slow
 def test_the_printed_url_is_enough_and_its_token_is_never_repeated(
     server, stranger, digits, tmp_path
 ):

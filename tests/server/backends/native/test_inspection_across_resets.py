@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import nodestep
 from support.boards import build_firmware, running_board
@@ -20,6 +21,7 @@ NS_USER_KERNEL(add_one, .node = 2);
 """
 
 
+@pytest.mark.slow
 def test_a_reset_in_mid_call_is_made_good(tmp_path, caplog):
     model, kernels, marker = tmp_path / "m.tflite", tmp_path / "k.c", tmp_path / "reset"
     model.write_bytes(chain(5))

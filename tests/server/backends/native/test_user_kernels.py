@@ -116,6 +116,7 @@ def test_tasks_run_at_the_same_time(open_with):
 
 
 @pytest.mark.parametrize(("fault", "words"), [("CRASHES", "signal"), ("HANGS", "within 1.5 s")])
+@pytest.mark.slow
 def test_a_crash_or_a_hang_names_the_node(trusting_server, fault, words):
     options = {"kernels": faulty_model.KERNELS, "node_timeout": 1.5 if fault == "HANGS" else None}
     with nodestep.open(faulty_model.model(), trusting_server.url, **options) as session:
@@ -211,6 +212,7 @@ def test_a_custom_onnx_operator(open_with):
     assert session.run([[2, 2]])[0].tolist() == [11, 26]
 
 
+@pytest.mark.slow
 def test_a_tvm_node_beside_the_models_own_code(open_with, shared):
     model = shared / "tvm" / "branchy" / "micro.tar"
     inputs = dict(np.load(model.with_name("inputs.npz")))

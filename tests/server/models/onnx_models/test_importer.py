@@ -164,6 +164,7 @@ def test_everything_missing_is_listed_at_once_and_nothing_else(open_model):
     ]
 
 
+@pytest.mark.slow
 def test_a_users_kernel_supplies_a_custom_operator(tmp_path):
     model = OnnxBuilder()
     doubled = model.node("Double", model.input(["N", 2]), domain="com.example")

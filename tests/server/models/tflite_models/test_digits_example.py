@@ -16,6 +16,7 @@ def held_out():
         return samples["image"][:, np.newaxis]
 
 
+@pytest.mark.slow
 def test_accuracy(open_model, held_out):
     session = open_model(MODEL)
     guesses = [session.run([image])[0].argmax() for image in held_out]

@@ -148,6 +148,7 @@ def test_truncation_anywhere_is_refused():
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.slow
 def test_damage_raises_nothing_but_the_errors_meant_for_it():
     rng = np.random.default_rng(0)
     load_lowerings("tflite")

@@ -133,6 +133,7 @@ def test_recursion_is_refused(open_model):
         open_model(main.build([]))
 
 
+@pytest.mark.slow
 def test_the_commands_show_and_compare_a_model_with_control_flow(server, tmp_path):
     path = tmp_path / "loop.tflite"
     path.write_bytes(cases.loop("int8"))

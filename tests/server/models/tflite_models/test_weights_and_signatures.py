@@ -39,6 +39,7 @@ def test_the_public_hybrid_model_equals_its_widened_form(open_model, shared, cap
     Oracle(widened_file(data)).check(session, [x])
 
 
+@pytest.mark.slow
 def test_every_public_model_runs(open_model, shared):
     paths = sorted((shared / "models").glob("*.tflite"))
     assert len(paths) >= 10

@@ -173,6 +173,7 @@ class Built:
         Path(file_name).write_bytes(data)
 
 
+@pytest.mark.slow
 def test_create_loads_the_parameters_of_what_relay_built(remote):
     for device in (tvm.cpu(), remote.cpu()):
         module = graph_executor.create(GRAPH, Built(), device)

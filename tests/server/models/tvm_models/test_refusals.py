@@ -144,6 +144,7 @@ def test_a_server_describes_native_code_without_running_it(server, trusting_serv
     assert mark.exists()
 
 
+@pytest.mark.slow
 def test_a_server_runs_its_own_model_for_anyone(tmp_path):
     files = {"graph.json": GRAPH, "graph.params": PARAMS, "operators.so": build.compiled()}
     for name, data in files.items():
